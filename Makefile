@@ -1,0 +1,22 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
+TESTFLAGS ?=
+
+.PHONY: build test demo lint generate
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+test:
+	go test $(TESTFLAGS) ./...
+
+demo: build
+	@go run ./examples/demo --daemon bin/arbiterd
+
+lint:
+	go vet ./...
+	scripts/tool golangci-lint run
+	scripts/tool buf lint
+
+generate:
+	scripts/tool buf generate

@@ -1,0 +1,86 @@
+// Package policyflag holds the policy flags that arbiterd and arbiterctl share.
+package policyflag
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Flags is embedded in a kong command.
+type Flags struct {
+	MaxFaults   *uint32  `placeholder:"F" help:"Faulty seats tolerated at each node (1 if set nowhere)."`
+	HistoryRule string   `placeholder:"RULE" help:"same_history (if set nowhere) or same_world."`
+	ValueMatch  string   `placeholder:"MATCH" help:"exact (if set nowhere), text or json."`
+	MaxBranches *uint32  `placeholder:"N" help:"Branches that remedies may bring a node to (32 if set nowhere)."`
+	Enforce     []string `placeholder:"CHECK" help:"Optional checks to enforce: excess_margin, thin_ancestor, shared_fault_domain."`
+}
+
+// Policy returns a policy that sets only what the flags set.
+func (f Flags) Policy() (*pb.Policy, error) {
+	policy := &pb.Policy{MaxFaults: f.MaxFaults, MaxBranches: f.MaxBranches}
+	var err error
+	if policy.HistoryRule, err = choose("--history-rule", f.HistoryRule,
+		pb.HistoryRule_HISTORY_RULE_SAME_HISTORY, pb.HistoryRule_HISTORY_RULE_SAME_WORLD); err != nil {
+		return nil, err
+	}
+	if policy.ValueMatch, err = choose("--value-match", f.ValueMatch,
+		pb.ValueMatch_VALUE_MATCH_EXACT, pb.ValueMatch_VALUE_MATCH_TEXT, pb.ValueMatch_VALUE_MATCH_JSON); err != nil {
+		return nil, err
+	}
+	for _, name := range f.Enforce {
+		code, err := choose("--enforce", name, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN,
+			pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN)
+		if err != nil {
+			return nil, err
+		}
+		if code != pb.FindingCode_FINDING_CODE_UNSPECIFIED {
+			policy.Enforce = append(policy.Enforce, code)
+		}
+	}
+	return policy, nil
+}
+
+// Override returns a copy of base in which every field that override sets is replaced.
+func Override(base, override *pb.Policy) *pb.Policy {
+	merged := &pb.Policy{}
+	proto.Merge(merged, base)
+	if len(override.GetEnforce()) > 0 {
+		merged.Enforce = nil
+	}
+	proto.Merge(merged, override)
+	return merged
+}
+
+// ShortName returns an enum value's name in lower case and without its type's prefix, such as "same_world".
+func ShortName(value protoreflect.EnumValueDescriptor) string {
+	zero := value.Parent().(protoreflect.EnumDescriptor).Values().ByNumber(0)
+	prefix := strings.TrimSuffix(string(zero.Name()), "UNSPECIFIED")
+	return strings.ToLower(strings.TrimPrefix(string(value.Name()), prefix))
+}
+
+// Spells reports whether text is the value's full or short name, in any letter case, with - for _.
+func Spells(text string, value protoreflect.EnumValueDescriptor) bool {
+	text = strings.ReplaceAll(strings.TrimSpace(text), "-", "_")
+	return strings.EqualFold(text, string(value.Name())) || strings.EqualFold(text, ShortName(value))
+}
+
+func choose[E protoreflect.Enum](flag, text string, choices ...E) (E, error) {
+	var unset E
+	if text == "" {
+		return unset, nil
+	}
+	var names []string
+	for _, choice := range choices {
+		value := choice.Descriptor().Values().ByNumber(choice.Number())
+		if Spells(text, value) {
+			return choice, nil
+		}
+		names = append(names, ShortName(value))
+	}
+	return unset, fmt.Errorf("%s: %q is not one of %s", flag, text, strings.Join(names, ", "))
+}
