@@ -1,0 +1,157 @@
+// Package decisionlog writes and reads the log that docs/decision-log.md describes.
+package decisionlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/merge-arbiter/arbiterd/internal/printable"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Format is the version written. Every release must read all versions up to its own.
+const Format = 1
+
+// Kind says what a record stands for.
+type Kind string
+
+// The kinds of record.
+const (
+	KindCall    Kind = "call"
+	KindMessage Kind = "message"
+	KindEnd     Kind = "end"
+)
+
+// Header is the part of a record that is not protobuf JSON.
+type Header struct {
+	Format  int       `json:"format"`
+	Kind    Kind      `json:"kind"`
+	Time    time.Time `json:"time"`
+	Version string    `json:"version"`
+	// Stream is unique across daemons and their runs.
+	Stream string `json:"stream,omitempty"`
+	// Sequence counts a stream's records from 1, lost ones too, so that a gap shows.
+	Sequence uint64 `json:"sequence,omitempty"`
+}
+
+// Record is one line of the log.
+type Record struct {
+	Header
+	Request   *pb.ArbitrateRequest       // of a call
+	Message   *pb.ArbitrateStreamRequest // of a stream's message
+	Policy    *pb.Policy                 // with the daemon's defaults filled in
+	Decisions []*pb.Decision
+}
+
+type encodedRecord struct {
+	Header
+	Request   json.RawMessage   `json:"request,omitempty"`
+	Message   json.RawMessage   `json:"message,omitempty"`
+	Policy    json.RawMessage   `json:"policy,omitempty"`
+	Decisions []json.RawMessage `json:"decisions,omitempty"`
+}
+
+func (r *Record) encode() ([]byte, error) {
+	var failure error
+	marshal := func(m proto.Message) json.RawMessage {
+		encoded, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
+		failure = errors.Join(failure, err)
+		return encoded
+	}
+	encoded := encodedRecord{Header: r.Header}
+	switch r.Kind {
+	case KindCall:
+		encoded.Request, encoded.Policy = marshal(r.Request), marshal(r.Policy)
+	case KindMessage:
+		encoded.Message, encoded.Policy = marshal(r.Message), marshal(r.Policy)
+	}
+	for _, decision := range r.Decisions {
+		encoded.Decisions = append(encoded.Decisions, marshal(decision))
+	}
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := errors.Join(failure, encoder.Encode(encoded)); err != nil {
+		return nil, fmt.Errorf("decision log: encoding a record: %w", err)
+	}
+	return printable.JSON(line.Bytes()), nil
+}
+
+func decode(line []byte) (*Record, error) {
+	var encoded encodedRecord
+	// A later format may give a field another type, and must not pass for damage.
+	err := json.Unmarshal(line, &encoded)
+	if err != nil {
+		var only struct{ Format int }
+		if json.Unmarshal(line, &only) != nil {
+			return nil, errors.New("the line is torn, or is not a record")
+		}
+		encoded.Format = only.Format
+	}
+	switch {
+	case encoded.Format > Format:
+		return nil, fmt.Errorf("the record has format %d and this build reads up to %d; use a newer arbiterctl", encoded.Format, Format)
+	case encoded.Format < 1:
+		return nil, errors.New(`not a decision log record: it has no "format"`)
+	case err != nil:
+		return nil, fmt.Errorf("the record is damaged: %w", err)
+	}
+	return encoded.decodeMessages()
+}
+
+func (e *encodedRecord) decodeMessages() (*Record, error) {
+	record := &Record{Header: e.Header}
+	if e.Kind != KindCall && e.Kind != KindMessage && e.Kind != KindEnd {
+		return nil, fmt.Errorf("kind: %q is unknown", printable.Clip(string(e.Kind), 40))
+	}
+	if e.Kind != KindCall && (e.Stream == "" || e.Sequence == 0) {
+		return nil, errors.New("stream and sequence: missing from a stream's record")
+	}
+	var err error
+	switch e.Kind {
+	case KindEnd:
+		return record, nil
+	case KindCall:
+		record.Request = &pb.ArbitrateRequest{}
+		err = decodeEvidence("request", e.Request, record.Request)
+	case KindMessage:
+		record.Message = &pb.ArbitrateStreamRequest{}
+		err = decodeEvidence("message", e.Message, record.Message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	record.Policy = &pb.Policy{}
+	if err := decodeEvidence("policy", e.Policy, record.Policy); err != nil {
+		return nil, err
+	}
+	for i, encoded := range e.Decisions {
+		decision := &pb.Decision{}
+		// What a newer daemon added to its answers does not bear on deciding again.
+		if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, decision); err != nil {
+			return nil, fmt.Errorf("decisions[%d]: %w", i, err)
+		}
+		record.Decisions = append(record.Decisions, decision)
+	}
+	if e.Kind == KindCall && len(record.Decisions) != 1 {
+		return nil, fmt.Errorf("decisions: a call has one, not %d", len(record.Decisions))
+	}
+	return record, nil
+}
+
+// decodeEvidence refuses unknown fields, as the daemon does: deciding without them could turn a refusal into a COMMIT.
+func decodeEvidence(field string, encoded json.RawMessage, into proto.Message) error {
+	if len(encoded) == 0 {
+		return fmt.Errorf("%s: missing", field)
+	}
+	if err := protojson.Unmarshal(encoded, into); err != nil {
+		return fmt.Errorf("%s: damaged, or written by a newer daemon: %w", field, err)
+	}
+	return nil
+}
