@@ -1,48 +1,82 @@
 // Package arbiter turns evidence into decisions, as docs/rules.md lays down.
 // It is deterministic: no clock, randomness or I/O.
+//
+// Errors are an *evidence.Error or the context's. Decisions may share parts with each
+// other, so a caller may set DecisionId and must leave the rest alone.
 package arbiter
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Arbiter holds the defaults and limits that sessions share. It is safe for concurrent use.
-type Arbiter struct{}
+type Arbiter struct {
+	defaults *pb.Policy
+	limits   evidence.Limits
+}
 
 // New returns an arbiter. Fields that defaults leaves unset take the contract's defaults.
-func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) { return &Arbiter{}, nil }
+func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
+	filled := fill(defaults, &pb.Policy{
+		MaxFaults:   proto.Uint32(1),
+		HistoryRule: pb.HistoryRule_HISTORY_RULE_SAME_HISTORY,
+		ValueMatch:  pb.ValueMatch_VALUE_MATCH_EXACT,
+		MaxBranches: proto.Uint32(32),
+	})
+	if fault := evidence.CheckPolicy(filled, &limits); fault != nil {
+		return nil, fault
+	}
+	return &Arbiter{defaults: filled, limits: limits}, nil
+}
 
-// Arbitrate decides the request's merge node.
+// Policy returns requested with the defaults filled in. The result must not be changed.
+func (a *Arbiter) Policy(requested *pb.Policy) *pb.Policy { return fill(requested, a.defaults) }
+
+func fill(policy, defaults *pb.Policy) *pb.Policy {
+	if policy == nil {
+		return defaults
+	}
+	enforce := slices.Concat(policy.Enforce, defaults.Enforce)
+	slices.Sort(enforce)
+	return &pb.Policy{
+		MaxFaults:   cmp.Or(policy.MaxFaults, defaults.MaxFaults),
+		HistoryRule: cmp.Or(policy.HistoryRule, defaults.HistoryRule),
+		ValueMatch:  cmp.Or(policy.ValueMatch, defaults.ValueMatch),
+		MaxBranches: cmp.Or(policy.MaxBranches, defaults.MaxBranches),
+		Enforce:     slices.Clone(slices.Compact(enforce)),
+	}
+}
+
+// Arbitrate decides the request's merge node. It is a session of one message.
 func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error) {
-	return nil, errors.ErrUnsupported
+	if fault := cmp.Or(evidence.KnownFields(req.ProtoReflect()), evidence.CheckID("merge_node", req.GetMergeNode(), &a.limits)); fault != nil {
+		return nil, fault
+	}
+	session := a.NewSession()
+	session.askedOnly = true
+	decisions, err := session.Apply(ctx, &pb.ArbitrateStreamRequest{
+		Decide:      []string{req.MergeNode},
+		Nodes:       req.Nodes,
+		Branches:    req.Branches,
+		Checkpoints: req.Checkpoints,
+		Baselines:   req.Baselines,
+		Policy:      req.Policy,
+		Workflow:    req.Workflow,
+		Explain:     req.Explain,
+	})
+	if err != nil {
+		if fault, ok := errors.AsType[*evidence.Error](err); ok && fault.Field == evidence.Element("decide", 0) {
+			fault.Field = "merge_node"
+		}
+		return nil, err
+	}
+	return decisions[0], nil
 }
-
-// Policy returns requested with the defaults filled in.
-func (a *Arbiter) Policy(requested *pb.Policy) *pb.Policy { return requested }
-
-// NewSession starts the evidence of one stream.
-func (a *Arbiter) NewSession() *Session { return &Session{} }
-
-// Session is one stream's evidence and answers. It is not safe for concurrent use.
-type Session struct{}
-
-// Apply takes one message and returns the decisions that it is owed.
-func (s *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// Policy returns the effective policy, once the first message is applied.
-func (s *Session) Policy() *pb.Policy { return nil }
-
-// Workflow returns the first message's workflow.
-func (s *Session) Workflow() string { return "" }
-
-// EvidenceBytes returns about the encoded size of the evidence held.
-func (s *Session) EvidenceBytes() int { return 0 }
-
-// Footprint returns about the heap memory that the session keeps alive.
-func (s *Session) Footprint() int { return 0 }

@@ -39,5 +39,8 @@ func (e *Error) within(parent string) *Error {
 }
 
 func (e *Error) at(list string, index int) *Error {
-	return e.within(fmt.Sprintf("%s[%d]", list, index))
+	return e.within(Element(list, index))
 }
+
+// Element returns the path of a list's element.
+func Element(list string, index int) string { return fmt.Sprintf("%s[%d]", list, index) }

@@ -1,0 +1,77 @@
+package arbiter
+
+import (
+	"fmt"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/validate"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+func (st *state) describeDuplicates() (string, []string) {
+	duplicates := st.count.duplicates
+	return fmt.Sprintf("%s %s another voter's sample_id and value, so %d voters cast only %s. "+
+		"A response cache or a replay is the usual cause: bypass it, so that each branch is sampled afresh.",
+		validate.BranchNames(duplicates), validate.Agreeing(len(duplicates), "repeats", "repeat"),
+		len(st.roll.Voters), validate.Counted(len(st.roll.Voters)-len(duplicates), "vote")), nil
+}
+
+// describeUndecided words TIE and NO_QUORUM.
+func (st *state) describeUndecided() (string, []string) {
+	c, name, pending := &st.count, validate.Name(st.node.ID), st.node.Pending()
+	seats := validate.Counted(st.replicas, "seat")
+	var message string
+	switch {
+	case c.support == 0:
+		message = fmt.Sprintf("No value has a vote among the %s of %s; the quorum is %d.", seats, name, c.quorum)
+	case c.support == c.runnerUp:
+		message = fmt.Sprintf("The leading values at %s are tied, each with %d of %s; the quorum is %d.", name, c.support, seats, c.quorum)
+	case c.support < c.quorum:
+		message = fmt.Sprintf("The leading value at %s has %d of %s; the quorum is %d.", name, c.support, seats, c.quorum)
+	default:
+		message = fmt.Sprintf("The leading value at %s has %d of %s, and the runner-up, with %d, could still catch up.", name, c.support, seats, c.runnerUp)
+	}
+	if pending > 0 {
+		return fmt.Sprintf("%s Wait for the %s.", message, validate.Counted(pending, "pending branch")), nil
+	}
+	return message + " " + st.whyUndecided(), nil
+}
+
+func (st *state) whyUndecided() string {
+	voters := st.roll.Voters
+	largest, values := camps(voters, st.node.Match)
+	for _, looser := range [...]struct {
+		match  pb.ValueMatch
+		advice string
+	}{
+		{pb.ValueMatch_VALUE_MATCH_JSON, "Under JSON matching %d voters would agree: set value_match to JSON if key order and spacing do not matter."},
+		{pb.ValueMatch_VALUE_MATCH_TEXT, "Under TEXT matching %d voters would agree: set value_match to TEXT if letter case and spacing do not matter."},
+	} {
+		if looser.match != st.node.Match && values > 1 {
+			if joined, _ := camps(voters, looser.match); joined > largest {
+				return fmt.Sprintf(looser.advice, joined)
+			}
+		}
+	}
+	if silent := len(st.roll.Spoiled) + len(st.count.duplicates); silent > 0 {
+		return fmt.Sprintf("Replace the %s without a vote.", validate.Counted(silent, "branch"))
+	}
+	if values > 2 && largest == 1 {
+		return fmt.Sprintf("All %d answers differ, and more samples may not help: vote on a label or a key taken from the answer, or declare the step given if it is free prose.", values)
+	}
+	return "Add replicas."
+}
+
+// camps returns the size of the largest group of voters that agree under match, and the number of groups.
+func camps(voters []*evidence.Branch, match pb.ValueMatch) (largest, groups int) {
+	sizes := map[string]int{}
+	for _, voter := range voters {
+		value := voter.Value
+		if match != voter.Node.Match {
+			value = evidence.ValueOf(voter.Msg.Value, match)
+		}
+		sizes[value.Key]++
+		largest = max(largest, sizes[value.Key])
+	}
+	return largest, len(sizes)
+}

@@ -1,0 +1,112 @@
+package arbiter
+
+import (
+	"container/heap"
+	"context"
+)
+
+// refresher judges again only what a message can affect, and only as far downstream as anyone is looking.
+//
+// A node has a judgement, which decides its verdict, and a trail, which only shows in its decision. Each is
+// refreshed upstream first, and a change spreads only while it changes what the next node sees. Trails
+// change far more readily than verdicts, so they wait until a decision is made.
+type refresher struct {
+	outdated [2]queue
+	// watchedDepth is the depth of the deepest node that can be owed a decision unasked.
+	watchedDepth int
+	// budgetMet is set once any node was over budget. From then on a verdict can depend on a trail.
+	budgetMet  bool
+	considered []*state
+	shownNow   []*state
+}
+
+type tier int
+
+const (
+	verdicts tier = iota
+	trails
+)
+
+func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
+	for st := s.next(verdicts, depth); st != nil; st = s.next(verdicts, depth) {
+		verdict, offer, path := st.verdict, st.offer, st.path
+		if err := s.judge(ctx, st); err != nil {
+			return err
+		}
+		s.budgetMet = s.budgetMet || st.overBudget
+		if s.watched(st) {
+			s.consider(st)
+		}
+		s.outdate(st, trails)
+		if st.node.Checked != nil {
+			s.outdate(s.of(st.node.Checked), verdicts)
+		}
+		if verdict != st.verdict || !offer.Equal(&st.offer) || !path.Equal(&st.path) {
+			for _, next := range st.node.Dependents {
+				s.outdate(s.of(next), verdicts)
+			}
+		}
+	}
+	if s.budgetMet {
+		return s.refreshTrails(ctx, depth)
+	}
+	return nil
+}
+
+func (s *Session) refreshTrails(ctx context.Context, depth int) error {
+	for st := s.next(trails, depth); st != nil; st = s.next(trails, depth) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if s.budgetMet && s.watched(st) {
+			s.consider(st)
+		}
+		if s.trace(st) {
+			for next := range st.node.Downstream {
+				s.outdate(s.of(next), trails)
+			}
+		}
+	}
+	return nil
+}
+
+// ticket is a node's place in a queue. It keeps the depth at which it was taken, as a new checker can deepen a node.
+type ticket struct {
+	state *state // nil when not queued
+	depth int
+}
+
+func (s *Session) outdate(st *state, tier tier) {
+	if t := &st.tickets[tier]; t.state == nil {
+		*t = ticket{st, st.node.Depth}
+		heap.Push(&s.outdated[tier], t)
+	}
+}
+
+// next takes the shallowest outdated node, if it is no deeper than depth.
+func (s *Session) next(tier tier, depth int) *state {
+	for q := &s.outdated[tier]; len(*q) > 0 && (*q)[0].depth <= depth; {
+		t := heap.Pop(q).(*ticket)
+		st := t.state
+		t.state = nil
+		if t.depth == st.node.Depth {
+			return st
+		}
+		s.outdate(st, tier)
+	}
+	return nil
+}
+
+type queue []*ticket
+
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i].depth < q[j].depth }
+func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(x any)        { *q = append(*q, x.(*ticket)) }
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	t := (*q)[last]
+	*q = (*q)[:last]
+	return t
+}

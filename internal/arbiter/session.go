@@ -1,0 +1,233 @@
+package arbiter
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/validate"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Session is one stream's evidence and answers. It is not safe for concurrent use.
+type Session struct {
+	arbiter  *Arbiter
+	policy   *pb.Policy
+	workflow string
+	store    *evidence.Store
+	failure  error
+	message  int // counts from one
+	// askedOnly leaves out the decisions that a stream volunteers.
+	askedOnly bool
+
+	states  []*state // by Node.Index
+	offers  validate.Offers
+	domains evidence.Interner[string]
+	refresher
+}
+
+// state is all that a session knows about one node.
+type state struct {
+	node *evidence.Node
+	judgement
+	trail
+	tickets [2]ticket
+
+	judgedIn int
+	grownIn  int
+	askedIn  int
+	dueIn    int
+	shown    shown
+	answer   answer
+}
+
+// answer is what a stream was last told about a node. Its verdict is UNSPECIFIED if nothing.
+type answer struct {
+	verdict pb.Verdict
+	value   string
+}
+
+// NewSession starts the evidence of one stream.
+func (a *Arbiter) NewSession() *Session {
+	s := &Session{arbiter: a}
+	s.offers = func(node *evidence.Node) *validate.Offer { return &s.of(node).offer }
+	return s
+}
+
+func (s *Session) of(node *evidence.Node) *state { return s.states[node.Index] }
+
+// Policy returns the effective policy, once the first message is applied.
+func (s *Session) Policy() *pb.Policy { return s.policy }
+
+// Workflow returns the first message's workflow.
+func (s *Session) Workflow() string { return s.workflow }
+
+// EvidenceBytes returns about the encoded size of the evidence held.
+func (s *Session) EvidenceBytes() int {
+	if s.store == nil {
+		return 0
+	}
+	return s.store.Bytes()
+}
+
+// Footprint returns about the heap memory that the session keeps alive.
+func (s *Session) Footprint() int {
+	if s.store == nil {
+		return 0
+	}
+	return s.store.Footprint()
+}
+
+// Apply takes one message, which must not change afterwards, and returns the decisions that it is owed.
+// An error is final: part of the message may be in, and no decision is made with a piece left out.
+func (s *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+	if s.failure != nil {
+		return nil, s.failure
+	}
+	decisions, err := s.apply(ctx, msg)
+	s.failure = err
+	return decisions, err
+}
+
+func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if fault := s.readHeader(msg); fault != nil {
+		return nil, fault
+	}
+	s.message++
+	change, err := s.store.Add(ctx, msg)
+	if err != nil {
+		return nil, err
+	}
+	s.absorb(change)
+
+	depth := s.watchedDepth
+	for i, id := range msg.Decide {
+		node, fault := s.store.Node("", id)
+		if fault != nil {
+			fault.Field = evidence.Element("decide", i)
+			return nil, fault
+		}
+		s.of(node).askedIn = s.message
+		s.consider(s.of(node))
+		depth = max(depth, node.Depth)
+	}
+	for _, sent := range change.Regiven {
+		depth = max(depth, sent.Node.Depth)
+	}
+	if err := s.refreshVerdicts(ctx, depth); err != nil {
+		return nil, err
+	}
+	for _, sent := range change.Regiven {
+		if !s.of(sent.Node).offer.Ambiguous {
+			return nil, evidence.Invalid(evidence.Element("nodes", sent.Position)+".given",
+				"may be replaced only if a dependency of %q could have given more than one value; use a new node", sent.Node.ID)
+		}
+	}
+	return s.respond(ctx, msg.Explain)
+}
+
+// readHeader takes the policy and the workflow from the first message, and holds later ones to them.
+func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
+	limits := &s.arbiter.limits
+	if fault := evidence.KnownFields(msg.ProtoReflect()); fault != nil {
+		return fault
+	}
+	if msg.Policy != nil {
+		if fault := evidence.CheckPolicy(msg.Policy, limits); fault != nil {
+			return fault
+		}
+	}
+	if msg.Workflow != "" {
+		if fault := evidence.CheckID("workflow", msg.Workflow, limits); fault != nil {
+			return fault
+		}
+	}
+	switch {
+	case s.store == nil:
+		s.policy, s.workflow = s.arbiter.Policy(msg.Policy), msg.Workflow
+		s.store = evidence.NewStore(s.policy, limits)
+	case msg.Workflow != "" && msg.Workflow != s.workflow:
+		return evidence.Invalid("workflow", "differs from the first message's; a later message may only repeat it or leave it out")
+	case proto.Size(msg.Policy) > 0 && !proto.Equal(s.arbiter.Policy(msg.Policy), s.policy):
+		return evidence.Invalid("policy", "differs from the first message's; a later message may only repeat it or leave it out")
+	}
+	return nil
+}
+
+func (s *Session) absorb(change *evidence.Change) {
+	added := make([]state, len(change.New))
+	s.states = slices.Grow(s.states, len(added))
+	for i, node := range change.New {
+		added[i].node = node
+		s.states = append(s.states, &added[i])
+	}
+	for _, node := range change.Grown {
+		s.of(node).grownIn = s.message
+	}
+	for _, node := range change.Stale {
+		s.outdate(s.of(node), verdicts)
+		if s.watched(s.of(node)) {
+			s.watchedDepth = max(s.watchedDepth, node.Depth)
+		}
+	}
+}
+
+// watched reports whether a node can be owed a decision that nobody asked for.
+func (s *Session) watched(st *state) bool {
+	return !s.askedOnly && (st.node.Msg.Launched > 0 || st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED)
+}
+
+// consider lists a node as one that may be owed a decision in this message.
+func (s *Session) consider(st *state) {
+	if st.dueIn != s.message {
+		st.dueIn = s.message
+		s.considered = append(s.considered, st)
+	}
+}
+
+// owed is the list under "Streams" in the rules.
+func (s *Session) owed(st *state) bool {
+	now := st.currentAnswer()
+	answered := st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED
+	if st.askedIn == s.message || answered && now != st.answer {
+		return true
+	}
+	ripe := st.node.Pending() == 0 || st.void || now.verdict == pb.Verdict_VERDICT_COMMIT || now.verdict == pb.Verdict_VERDICT_ESCALATE
+	return st.node.Msg.Launched > 0 && ripe && (st.grownIn == s.message || !answered)
+}
+
+func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, error) {
+	due := slices.DeleteFunc(s.considered, func(st *state) bool { return !s.owed(st) })
+	s.considered = due[:0]
+	if len(due) == 0 {
+		return nil, nil
+	}
+	slices.SortFunc(due, func(a, b *state) int { return evidence.UpstreamFirst(a.node, b.node) })
+	deepest := due[len(due)-1].node.Depth
+	s.watchedDepth = max(s.watchedDepth, deepest)
+	if err := s.refreshTrails(ctx, deepest); err != nil {
+		return nil, err
+	}
+	defer s.forgetShown()
+
+	const framing = 64 // a decision's tag, length and decision_id
+	decisions := make([]*pb.Decision, len(due))
+	size := 0
+	for i, st := range due {
+		decision, err := s.decide(ctx, st, explain)
+		if err != nil {
+			return nil, err
+		}
+		if size += proto.Size(decision) + framing; size > s.arbiter.limits.MessageBytes {
+			return nil, evidence.TooLarge("the response would be larger than the limit of %d bytes; ask about fewer nodes at once, or without explain",
+				s.arbiter.limits.MessageBytes)
+		}
+		decisions[i], st.answer = decision, st.currentAnswer()
+	}
+	return decisions, nil
+}

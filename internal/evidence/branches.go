@@ -1,0 +1,94 @@
+package evidence
+
+import (
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
+	size, fault := measure(s, msg, (*shape).branch)
+	if fault != nil {
+		return fault
+	}
+	branch := s.branches[msg.Id]
+	if branch == nil {
+		branch, fault = s.newBranch(msg)
+	} else {
+		var amended bool
+		if amended, fault = s.resendBranch(branch, msg); !amended {
+			return fault
+		}
+	}
+	if fault != nil {
+		return fault
+	}
+
+	if branch.Inputs, fault = s.resolveInputs(branch.Node, msg.Inputs); fault != nil {
+		return fault
+	}
+	firstLedger := msg.Ledger != nil && branch.Msg.GetLedger() == nil
+	s.held.remove(branch.size)
+	s.held.add(size)
+	branch.Msg, branch.size, branch.sentIn = msg, size, s.message
+	s.touch(branch.Node)
+	if firstLedger {
+		branch.Node.ledgerless--
+		return s.ledgers.add(branch, s.withinLimits)
+	}
+	return nil
+}
+
+func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
+	node, fault := s.Node("node_id", msg.NodeId)
+	switch {
+	case fault != nil:
+		return nil, fault
+	case node.Stated != nil:
+		return nil, Invalid("node_id", "%q is given or summarized, so it has no branches", node.ID)
+	case len(s.branches) == s.limits.Branches:
+		return nil, Invalid("", "is past the limit of %d branches", s.limits.Branches)
+	case len(node.Branches) == s.limits.BranchesPerNode:
+		return nil, Invalid("node_id", "%q is at the limit of %d branches for one node", node.ID, s.limits.BranchesPerNode)
+	}
+	branch := s.branchSlab.one()
+	branch.Node = node
+	branch.Value = s.valueOf(node, msg.Value)
+	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
+	branch.Discarded = msg.Status == pb.BranchStatus_BRANCH_STATUS_DISCARDED
+	s.branches[msg.Id] = branch
+
+	if node.Branches == nil {
+		node.Branches = make([]*Branch, 0, 5)
+	}
+	node.Branches = append(node.Branches, branch)
+	node.ledgerless++
+	if node.grownIn != s.message {
+		node.grownIn = s.message
+		s.change.Grown = append(s.change.Grown, node)
+	}
+	return branch, nil
+}
+
+// resendBranch reports whether a branch that was sent again brings anything new.
+func (s *Store) resendBranch(branch *Branch, msg *pb.Branch) (bool, *Error) {
+	difference := branchDifference(branch.Msg, msg)
+	if difference != "" && branch.sentIn == s.message {
+		return false, Invalid("id", "two different branches have the id %q; they differ in %s", msg.Id, difference)
+	}
+	branch.sentIn = s.message
+	if difference == "" {
+		return false, nil
+	}
+	if !sameStatus(branch.Msg, msg) && !restatesDiscard(branch, msg) {
+		return false, Invalid("status", "differs from what branch %q was sent with before; only discard can change it", msg.Id)
+	}
+	if field := forbiddenBranchChange(branch.Msg, msg); field != "" {
+		return false, Invalid(field, "differs from what branch %q was sent with before; a retry needs an id of its own", msg.Id)
+	}
+	return true, nil
+}
+
+// restatesDiscard lets a discarded branch come again with the status that it has now, or the one that it had.
+func restatesDiscard(branch *Branch, msg *pb.Branch) bool {
+	const discarded = pb.BranchStatus_BRANCH_STATUS_DISCARDED
+	return branch.Discarded && (msg.Status == discarded || branch.Msg.Status == discarded)
+}

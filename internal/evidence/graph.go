@@ -1,0 +1,148 @@
+package evidence
+
+import (
+	"cmp"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Node is a node's message with its references resolved and its settings filled in.
+type Node struct {
+	Msg   *pb.Node
+	ID    string
+	Index int // in order of arrival
+	// Depth is the longest chain of dependencies and checkers above the node.
+	Depth int
+
+	MaxFaults   int
+	HistoryRule pb.HistoryRule
+	Match       pb.ValueMatch
+
+	Deps       []*Node // by id
+	Dependents []*Node
+	Checked    *Node // the node that this one recomputes
+	Checkers   []*Node
+	Branches   []*Branch // by id
+	// Values numbers the distinct values that the branches hold, whatever their status.
+	Values Interner[string]
+	// Stated is the outcome of a given or summarized node, and nil for a voted one.
+	Stated *Statement
+
+	lastSpelling string
+	lastValue    Value
+	ledgerless   int // branches that have no ledger
+	gapPosition  int // in Store.gaps, plus one
+	gapSequence  uint64
+	size         size
+	sentIn       int // the last message that held it
+	linkedIn     int
+	changedIn    int
+	grownIn      int
+	unordered    int // upstream neighbours that order has yet to place
+}
+
+// Statement is what a given or summarized node holds and consumed.
+type Statement struct {
+	Spelling string
+	Value    Value
+	Inputs   []Input
+}
+
+// Branch is a branch's message with its references resolved.
+type Branch struct {
+	Msg       *pb.Branch
+	Node      *Node
+	Value     Value
+	ValueID   int // in Node.Values
+	Discarded bool
+	Inputs    []Input // by dependency id
+	Reads     []Read
+	Writes    []Write // by key, then sequence
+
+	size   size
+	sentIn int
+}
+
+// Input is what was consumed from a dependency.
+type Input struct {
+	Dep      *Node
+	Spelling string
+	// Key is the value's form under the dependency's matching.
+	Key string
+}
+
+// ID returns the branch's id.
+func (b *Branch) ID() string { return b.Msg.Id }
+
+// Given reports whether the node's value is taken without a vote.
+func (n *Node) Given() bool { return n.Msg.GetGiven() != nil }
+
+// Isolated reports whether the node declares either kind of isolation.
+func (n *Node) Isolated() bool { return n.Msg.Isolation != pb.Isolation_ISOLATION_UNSPECIFIED }
+
+// Sealed reports whether the node's branches are plain samples of one prompt.
+func (n *Node) Sealed() bool { return n.Msg.Isolation == pb.Isolation_ISOLATION_SEALED }
+
+// Pending returns the number of branches that are launched and not yet reported.
+func (n *Node) Pending() int { return max(0, int(n.Msg.Launched)-len(n.Branches)) }
+
+// Required returns 2f+1.
+func (n *Node) Required() int { return 2*n.MaxFaults + 1 }
+
+// ByID orders nodes by the bytes of their ids.
+func ByID(a, b *Node) int { return cmp.Compare(a.ID, b.ID) }
+
+// UpstreamFirst orders nodes by depth, then id.
+func UpstreamFirst(a, b *Node) int {
+	if a.Depth != b.Depth {
+		return a.Depth - b.Depth
+	}
+	return ByID(a, b)
+}
+
+// BranchIDs returns the branches' ids, in the same order.
+func BranchIDs(branches []*Branch) []string {
+	if len(branches) == 0 {
+		return nil
+	}
+	ids := make([]string, len(branches))
+	for i, b := range branches {
+		ids[i] = b.ID()
+	}
+	return ids
+}
+
+func (n *Node) dependency(id string) *Node {
+	i, found := slices.BinarySearchFunc(n.Deps, id, func(dep *Node, id string) int { return cmp.Compare(dep.ID, id) })
+	if !found {
+		return nil
+	}
+	return n.Deps[i]
+}
+
+// Downstream yields the nodes that are judged directly after this one.
+func (n *Node) Downstream(yield func(*Node) bool) {
+	for _, next := range n.Dependents {
+		if !yield(next) {
+			return
+		}
+	}
+	if n.Checked != nil {
+		yield(n.Checked)
+	}
+}
+
+// Upstream yields the nodes that are judged directly before this one.
+func (n *Node) Upstream(yield func(*Node) bool) {
+	for _, above := range [...][]*Node{n.Deps, n.Checkers} {
+		for _, node := range above {
+			if !yield(node) {
+				return
+			}
+		}
+	}
+}
+
+// BranchesByID orders branches by the bytes of their ids.
+func BranchesByID(a, b *Branch) int { return cmp.Compare(a.ID(), b.ID()) }

@@ -1,0 +1,255 @@
+package evidence
+
+import "slices"
+
+// ledgerIndex files every read, write and baseline under its scopes, and knows
+// which earlier reads a new write, baseline or gap can bear on.
+type ledgerIndex struct {
+	keys     map[string]*Scope
+	prefixes map[string]*Scope
+	// tree is built when the first prefix is read.
+	tree      *prefixTree
+	baselines map[baseline]bool
+	// horizons holds each reading branch's latest read, which is the first that a gap puts in doubt.
+	horizons  timeline[*Node]
+	unsettled []*Scope
+
+	scopes int
+	covers int
+
+	scopeSlab slab[Scope]
+	readSlab  slab[Read]
+	writeSlab slab[Write]
+	eventSlab slab[event[*Write]]
+}
+
+type baseline struct {
+	key      *Scope
+	sequence uint64
+}
+
+func (x *ledgerIndex) reserve(reads, writes int) {
+	x.keys = make(map[string]*Scope, writes+min(reads, 4))
+	x.scopeSlab.expect(writes + min(reads, 4))
+	x.unsettled = make([]*Scope, 0, writes+min(reads, 4))
+	x.readSlab.expect(reads)
+	x.writeSlab.expect(writes)
+	x.eventSlab.expect(2 * writes)
+}
+
+// add files a branch's ledger. It asks withinLimits as it goes, since one entry can fan out over many scopes.
+func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
+	ledger := branch.Msg.Ledger
+	branch.Reads = x.readSlab.take(len(ledger.Reads))
+	var horizon uint64
+	for _, msg := range ledger.Reads {
+		var scope *Scope
+		if !msg.Prefix {
+			scope = x.key(msg.Key)
+		} else if scope = x.prefixes[msg.Key]; scope == nil {
+			scope = x.newPrefix(msg.Key)
+			if fault := withinLimits(); fault != nil {
+				return fault
+			}
+		}
+		branch.Reads = append(branch.Reads, Read{scope, msg.Sequence, branch})
+		scope.readers.add(msg.Sequence, branch.Node)
+		x.unsettle(scope)
+		if horizon = max(horizon, msg.Sequence); msg.Sequence == 0 {
+			horizon = endOfTime
+		}
+	}
+	if horizon > 0 {
+		x.horizons.add(horizon, branch.Node)
+	}
+
+	writes := x.writeSlab.take(len(ledger.Writes))
+	for _, msg := range ledger.Writes {
+		writes = append(writes, Write{x.key(msg.Key), msg.Sequence, branch, msg.Reversible})
+	}
+	branch.Writes = distinctWrites(writes)
+	for i := range branch.Writes {
+		if x.addWrite(&branch.Writes[i]); x.tree != nil {
+			if fault := withinLimits(); fault != nil {
+				return fault
+			}
+		}
+	}
+	return nil
+}
+
+// distinctWrites leaves one write for each key and sequence, irreversible if any was.
+func distinctWrites(writes []Write) []Write {
+	slices.SortFunc(writes, byKeyAndSequence)
+	distinct := writes[:0]
+	for _, write := range writes {
+		if last := len(distinct) - 1; last >= 0 && byKeyAndSequence(distinct[last], write) == 0 {
+			distinct[last].Reversible = distinct[last].Reversible && write.Reversible
+		} else {
+			distinct = append(distinct, write)
+		}
+	}
+	return distinct
+}
+
+func (x *ledgerIndex) newScope(key string, prefix bool) *Scope {
+	scope := x.scopeSlab.one()
+	scope.Key, scope.Prefix, scope.index = key, prefix, x.scopes
+	x.scopes++
+	return scope
+}
+
+func (x *ledgerIndex) key(key string) *Scope {
+	scope := x.keys[key]
+	if scope == nil {
+		scope = x.newScope(key, false)
+		x.keys[key] = scope
+	}
+	return scope
+}
+
+func (x *ledgerIndex) newPrefix(text string) *Scope {
+	if x.tree == nil {
+		x.tree, x.prefixes = &prefixTree{}, map[string]*Scope{}
+		for _, key := range x.keys {
+			if key.writers[0] != nil {
+				x.plant(key)
+			}
+		}
+	}
+	prefix := x.newScope(text, true)
+	x.prefixes[text] = prefix
+	place := x.tree.descend(text, nil)
+	place.prefix = prefix
+	for key := range place.keys {
+		past := key.writablePast()
+		past.covering = append(past.covering, prefix)
+		for _, e := range key.writes.events {
+			x.file(prefix, e.what)
+		}
+		for _, write := range past.unsequencedWrites {
+			x.file(prefix, write)
+		}
+	}
+	return prefix
+}
+
+// plant puts a written key in the tree, and tells it of the prefixes that cover it.
+func (x *ledgerIndex) plant(key *Scope) {
+	x.tree.descend(key.Key, func(prefix *Scope) {
+		past := key.writablePast()
+		past.covering = append(past.covering, prefix)
+	}).key = key
+}
+
+func (x *ledgerIndex) addWrite(write *Write) {
+	key := write.Key
+	if key.writers[0] == nil && x.tree != nil {
+		x.plant(key)
+	}
+	if write.Sequence == 0 {
+		past := key.writablePast()
+		past.unsequencedWrites = append(past.unsequencedWrites, write)
+	} else {
+		key.written.widen(write.Sequence, write.Sequence)
+	}
+	for scope := range key.WithCovering {
+		x.file(scope, write)
+	}
+}
+
+// file enters a write under one scope that covers it.
+func (x *ledgerIndex) file(scope *Scope, write *Write) {
+	x.unsettle(scope)
+	if scope.Prefix {
+		x.covers++
+	}
+	if scope.writers.add(write.Branch.Node) {
+		scope.reread.widen(0, 0)
+	}
+	if write.Sequence == 0 {
+		if scope.writablePast().unsequenced.add(write.Branch.Node) {
+			scope.reread.widen(0, endOfTime)
+		}
+		return
+	}
+	x.record(&scope.writes, write)
+	if !write.Reversible {
+		x.record(&scope.irreversible, write)
+	}
+}
+
+func (x *ledgerIndex) record(writes *timeline[*Write], write *Write) {
+	if writes.events == nil {
+		writes.events = x.eventSlab.take(1)
+	}
+	writes.add(write.Sequence, write)
+}
+
+func (x *ledgerIndex) addBaseline(text string, sequence uint64) (fresh bool) {
+	key := x.key(text)
+	if x.baselines[baseline{key, sequence}] {
+		return false
+	}
+	if x.baselines == nil {
+		x.baselines = map[baseline]bool{}
+	}
+	x.baselines[baseline{key, sequence}] = true
+	key.writablePast().baselines.add(sequence, struct{}{})
+	key.written.widen(sequence, sequence)
+	x.unsettle(key)
+	return true
+}
+
+func (x *ledgerIndex) unsettle(scope *Scope) {
+	if !scope.listed {
+		scope.listed = true
+		x.unsettled = append(x.unsettled, scope)
+	}
+}
+
+// settle puts a message's additions in order, and touches the nodes whose reads they may bear on.
+func (x *ledgerIndex) settle(gapsBefore, gapsAfter Floor, touch func(*Node)) {
+	for _, scope := range x.unsettled {
+		scope.writes.settle()
+		scope.readers.settle()
+		scope.irreversible.settle()
+		scope.past().baselines.settle()
+	}
+	for _, key := range x.unsettled {
+		if key.written.open {
+			x.spread(key)
+		}
+	}
+	for _, scope := range x.unsettled {
+		if scope.reread.open {
+			for _, e := range scope.readers.between(scope.reread.from, scope.reread.through) {
+				touch(e.what)
+			}
+		}
+		scope.written, scope.reread, scope.listed = span{}, span{}, false
+	}
+	x.unsettled = x.unsettled[:0]
+
+	x.horizons.settle()
+	if gapsBefore != gapsAfter {
+		for _, e := range x.horizons.between(min(gapsBefore.sequence, gapsAfter.sequence), max(gapsBefore.sequence, gapsAfter.sequence)) {
+			touch(e.what)
+		}
+	}
+}
+
+// spread tells a key's scopes which exposures and reads its new writes and baselines bear on.
+func (x *ledgerIndex) spread(key *Scope) {
+	baselines := &key.past().baselines
+	outdated := key.written.from
+	if previous := key.writes.lastBefore(outdated); previous != 0 && baselines.firstAfter(previous) >= outdated {
+		outdated = previous // its exposure now ends sooner
+	}
+	through := baselines.firstAfter(key.written.through)
+	for scope := range key.WithCovering {
+		x.unsettle(scope)
+		scope.exposure = scope.exposure[:min(len(scope.exposure), scope.writes.countBefore(outdated))]
+		scope.reread.widen(key.written.from, through)
+	}
+}

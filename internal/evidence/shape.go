@@ -1,0 +1,235 @@
+package evidence
+
+import (
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// shape checks messages one at a time, each on its own, and measures them on the way.
+// It keeps the first fault, so that a message's checks read as a list.
+type shape struct {
+	limits *Limits
+	size   size
+	fault  *Error
+}
+
+func (c *shape) refuse(field, format string, args ...any) {
+	if c.fault == nil {
+		c.fault = Invalid(field, format, args...)
+	}
+}
+
+// KnownFields refuses a message that has a field from a newer contract.
+func KnownFields(m protoreflect.Message) *Error {
+	unknown := m.GetUnknown()
+	if len(unknown) == 0 {
+		return nil
+	}
+	number, _, _ := protowire.ConsumeTag(unknown)
+	return Invalid("", "%s has no field number %d; the daemon may be older than the client", m.Descriptor().Name(), number)
+}
+
+func (c *shape) known(field string, m protoreflect.Message) {
+	if fault := KnownFields(m); fault != nil {
+		c.refuse(field, "%s", fault.Cause)
+	}
+}
+
+func (c *shape) text(field, text string, limit int) {
+	c.size.bytes += len(text)
+	if len(text) > limit {
+		c.refuse(field, "is %d bytes long; the limit is %d", len(text), limit)
+	}
+}
+
+func (c *shape) filled(field, text string, limit int) {
+	if text == "" {
+		c.refuse(field, "is empty")
+	}
+	c.text(field, text, limit)
+}
+
+func (c *shape) count(field string, count uint32, limit int) {
+	if int64(count) > int64(limit) {
+		c.refuse(field, "is %d; the limit is %d", count, limit)
+	}
+}
+
+func enum[E interface {
+	~int32
+	protoreflect.Enum
+}](c *shape, field string, value E) {
+	if value != 0 && value.Descriptor().Values().ByNumber(value.Number()) == nil {
+		c.refuse(field, "%d is not a known %s; the daemon may be older than the client", int32(value), value.Descriptor().Name())
+	}
+}
+
+func each[T any](c *shape, field string, list []T, check func(*shape, T)) {
+	c.size.elements += len(list)
+	for i := 0; i < len(list) && c.fault == nil; i++ {
+		if check(c, list[i]); c.fault != nil {
+			c.fault = c.fault.at(field, i)
+		}
+	}
+}
+
+func (c *shape) id(id string)   { c.filled("", id, c.limits.IDBytes) }
+func (c *shape) key(key string) { c.filled("", key, c.limits.KeyBytes) }
+
+func (c *shape) policy(p *pb.Policy) {
+	c.known("policy", p.ProtoReflect())
+	c.count("policy.max_faults", p.GetMaxFaults(), c.limits.MaxFaults)
+	c.count("policy.max_branches", p.GetMaxBranches(), c.limits.Count)
+	enum(c, "policy.history_rule", p.GetHistoryRule())
+	enum(c, "policy.value_match", p.GetValueMatch())
+	each(c, "policy.enforce", p.GetEnforce(), func(c *shape, code pb.FindingCode) {
+		if code != pb.FindingCode_FINDING_CODE_EXCESS_MARGIN && code != pb.FindingCode_FINDING_CODE_THIN_ANCESTOR &&
+			code != pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN {
+			c.refuse("", "%v is not an optional check; those are EXCESS_MARGIN, THIN_ANCESTOR and SHARED_FAULT_DOMAIN", code)
+		}
+	})
+}
+
+func (c *shape) node(n *pb.Node) {
+	c.known("", n.ProtoReflect())
+	c.filled("id", n.GetId(), c.limits.IDBytes)
+	each(c, "depends_on", n.GetDependsOn(), (*shape).id)
+	c.count("launched", n.GetLaunched(), c.limits.Count)
+	each(c, "required_observations", n.GetRequiredObservations(), (*shape).key)
+	enum(c, "isolation", n.GetIsolation())
+	c.text("cross_check_of", n.GetCrossCheckOf(), c.limits.IDBytes)
+	c.count("max_faults", n.GetMaxFaults(), c.limits.MaxFaults)
+	enum(c, "history_rule", n.GetHistoryRule())
+	enum(c, "value_match", n.GetValueMatch())
+	if n.GetQuorum() != nil {
+		c.quorum(n.Quorum)
+	}
+	if n.GetOutcome() != nil {
+		c.outcome(n)
+	}
+}
+
+func (c *shape) quorum(q *pb.Quorum) {
+	c.known("quorum", q.ProtoReflect())
+	c.count("quorum.seats", q.Seats, c.limits.Count)
+	c.count("quorum.of", q.Of, c.limits.Count)
+	if q.Seats == 0 {
+		c.refuse("quorum.seats", "is 0; leave the quorum out to ask for a majority")
+	}
+	if q.Of != 0 && q.Seats > q.Of {
+		c.refuse("quorum.seats", "is %d, more than quorum.of (%d)", q.Seats, q.Of)
+	}
+}
+
+func (c *shape) outcome(n *pb.Node) {
+	if n.Launched != 0 {
+		c.refuse("launched", "is set, but a given or summarized node has no branches")
+	}
+	if n.CrossCheckOf != "" {
+		c.refuse("cross_check_of", "is set, but a given or summarized node cannot be a cross-check")
+	}
+	if given := n.GetGiven(); given != nil {
+		c.known("given", given.ProtoReflect())
+		c.size.bytes += len(given.Value)
+		each(c, "given.inputs", given.Inputs, (*shape).input)
+		return
+	}
+	summary := n.GetSummary()
+	c.known("summary", summary.ProtoReflect())
+	c.size.bytes += len(summary.GetValue())
+	if ValueOf(summary.GetValue(), pb.ValueMatch_VALUE_MATCH_EXACT).Flaw == Blank {
+		c.refuse("summary.value", "is blank")
+	}
+	each(c, "summary.inputs", summary.GetInputs(), (*shape).input)
+	c.count("summary.replicas", summary.GetReplicas(), c.limits.Count)
+	if summary.GetSupport() > summary.GetReplicas() {
+		c.refuse("summary.support", "is %d, more than summary.replicas (%d)", summary.Support, summary.Replicas)
+	}
+}
+
+func (c *shape) branch(b *pb.Branch) {
+	c.known("", b.ProtoReflect())
+	c.filled("id", b.GetId(), c.limits.IDBytes)
+	c.filled("node_id", b.GetNodeId(), c.limits.IDBytes)
+	enum(c, "status", b.GetStatus())
+	c.size.bytes += len(b.GetValue())
+	c.text("sample_id", b.GetSampleId(), c.limits.IDBytes)
+	c.text("parent_state_hash", b.GetParentStateHash(), c.limits.IDBytes)
+	c.text("fault_domain", b.GetFaultDomain(), c.limits.IDBytes)
+	each(c, "inputs", b.GetInputs(), (*shape).input)
+	if history := b.GetHistory(); history != nil {
+		c.known("history", history.ProtoReflect())
+		each(c, "history.observations", history.Observations, (*shape).observation)
+	}
+	if ledger := b.GetLedger(); ledger != nil {
+		c.known("ledger", ledger.ProtoReflect())
+		each(c, "ledger.reads", ledger.Reads, (*shape).read)
+		each(c, "ledger.writes", ledger.Writes, (*shape).write)
+	}
+	if latency := b.GetLatency(); latency != nil {
+		c.known("latency", latency.ProtoReflect())
+		if latency.Seconds < 0 || latency.Nanos < 0 {
+			c.refuse("latency", "is negative")
+		} else if !latency.IsValid() {
+			c.refuse("latency", "is out of a duration's range")
+		}
+	}
+}
+
+func (c *shape) input(in *pb.Input) {
+	c.known("", in.ProtoReflect())
+	c.filled("node_id", in.GetNodeId(), c.limits.IDBytes)
+	c.size.bytes += len(in.GetValue())
+}
+
+func (c *shape) observation(o *pb.Observation) {
+	c.known("", o.ProtoReflect())
+	c.filled("key", o.GetKey(), c.limits.KeyBytes)
+	c.text("digest", o.GetDigest(), c.limits.IDBytes)
+	if o.GetDigest() == "" && !o.GetUnused() {
+		c.refuse("digest", "is empty; only an unused observation may lack one")
+	}
+}
+
+func (c *shape) read(r *pb.Read) {
+	c.known("", r.ProtoReflect())
+	c.text("key", r.GetKey(), c.limits.KeyBytes)
+	if r.GetKey() == "" && !r.GetPrefix() {
+		c.refuse("key", "is empty; only a prefix read may have no key")
+	}
+}
+
+func (c *shape) write(w *pb.Write) {
+	c.known("", w.ProtoReflect())
+	c.filled("key", w.GetKey(), c.limits.KeyBytes)
+}
+
+func (c *shape) baseline(b *pb.Baseline) {
+	c.known("", b.ProtoReflect())
+	c.filled("key", b.GetKey(), c.limits.KeyBytes)
+	if b.GetSequence() == 0 {
+		c.refuse("sequence", "is missing; a baseline holds from a point on the run's clock")
+	}
+}
+
+func (c *shape) checkpoint(p *pb.Checkpoint) {
+	c.known("", p.ProtoReflect())
+	c.filled("hash", p.GetHash(), c.limits.IDBytes)
+	c.text("parent_hash", p.GetParentHash(), c.limits.IDBytes)
+}
+
+// CheckPolicy refuses a policy that is malformed or past the limits.
+func CheckPolicy(policy *pb.Policy, limits *Limits) *Error {
+	c := shape{limits: limits}
+	c.policy(policy)
+	return c.fault
+}
+
+// CheckID refuses an id that is empty or too long.
+func CheckID(field, id string, limits *Limits) *Error {
+	c := shape{limits: limits}
+	c.filled(field, id, limits.IDBytes)
+	return c.fault
+}

@@ -1,0 +1,209 @@
+// Package evidence indexes nodes, branches and ledgers, and refuses what is malformed or too large.
+package evidence
+
+import (
+	"context"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Store is the evidence of one call or stream. It keeps the messages that it is given,
+// which must not change afterwards. After an error it must not be used again.
+type Store struct {
+	limits *Limits
+	policy *pb.Policy
+
+	nodes       map[string]*Node
+	branches    map[string]*Branch
+	checkpoints checkpointTree
+	ledgers     ledgerIndex
+	gaps        gapHeap
+
+	message        int // counts from one
+	change         Change
+	shape          shape
+	sent           size // this message, repeats included
+	held           size
+	canonicalBytes int
+
+	nodeSlab   slab[Node]
+	branchSlab slab[Branch]
+	inputSlab  slab[Input]
+}
+
+// Change says what a message touched. It is valid until the next message.
+type Change struct {
+	// New lists the nodes that were not known before, in order of Index.
+	New []*Node
+	// Stale lists the nodes whose own evidence changed, or whose reads the change may bear on.
+	Stale []*Node
+	// Grown lists the nodes that got a new branch.
+	Grown []*Node
+	// Regiven lists the nodes whose given was replaced. Only an ambiguous node may do that,
+	// which is for the caller to judge.
+	Regiven []Sent
+}
+
+// Sent is a node and its position in the message.
+type Sent struct {
+	Node     *Node
+	Position int
+}
+
+// NewStore returns an empty store. The policy must have its defaults filled in.
+func NewStore(policy *pb.Policy, limits *Limits) *Store {
+	return &Store{policy: policy, limits: limits, shape: shape{limits: limits}}
+}
+
+// Node returns the node with the id, or an error for the field that named it.
+func (s *Store) Node(field, id string) (*Node, *Error) {
+	if node := s.nodes[id]; node != nil {
+		return node, nil
+	}
+	return nil, s.unknown(field, "node", id)
+}
+
+func (s *Store) unknown(field, kind, id string) *Error {
+	if fault := CheckID(field, id, s.limits); fault != nil {
+		return fault
+	}
+	return Invalid(field, "no %s has the id %q", kind, id)
+}
+
+// Add applies a message's nodes, branches, checkpoints and baselines, then its discards.
+func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Change, error) {
+	if fault := s.begin(msg); fault != nil {
+		return nil, fault
+	}
+	gapsBefore := s.gaps.floor()
+	if err := s.addNodes(ctx, msg.Nodes); err != nil {
+		return nil, err
+	}
+	if err := apply(ctx, s, "branches", msg.Branches, s.addBranch); err != nil {
+		return nil, err
+	}
+	if err := apply(ctx, s, "checkpoints", msg.Checkpoints, s.addCheckpoint); err != nil {
+		return nil, err
+	}
+	if err := apply(ctx, s, "baselines", msg.Baselines, s.addBaseline); err != nil {
+		return nil, err
+	}
+	if err := apply(ctx, s, "discard", msg.Discard, s.discard); err != nil {
+		return nil, err
+	}
+
+	for _, node := range s.change.Grown {
+		slices.SortFunc(node.Branches, BranchesByID)
+	}
+	for _, node := range s.change.Stale {
+		s.gaps.update(node)
+	}
+	s.ledgers.settle(gapsBefore, s.gaps.floor(), s.touch)
+	return &s.change, nil
+}
+
+func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
+	if len(msg.Nodes) > s.limits.Nodes {
+		return Invalid("nodes", "has %d entries; the limit is %d", len(msg.Nodes), s.limits.Nodes)
+	}
+	if len(msg.Branches) > s.limits.Branches {
+		return Invalid("branches", "has %d entries; the limit is %d", len(msg.Branches), s.limits.Branches)
+	}
+	s.sent = size{elements: len(msg.Decide) + len(msg.Discard) + len(msg.Checkpoints) + len(msg.Baselines) + len(msg.Policy.GetEnforce())}
+	if s.sent.elements > s.limits.Elements {
+		return Invalid("", "the message has at least %d list elements; the limit is %d", s.sent.elements, s.limits.Elements)
+	}
+	if s.message++; s.message == 1 {
+		s.reserve(msg)
+	}
+	s.change = Change{s.change.New[:0], s.change.Stale[:0], s.change.Grown[:0], nil}
+	return nil
+}
+
+// reserve sizes the indexes for a first message, which in a call is all that there is.
+// A claim is believed only so far, since the message may yet prove invalid or all repeats.
+func (s *Store) reserve(msg *pb.ArbitrateStreamRequest) {
+	const believed = 1024
+	nodes, branches := min(len(msg.Nodes), believed), min(len(msg.Branches), believed)
+	var inputs, reads, writes int
+	for _, b := range msg.Branches[:branches] {
+		inputs += len(b.GetInputs())
+		reads += len(b.GetLedger().GetReads())
+		writes += len(b.GetLedger().GetWrites())
+	}
+	s.nodes = make(map[string]*Node, nodes)
+	s.branches = make(map[string]*Branch, branches)
+	s.nodeSlab.expect(nodes)
+	s.branchSlab.expect(branches)
+	s.inputSlab.expect(min(inputs, believed))
+	s.ledgers.reserve(min(reads, believed), min(writes, believed))
+	s.change = Change{New: make([]*Node, 0, nodes), Stale: make([]*Node, 0, nodes), Grown: make([]*Node, 0, nodes)}
+}
+
+// apply adds each element of a list, and stops at a fault, a limit or the deadline.
+func apply[T any](ctx context.Context, s *Store, field string, list []T, add func(int, T) *Error) error {
+	for i, element := range list {
+		if i%64 == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		fault := add(i, element)
+		if fault == nil {
+			fault = s.withinLimits()
+		}
+		if fault != nil {
+			return fault.at(field, i)
+		}
+	}
+	return nil
+}
+
+// measure checks one element's shape and returns its size.
+func measure[T any](s *Store, element T, check func(*shape, T)) (size, *Error) {
+	s.shape.size = size{}
+	check(&s.shape, element)
+	s.sent.add(s.shape.size)
+	if s.shape.fault != nil {
+		return size{}, s.shape.fault
+	}
+	return s.shape.size, s.withinLimits()
+}
+
+func (s *Store) touch(node *Node) {
+	if node.changedIn != s.message {
+		node.changedIn = s.message
+		s.change.Stale = append(s.change.Stale, node)
+	}
+}
+
+func (s *Store) addCheckpoint(_ int, msg *pb.Checkpoint) *Error {
+	text, fault := measure(s, msg, (*shape).checkpoint)
+	if fault != nil {
+		return fault
+	}
+	fresh, fault := s.checkpoints.add(msg.Hash, msg.ParentHash)
+	if fresh {
+		s.held.add(size{1, text.bytes})
+	}
+	return fault
+}
+
+func (s *Store) addBaseline(_ int, msg *pb.Baseline) *Error {
+	text, fault := measure(s, msg, (*shape).baseline)
+	if fault == nil && s.ledgers.addBaseline(msg.Key, msg.Sequence) {
+		s.held.add(size{1, text.bytes})
+	}
+	return fault
+}
+
+func (s *Store) discard(_ int, id string) *Error {
+	branch := s.branches[id]
+	if branch == nil {
+		return s.unknown("", "branch", id)
+	}
+	if !branch.Discarded {
+		branch.Discarded = true
+		s.touch(branch.Node)
+	}
+	return nil
+}

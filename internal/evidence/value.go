@@ -1,0 +1,72 @@
+package evidence
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Value is a spelling as a node's matching sees it.
+type Value struct {
+	// Key is equal for spellings that match. It is empty for every blank one.
+	Key  string
+	Flaw Flaw
+}
+
+// Flaw says why a value cannot be voted for.
+type Flaw uint8
+
+// The flaws that a value can have.
+const (
+	NoFlaw Flaw = iota
+	Blank
+	NotJSON
+	RepeatedKey
+	TooDeep
+	LongExponent
+)
+
+func (f Flaw) String() string {
+	return [...]string{
+		NoFlaw:       "is valid",
+		Blank:        "is blank",
+		NotJSON:      "is not JSON",
+		RepeatedKey:  "repeats a JSON key",
+		TooDeep:      "nests deeper than 100",
+		LongExponent: "has an exponent of more than 4 digits",
+	}[f]
+}
+
+// ValueOf returns the spelling's value under match.
+func ValueOf(spelling string, match pb.ValueMatch) Value {
+	if strings.TrimSpace(spelling) == "" {
+		return Value{Flaw: Blank}
+	}
+	switch match {
+	case pb.ValueMatch_VALUE_MATCH_TEXT:
+		return Value{Key: canonicalText(spelling)}
+	case pb.ValueMatch_VALUE_MATCH_JSON:
+		key, flaw := canonicalJSON(spelling)
+		if flaw != NoFlaw {
+			// It can still be consumed, and then matches only itself. No canonical form starts like this.
+			key = "!" + spelling
+		}
+		return Value{Key: key, Flaw: flaw}
+	default:
+		return Value{Key: spelling}
+	}
+}
+
+// canonicalText is Unicode's canonical caseless matching (definition D145), with white space collapsed.
+func canonicalText(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if utf8.RuneCountInString(text) == len(text) {
+		return strings.ToLower(text)
+	}
+	// x/text swaps the two cases of Cherokee instead of folding them; lowering afterwards would not mend that.
+	return norm.NFD.String(cases.Fold().String(norm.NFD.String(text)))
+}

@@ -1,0 +1,155 @@
+package validate
+
+import (
+	"slices"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+)
+
+// lineage follows one upstream value through the branches that consumed it and what came of it.
+type lineage struct {
+	offers Offers
+	places evidence.Interner[*evidence.Node] // the nodes within reach
+
+	// carried lists, by place, the values that are held mostly by the lineage.
+	carried [][]string
+	members []*evidence.Branch
+	pool    pool
+	// depths counts those at which the lineage could be compared with other branches.
+	depths          int
+	slowerSomewhere bool
+}
+
+// upstream appends the node and the ancestors within reach, nearest first.
+func (l *lineage) upstream(window []*evidence.Node, node *evidence.Node) []*evidence.Node {
+	l.places.Add(node)
+	window = append(window, node)
+	for step, next := 0, 0; step < lineageSteps; step++ {
+		for end := len(window); next < end; next++ {
+			for _, dep := range window[next].Deps {
+				if len(window) > mostAncestors {
+					return window
+				}
+				if _, fresh := l.places.Add(dep); fresh {
+					window = append(window, dep)
+				}
+			}
+		}
+	}
+	return window
+}
+
+// follow traces the lineage through the window, which is in order of depth.
+func (l *lineage) follow(from start, window []*evidence.Node) {
+	if l.carried == nil {
+		l.carried, l.members = make([][]string, len(window)), make([]*evidence.Branch, 0, 16)
+	}
+	for place := range l.carried {
+		l.carried[place] = l.carried[place][:0]
+	}
+	l.members, l.pool, l.depths, l.slowerSomewhere = l.members[:0], pool{}, 0, false
+
+	window = window[slices.Index(window, from.node):]
+	above := l.pool
+	for i, node := range window {
+		if node == from.node {
+			l.split(node, func(b *evidence.Branch) bool { return b.ValueID == from.valueID })
+		} else {
+			l.descend(node)
+		}
+		if lastAtDepth := i+1 == len(window) || window[i+1].Depth > node.Depth; lastAtDepth && l.pool.weight > above.weight {
+			l.depths++
+			l.slowerSomewhere = l.slowerSomewhere || l.pool.gain <= above.gain
+			above = l.pool
+		}
+	}
+}
+
+func (l *lineage) carriedBy(node *evidence.Node) []string {
+	if place, within := l.places.Find(node); within {
+		return l.carried[place]
+	}
+	return nil
+}
+
+func (l *lineage) carries(node *evidence.Node, key string) bool {
+	_, found := slices.BinarySearch(l.carriedBy(node), key)
+	return found
+}
+
+func (l *lineage) descend(node *evidence.Node) {
+	// Silence about an unambiguous dependency means its one value, which is then what it carries.
+	reached, implied := false, 0
+	for _, dep := range node.Deps {
+		if len(l.carriedBy(dep)) > 0 {
+			reached = true
+			if l.offers(dep).hasSole {
+				implied++
+			}
+		}
+	}
+	if !reached {
+		return
+	}
+	consumed := func(inputs []evidence.Input) bool {
+		silent := implied
+		for _, in := range inputs {
+			if l.carries(in.Dep, in.Key) {
+				return true
+			}
+			if implied > 0 && l.offers(in.Dep).hasSole && len(l.carriedBy(in.Dep)) > 0 {
+				silent--
+			}
+		}
+		return silent > 0
+	}
+	if node.Stated == nil {
+		l.split(node, func(b *evidence.Branch) bool { return consumed(b.Inputs) })
+	} else if consumed(node.Stated.Inputs) {
+		place, _ := l.places.Find(node)
+		l.carried[place] = append(l.carried[place], node.Stated.Value.Key)
+	}
+}
+
+// split compares the node's branches inside the lineage with those outside, and notes what it carries on.
+func (l *lineage) split(node *evidence.Node, inLineage func(*evidence.Branch) bool) {
+	var inside, outside sample
+	var space [8]int
+	lead := append(space[:0], make([]int, node.Values.Len())...)
+	first := len(l.members)
+	for _, b := range node.Branches {
+		switch {
+		case !answered(b):
+		case inLineage(b):
+			inside.add(b)
+			lead[b.ValueID]++
+			l.members = append(l.members, b)
+		default:
+			outside.add(b)
+			lead[b.ValueID]--
+		}
+	}
+	l.pool.compare(&inside, &outside)
+
+	place, _ := l.places.Find(node)
+	for _, b := range l.members[first:] {
+		if lead[b.ValueID] > 0 {
+			lead[b.ValueID] = 0
+			l.carried[place] = append(l.carried[place], b.Value.Key)
+		}
+	}
+	slices.Sort(l.carried[place])
+}
+
+// includesAny reports whether the lineage has one of these branches of the window's last node.
+func (l *lineage) includesAny(branches []*evidence.Branch) bool {
+	for _, member := range slices.Backward(l.members) {
+		if member.Node != branches[0].Node {
+			break
+		}
+		if _, found := slices.BinarySearchFunc(branches, member, evidence.BranchesByID); found {
+			return true
+		}
+	}
+	return false
+}
