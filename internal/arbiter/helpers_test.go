@@ -13,9 +13,11 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-func newArbiter(t testing.TB) *arbiter.Arbiter {
+func newArbiter(t testing.TB) *arbiter.Arbiter { return newArbiterWith(t, nil) }
+
+func newArbiterWith(t testing.TB, defaults *pb.Policy) *arbiter.Arbiter {
 	t.Helper()
-	a, err := arbiter.New(nil, evidence.DefaultLimits())
+	a, err := arbiter.New(defaults, evidence.DefaultLimits())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,4 +72,9 @@ func findingOf(decision *pb.Decision, code pb.FindingCode) *pb.Finding {
 		}
 	}
 	return nil
+}
+
+// cleanBranch is a voter that lacks no evidence but its inputs.
+func cleanBranch(node, id, value string, inputs ...*pb.Input) *pb.Branch {
+	return &pb.Branch{Id: id, NodeId: node, Value: value, SampleId: id, ParentStateHash: "s1", History: &pb.History{}, Ledger: &pb.Ledger{}, Inputs: inputs}
 }

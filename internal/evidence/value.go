@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -67,6 +68,13 @@ func canonicalText(text string) string {
 	if utf8.RuneCountInString(text) == len(text) {
 		return strings.ToLower(text)
 	}
-	// x/text swaps the two cases of Cherokee instead of folding them; lowering afterwards would not mend that.
-	return norm.NFD.String(cases.Fold().String(norm.NFD.String(text)))
+	return norm.NFD.String(strings.Map(foldCherokee, cases.Fold().String(norm.NFD.String(text))))
+}
+
+// foldCherokee finishes the job for cases.Fold, which swaps the two cases of this one script.
+func foldCherokee(r rune) rune {
+	if unicode.Is(unicode.Cherokee, r) {
+		return unicode.ToUpper(r)
+	}
+	return r
 }
