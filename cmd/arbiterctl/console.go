@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/printable"
+	"github.com/merge-arbiter/arbiterd/internal/requestfile"
+)
+
+const (
+	exitOK          = 0
+	exitCouldNotRun = 1
+	exitBadInput    = 2
+	exitProvisional = 3
+	exitReexpand    = 4
+	exitEscalate    = 5
+	exitChanged     = 3 // of replay
+)
+
+// console is a command's standard streams, and what it has to tell by its exit status.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+
+	failed  bool
+	bad     int // inputs reported
+	outcome int // the status if nothing went wrong
+}
+
+func (c *console) status() int {
+	switch {
+	case c.failed:
+		return exitCouldNotRun
+	case c.bad > 0:
+		return exitBadInput
+	}
+	return c.outcome
+}
+
+// usageError is a fault in the command line.
+type usageError struct{ error }
+
+func (e usageError) Error() string { return "arbiterctl: " + e.error.Error() + " (see --help)" }
+
+// report prints an error, as bad input if its type says so and otherwise as a failure to run.
+func (c *console) report(err error) {
+	_, inFile := errors.AsType[*requestfile.Error](err)
+	_, inFlags := errors.AsType[usageError](err)
+	if inFile || inFlags {
+		c.badInput(err)
+		return
+	}
+	c.failed = true
+	fmt.Fprintln(c.err, "arbiterctl:", printable.Text(err.Error()))
+}
+
+func (c *console) badInput(err error) {
+	c.bad++
+	fmt.Fprintln(c.err, printable.Text(err.Error()))
+}
+
+// print takes text that is already safe to show, with the error of making it.
+func (c *console) print(text string, err error) error {
+	if err == nil {
+		_, err = io.WriteString(c.out, text)
+	}
+	return err
+}
+
+// open takes "-" for standard input, and returns the name to use in messages.
+func (c *console) open(path string) (name string, input io.ReadCloser, err error) {
+	if path == "-" {
+		return "<stdin>", io.NopCloser(c.in), nil
+	}
+	input, err = os.Open(path)
+	return path, input, err
+}
+
+// requests yields the files' requests, and reports what cannot be read.
+func (c *console) requests(paths []string) iter.Seq[*requestfile.Request] {
+	return func(yield func(*requestfile.Request) bool) {
+		for _, path := range paths {
+			if !c.yieldRequests(path, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (c *console) yieldRequests(path string, yield func(*requestfile.Request) bool) bool {
+	name, input, err := c.open(path)
+	if err != nil {
+		c.report(err)
+		return true
+	}
+	defer input.Close()
+	for request, err := range requestfile.Read(name, input) {
+		if err != nil {
+			c.report(err)
+		} else if !yield(request) {
+			return false
+		}
+	}
+	return true
+}
+
+// refused reports err on the request's own line if the request is at fault.
+func (c *console) refused(request *requestfile.Request, err error) bool {
+	refusal, ok := errors.AsType[*evidence.Error](err)
+	if ok {
+		c.badInput(request.Refuse(refusal.Field, refusal.Cause))
+	}
+	return ok
+}

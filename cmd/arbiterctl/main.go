@@ -1,0 +1,47 @@
+// Arbiterctl checks requests, replays decision logs and scores policies. See docs/arbiterctl.md.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
+)
+
+// Each command has a method Run, which may take a context.Context and the *console, and returns an error.
+type commands struct {
+	Version kong.VersionFlag `help:"Print the version and exit."`
+
+	Check    checkCommand    `cmd:"" help:"Decide the requests in JSON, JSON Lines or YAML files."`
+	Replay   replayCommand   `cmd:"" help:"Decide a decision log again, and show the answers that would change."`
+	Evaluate evaluateCommand `cmd:"" help:"Score policies on labelled requests, beside a plain majority."`
+}
+
+func main() {
+	os.Exit(run(context.Background(), os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
+}
+
+func run(ctx context.Context, args []string, c *console) int {
+	answered := false // by --help or --version
+	parser := kong.Must(&commands{},
+		kong.Name("arbiterctl"),
+		kong.Description("Asks whether a vote among agents' attempts may be acted on."),
+		kong.Vars{"version": "arbiterctl " + buildinfo.Version},
+		kong.Writers(c.out, c.err),
+		kong.Exit(func(int) { answered = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(c),
+	)
+	command, err := parser.Parse(args)
+	if answered {
+		return exitOK
+	}
+	if err != nil {
+		c.badInput(usageError{err})
+	} else if err := command.Run(); err != nil {
+		c.report(err)
+	}
+	return c.status()
+}

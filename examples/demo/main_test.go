@@ -1,0 +1,38 @@
+package main
+
+import (
+	"net"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+)
+
+func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {
+	t.Setenv("ARBITERD_MAX_FAULTS", "5")
+	var out strings.Builder
+	if err := run(t.Context(), daemontest.Binary(t), &out); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	rest := out.String()
+	for _, want := range []string{
+		`quote: PROVISIONAL, candidate "approve"`, "Run 1 new branch of price",
+		"quote: REEXPAND", "Discard quote-1, quote-2, then run 2 new branches",
+		`quote: COMMIT "decline"`,
+		"act: REEXPAND", "PARENTS_DIVERGED", "HISTORY_DIVERGED",
+		"act: ESCALATE", "ENTANGLED",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("%q is missing, or out of order:\n%s", want, &out)
+		}
+	}
+	if lines := strings.Count(out.String(), "\n"); lines > 80 {
+		t.Errorf("%d lines are more than two screens", lines)
+	}
+	if conn, err := net.Dial("tcp", regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(out.String())); err == nil {
+		conn.Close()
+		t.Error("the daemon still listens")
+	}
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/render"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// stage is one stream, played aloud.
+type stage struct {
+	stream   pb.ArbiterService_ArbitrateStreamClient
+	out      io.Writer
+	branches []*pb.Branch
+}
+
+func (s *stage) title(text string) { fmt.Fprintf(s.out, "\n=== %s ===\n", text) }
+
+func (s *stage) say(text string) {
+	fmt.Fprintf(s.out, "\n> %s\n", strings.Join(render.Wrap(text, 96), "\n> "))
+}
+
+// ask sends new evidence and prints the decision for node. The story can go on only if the verdict is the one it tells.
+func (s *stage) ask(node string, told pb.Verdict, message *pb.ArbitrateStreamRequest) (*pb.Decision, error) {
+	message.Decide = []string{node}
+	s.branches = append(s.branches, message.GetBranches()...)
+	// On io.EOF, Recv has the reason.
+	if err := s.stream.Send(message); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	response, err := s.stream.Recv()
+	if err != nil {
+		return nil, err
+	}
+	for _, decision := range response.GetDecisions() {
+		if decision.GetNodeId() == node {
+			fmt.Fprint(s.out, "\n", render.Decision(decision, s.branches))
+			if decision.GetVerdict() == told {
+				return decision, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the daemon did not answer %s for %s", render.Name(told), node)
+}
+
+func (s *stage) end() error {
+	if err := s.stream.CloseSend(); err != nil {
+		return err
+	}
+	if _, err := s.stream.Recv(); !errors.Is(err, io.EOF) {
+		return errors.Join(errors.New("the stream did not end cleanly"), err)
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+// Package decider has a request decided, in process or by a daemon, as a call or over a stream.
+package decider
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+var limits = evidence.DefaultLimits()
+
+// Decider gives the same answer by either method. Both report bad evidence as an *evidence.Error.
+type Decider interface {
+	call(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error)
+	// stream returns the last message's decisions, and how many messages were answered.
+	stream(ctx context.Context, messages []*pb.ArbitrateStreamRequest) (last []*pb.Decision, answered int, err error)
+}
+
+// Call decides the request whole. An *evidence.Error means that the request is at fault.
+func Call(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decision, error) {
+	if err := checkSize(req); err != nil {
+		return nil, err
+	}
+	return d.call(ctx, req)
+}
+
+func checkSize(req *pb.ArbitrateRequest) error {
+	if size := proto.Size(req); size > limits.MessageBytes {
+		return evidence.TooLarge("the request is %d bytes when encoded; the limit is %d (%d MiB)", size, limits.MessageBytes, limits.MessageBytes>>20)
+	}
+	return nil
+}
+
+type local struct{ rules *arbiter.Arbiter }
+
+// InProcess returns a decider with the defaults and limits of a daemon that has no settings.
+func InProcess() (Decider, error) {
+	rules, err := arbiter.New(&pb.Policy{}, limits)
+	return local{rules}, err
+}
+
+func (l local) call(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error) {
+	return l.rules.Arbitrate(ctx, req)
+}
+
+func (l local) stream(ctx context.Context, messages []*pb.ArbitrateStreamRequest) (last []*pb.Decision, answered int, err error) {
+	session := l.rules.NewSession()
+	for i, message := range messages {
+		if last, err = session.Apply(ctx, message); err != nil {
+			return nil, i, err
+		}
+	}
+	return last, len(messages), nil
+}

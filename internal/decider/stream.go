@@ -1,0 +1,69 @@
+package decider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Stream sends the nodes, then the branches one by one, then asks for the merge node.
+// It answers and refuses as Call does, and a refusal names the request's own field.
+func Stream(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decision, error) {
+	if err := checkSize(req); err != nil {
+		return nil, err
+	}
+	messages, origins := split(req)
+	decisions, answered, err := d.stream(ctx, messages)
+	if refusal, ok := errors.AsType[*evidence.Error](err); ok && answered < len(messages) {
+		return nil, inRequestTerms(refusal, origins[answered])
+	} else if err != nil {
+		return nil, err
+	}
+	for _, decision := range decisions {
+		if decision.GetNodeId() == req.GetMergeNode() {
+			return decision, nil
+		}
+	}
+	return nil, errors.New("the stream ended with no decision for the merge node")
+}
+
+// split returns the messages and, for each, its branches' indexes in the request. Branches with
+// one id share a message: sent apart, the second could pass for an amendment of the first.
+func split(req *pb.ArbitrateRequest) (messages []*pb.ArbitrateStreamRequest, origins [][]int) {
+	messages = []*pb.ArbitrateStreamRequest{{
+		Nodes: req.GetNodes(), Checkpoints: req.GetCheckpoints(), Baselines: req.GetBaselines(),
+		Policy: req.GetPolicy(), Workflow: req.GetWorkflow(),
+	}}
+	origins = [][]int{nil}
+	messageOf := map[string]int{}
+	for i, branch := range req.GetBranches() {
+		at, seen := messageOf[branch.GetId()]
+		if !seen {
+			at = len(messages)
+			messageOf[branch.GetId()] = at
+			messages, origins = append(messages, &pb.ArbitrateStreamRequest{}), append(origins, nil)
+		}
+		messages[at].Branches, origins[at] = append(messages[at].Branches, branch), append(origins[at], i)
+	}
+	ask := &pb.ArbitrateStreamRequest{Decide: []string{req.GetMergeNode()}, Explain: req.GetExplain()}
+	return append(messages, ask), append(origins, nil)
+}
+
+var branchPath = regexp.MustCompile(`^branches\[(\d+)\](.*)$`)
+
+func inRequestTerms(refusal *evidence.Error, origin []int) *evidence.Error {
+	mapped := *refusal
+	if refusal.Field == "decide[0]" {
+		mapped.Field = "merge_node"
+	} else if parts := branchPath.FindStringSubmatch(refusal.Field); parts != nil {
+		if index, err := strconv.Atoi(parts[1]); err == nil && index < len(origin) {
+			mapped.Field = fmt.Sprintf("branches[%d]%s", origin[index], parts[2])
+		}
+	}
+	return &mapped
+}

@@ -1,0 +1,94 @@
+package picture
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+const maxRows = 8
+
+// row is the branches of a step that tell one story, or the value of a given or summarized step.
+type row struct {
+	port     string
+	branches []*pb.Branch
+	value    string
+	key      string
+	standing pb.Standing
+	inputs   []*pb.Input
+	// parent is set where it is why the vote is void.
+	parent string
+}
+
+func (s *step) makeRows() {
+	if value, inputs, ok := s.stated(); ok {
+		r := &row{port: "r0", value: value, key: s.key(value), inputs: inputs}
+		if s.has(pb.FindingCode_FINDING_CODE_REJECTED_INPUT) {
+			r.standing = pb.Standing_STANDING_POISONED
+		}
+		s.rows = []*row{r}
+		return
+	}
+	diverged := s.has(pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED)
+	byStory := map[string]*row{}
+	for i, branch := range s.branches {
+		r := &row{value: branch.GetValue(), key: s.key(branch.GetValue()), standing: s.report.GetBranches()[i].GetStanding(), inputs: branch.GetInputs()}
+		if diverged {
+			r.parent = branch.GetParentStateHash()
+		}
+		story := r.story()
+		if byStory[story] == nil {
+			byStory[story], s.rows = r, append(s.rows, r)
+		}
+		byStory[story].branches = append(byStory[story].branches, branch)
+	}
+	s.foldRows()
+	for i, r := range s.rows {
+		r.port = fmt.Sprint("r", i)
+	}
+}
+
+func (r *row) story() string {
+	var inputs []string
+	for _, input := range r.inputs {
+		inputs = append(inputs, fmt.Sprintf("%q%q", input.GetNodeId(), input.GetValue()))
+	}
+	slices.Sort(inputs)
+	return fmt.Sprintf("%d%q%q%s", r.standing, r.key, r.parent, inputs)
+}
+
+// foldRows keeps the largest row of each standing, then the largest of the rest.
+func (s *step) foldRows() {
+	if len(s.rows) <= maxRows {
+		return
+	}
+	slices.SortStableFunc(s.rows, func(a, b *row) int { return cmp.Compare(len(b.branches), len(a.branches)) })
+	var firsts, rest []*row
+	seen := map[pb.Standing]bool{}
+	for _, r := range s.rows {
+		if seen[r.standing] {
+			rest = append(rest, r)
+		} else {
+			seen[r.standing], firsts = true, append(firsts, r)
+		}
+	}
+	all := slices.Concat(firsts, rest)
+	s.rows = all[:maxRows]
+	for _, r := range all[maxRows:] {
+		s.moreBranches += len(r.branches)
+	}
+}
+
+// source returns the row that a consumed value came from, or nil.
+func (s *step) source(value string) *row {
+	key := s.key(value)
+	var found *row
+	for _, r := range s.rows {
+		if r.key == key && (found == nil || r.standing < found.standing) {
+			found = r
+		}
+	}
+	return found
+}

@@ -1,0 +1,123 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/printable"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+const (
+	pageWidth  = 100
+	labelWidth = 8
+)
+
+// Decision returns the verdict, the reasons and the next step. The branches supply the values behind the tally.
+func Decision(d *pb.Decision, branches []*pb.Branch) string {
+	page := &page{}
+	page.WriteString(printable.Text(d.GetNodeId()+": "+Outcome(d)) + "\n")
+	page.section("Vote", vote(d, branches))
+	if path := d.GetPath(); path.GetReplicas() < path.GetRequired() && path.GetWeakestNode() != d.GetNodeId() {
+		page.section("Path", fmt.Sprintf("The weakest step is %s, with %s; it needs %d.",
+			path.GetWeakestNode(), Count(path.GetReplicas(), "replica"), path.GetRequired()))
+	}
+	if d.GetPath().GetPending() {
+		page.section("Path", "A branch is still pending, and could change this verdict.")
+	}
+	var reasons, notes, steps []string
+	for _, finding := range d.GetFindings() {
+		text := fmt.Sprintf("%s at %s: %s", Name(finding.GetCode()), finding.GetNodeId(), finding.GetMessage())
+		if finding.GetEffect() == pb.Effect_EFFECT_NOTE {
+			notes = append(notes, text)
+		} else {
+			reasons = append(reasons, text)
+		}
+	}
+	for _, remedy := range d.GetRemedies() {
+		steps = append(steps, Remedy(remedy))
+	}
+	page.section("Why", reasons...)
+	page.section("Note", notes...)
+	if len(steps) > 0 {
+		page.section("Next", steps[0])
+		page.section("Later", steps[1:]...)
+	}
+	if explanation := d.GetExplanation(); explanation != nil {
+		page.section("Policy", policy(explanation.GetPolicy()))
+		for _, report := range explanation.GetNodes() {
+			page.section("Node", nodeReport(report))
+		}
+	}
+	return page.String()
+}
+
+// page is the one place where a decision's text is escaped.
+type page struct{ strings.Builder }
+
+func (p *page) section(label string, paragraphs ...string) {
+	for _, paragraph := range paragraphs {
+		indent := ""
+		for _, line := range Wrap(printable.Text(paragraph), pageWidth-labelWidth-4) {
+			fmt.Fprintf(p, "  %-*s%s%s\n", labelWidth, label, indent, line)
+			label, indent = "", "  "
+		}
+	}
+}
+
+// Seats returns how the leading value stands, such as "3 of 5 seats, quorum 3".
+func Seats(count *pb.Count) string {
+	text := fmt.Sprintf("%d of %s, quorum %d", count.GetSupport(), Count(count.GetReplicas(), "seat"), count.GetQuorum())
+	if count.GetPending() > 0 {
+		text += fmt.Sprintf(", %d pending", count.GetPending())
+	}
+	return text
+}
+
+func vote(d *pb.Decision, branches []*pb.Branch) string {
+	if d.GetCount() == nil {
+		return "None was counted."
+	}
+	values := make(map[string]string, len(branches))
+	for _, branch := range branches {
+		values[branch.GetId()] = branch.GetValue()
+	}
+	var tallies []string
+	for _, tally := range d.GetCount().GetTally() {
+		if ids := tally.GetBranchIds(); len(ids) > 0 {
+			tallies = append(tallies, fmt.Sprintf("%d for %s", tally.GetSupport(), Quote(values[ids[0]], 40)))
+		}
+	}
+	if len(tallies) < 2 {
+		return Seats(d.GetCount()) + "."
+	}
+	return Seats(d.GetCount()) + ": " + List(tallies, 5) + "."
+}
+
+func policy(p *pb.Policy) string {
+	text := fmt.Sprintf("max_faults %d, %s, %s matching, max_branches %d",
+		p.GetMaxFaults(), Name(p.GetHistoryRule()), Name(p.GetValueMatch()), p.GetMaxBranches())
+	for _, code := range p.GetEnforce() {
+		text += ", enforcing " + Name(code)
+	}
+	return text + "."
+}
+
+func nodeReport(report *pb.NodeReport) string {
+	text := report.GetNodeId() + ": " + Name(report.GetVerdict())
+	if report.GetCount() != nil {
+		text += ", " + Seats(report.GetCount())
+	}
+	var standings []pb.Standing
+	ids := map[pb.Standing][]string{}
+	for _, branch := range report.GetBranches() {
+		if ids[branch.GetStanding()] == nil {
+			standings = append(standings, branch.GetStanding())
+		}
+		ids[branch.GetStanding()] = append(ids[branch.GetStanding()], branch.GetBranchId())
+	}
+	for _, standing := range standings {
+		text += fmt.Sprintf("; %s: %s", strings.ToLower(Name(standing)), strings.Join(ids[standing], ", "))
+	}
+	return text + "."
+}
