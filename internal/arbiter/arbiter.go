@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,7 +22,11 @@ import (
 type Arbiter struct {
 	defaults *pb.Policy
 	limits   evidence.Limits
+	// spare holds emptied sessions, as allocating one costs a typical call as much as judging does.
+	spare sync.Pool
 }
+
+const largestSpare = 256 << 10
 
 // New returns an arbiter. Fields that defaults leaves unset take the contract's defaults.
 func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
@@ -60,7 +65,10 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 	if fault := cmp.Or(evidence.KnownFields(req.ProtoReflect()), evidence.CheckID("merge_node", req.GetMergeNode(), &a.limits)); fault != nil {
 		return nil, fault
 	}
-	session := a.NewSession()
+	session, _ := a.spare.Get().(*Session)
+	if session == nil {
+		session = a.NewSession()
+	}
 	session.askedOnly = true
 	decisions, err := session.Apply(ctx, &pb.ArbitrateStreamRequest{
 		Decide:      []string{req.MergeNode},
@@ -77,6 +85,10 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 			fault.Field = "merge_node"
 		}
 		return nil, err
+	}
+	if session.Footprint() <= largestSpare {
+		session.recycle()
+		a.spare.Put(session)
 	}
 	return decisions[0], nil
 }

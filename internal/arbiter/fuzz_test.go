@@ -29,7 +29,7 @@ func FuzzRequest(f *testing.F) {
 		if proto.Unmarshal(encoded, req) != nil {
 			return
 		}
-		decision, err := newArbiter(t).Arbitrate(context.Background(), req)
+		decision, err := defaultArbiter(t).Arbitrate(context.Background(), req)
 		if err != nil {
 			if fault, ok := errors.AsType[*evidence.Error](err); !ok || fault.Cause == "" {
 				t.Fatalf("refused without a cause: %v", err)

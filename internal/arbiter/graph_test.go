@@ -143,7 +143,7 @@ func (p *patience) Err() error {
 func TestWorkStopsAtTheDeadline(t *testing.T) {
 	req := chain(300, 3)
 	endless := &patience{context.Background(), 1 << 30}
-	if _, err := newArbiter(t).Arbitrate(endless, req); err != nil {
+	if _, err := defaultArbiter(t).Arbitrate(endless, req); err != nil {
 		t.Fatal(err)
 	}
 	checks := 1<<30 - endless.left
@@ -152,14 +152,14 @@ func TestWorkStopsAtTheDeadline(t *testing.T) {
 	}
 	for left := 0; left < checks; left += 1 + left/4 {
 		ctx := &patience{context.Background(), left}
-		if decision, err := newArbiter(t).Arbitrate(ctx, req); decision != nil || !errors.Is(err, context.DeadlineExceeded) || ctx.left < -2 {
+		if decision, err := defaultArbiter(t).Arbitrate(ctx, req); decision != nil || !errors.Is(err, context.DeadlineExceeded) || ctx.left < -2 {
 			t.Fatalf("after %d checks: %v, %v, and %d more checks", left, decision, err, -ctx.left)
 		}
 	}
 }
 
 func TestDaemonDefaultsYieldToTheRequestButForEnforce(t *testing.T) {
-	strict := newArbiterWith(t, parse[pb.Policy](t, `max_faults:2 enforce:FINDING_CODE_THIN_ANCESTOR`))
+	strict := newArbiter(t, parse[pb.Policy](t, `max_faults:2 enforce:FINDING_CODE_THIN_ANCESTOR`))
 	got := strict.Policy(parse[pb.Policy](t, `max_faults:0 enforce:FINDING_CODE_EXCESS_MARGIN`))
 	if got.GetMaxFaults() != 0 || len(got.Enforce) != 2 {
 		t.Errorf("got %v", got)

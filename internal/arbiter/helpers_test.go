@@ -13,9 +13,17 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-func newArbiter(t testing.TB) *arbiter.Arbiter { return newArbiterWith(t, nil) }
+// shared serves every test, so that calls run in sessions that other evidence has been through.
+var shared *arbiter.Arbiter
 
-func newArbiterWith(t testing.TB, defaults *pb.Policy) *arbiter.Arbiter {
+func defaultArbiter(t testing.TB) *arbiter.Arbiter {
+	if shared == nil {
+		shared = newArbiter(t, nil)
+	}
+	return shared
+}
+
+func newArbiter(t testing.TB, defaults *pb.Policy) *arbiter.Arbiter {
 	t.Helper()
 	a, err := arbiter.New(defaults, evidence.DefaultLimits())
 	if err != nil {
@@ -26,7 +34,7 @@ func newArbiterWith(t testing.TB, defaults *pb.Policy) *arbiter.Arbiter {
 
 func decide(t testing.TB, req *pb.ArbitrateRequest) *pb.Decision {
 	t.Helper()
-	decision, err := newArbiter(t).Arbitrate(context.Background(), req)
+	decision, err := defaultArbiter(t).Arbitrate(context.Background(), req)
 	if err != nil {
 		t.Fatalf("%v\nrequest: %v", err, req)
 	}
@@ -44,7 +52,7 @@ func apply(t testing.TB, session *arbiter.Session, msg *pb.ArbitrateStreamReques
 
 func streamed(t testing.TB, req *pb.ArbitrateRequest) *pb.Decision {
 	t.Helper()
-	session := newArbiter(t).NewSession()
+	session := defaultArbiter(t).NewSession()
 	var last []*pb.Decision
 	for _, msg := range casetest.AsStream(req) {
 		last = apply(t, session, msg)

@@ -17,13 +17,13 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-func wantRefusal(t *testing.T, err error, field, cause string) *evidence.Error {
+func wantRefusal(t *testing.T, err error, field, cause string) (tooLarge bool) {
 	t.Helper()
 	fault, ok := errors.AsType[*evidence.Error](err)
 	if !ok || fault.Field != field || !strings.Contains(fault.Cause, cause) {
 		t.Fatalf("got %v; want a refusal of %q that says %q", err, field, cause)
 	}
-	return fault
+	return fault.TooLarge
 }
 
 func TestInvalidEvidence(t *testing.T) {
@@ -104,8 +104,8 @@ func TestInvalidEvidence(t *testing.T) {
 		{node(`summary{value:"v" replicas:4097}`), "nodes[2].summary.replicas", "the limit is 4096"},
 	} {
 		t.Run(c.field, func(t *testing.T) {
-			_, err := newArbiter(t).Arbitrate(context.Background(), parse[pb.ArbitrateRequest](t, c.request))
-			if wantRefusal(t, err, c.field, c.cause).TooLarge {
+			_, err := defaultArbiter(t).Arbitrate(context.Background(), parse[pb.ArbitrateRequest](t, c.request))
+			if wantRefusal(t, err, c.field, c.cause) {
 				t.Error("only a size in bytes is too large")
 			}
 		})
@@ -122,7 +122,7 @@ func TestUnknownFieldsAreRefusedEverywhere(t *testing.T) {
 		if m, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
 			messages++
 			m.SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
-			_, err := newArbiter(t).Arbitrate(context.Background(), req)
+			_, err := defaultArbiter(t).Arbitrate(context.Background(), req)
 			wantRefusal(t, err, strings.TrimPrefix(path.Path[1:].String(), "."), "no field number 99")
 			m.SetUnknown(nil)
 		}
@@ -181,7 +181,7 @@ func TestResending(t *testing.T) {
 		{full(`seconds:1`, `seconds:2`), "branches[0].latency"},
 	} {
 		t.Run(c.refused, func(t *testing.T) {
-			session := newArbiter(t).NewSession()
+			session := defaultArbiter(t).NewSession()
 			apply(t, session, parse[pb.ArbitrateStreamRequest](t, first))
 			second := parse[pb.ArbitrateStreamRequest](t, c.second)
 			if c.refused == "" {
@@ -198,7 +198,7 @@ func TestResending(t *testing.T) {
 }
 
 func TestResendingDoesNotUndoADiscard(t *testing.T) {
-	session := newArbiter(t).NewSession()
+	session := defaultArbiter(t).NewSession()
 	apply(t, session, parse[pb.ArbitrateStreamRequest](t, `nodes{id:"a"} branches{id:"x" node_id:"a" value:"v"} discard:"x"`))
 	for _, status := range []string{"VOTED", "DISCARDED", "VOTED"} {
 		again := parse[pb.ArbitrateStreamRequest](t, `decide:"a" branches{id:"x" node_id:"a" value:"v" ledger{} status:BRANCH_STATUS_`+status+`}`)
@@ -237,7 +237,7 @@ func TestLimitsHoldAcrossAStream(t *testing.T) {
 			apply(t, session, proto.CloneOf(first)) // repeats take no room
 		}
 		_, err := session.Apply(context.Background(), parse[pb.ArbitrateStreamRequest](t, c.second))
-		if wantRefusal(t, err, c.field, c.cause).TooLarge != c.tooLarge {
+		if wantRefusal(t, err, c.field, c.cause) != c.tooLarge {
 			t.Errorf("%v: want TooLarge = %v", err, c.tooLarge)
 		}
 	}

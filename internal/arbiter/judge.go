@@ -82,7 +82,7 @@ func (s *Session) checkVoteApplies(ctx context.Context, st *state) (err error) {
 	st.tangle, err = validate.CheckEntanglement(ctx, node, voters, &st.findings)
 	st.void = len(st.findings) > before
 
-	validate.CheckLedgers(s.store, voters, &st.findings)
+	validate.CheckLedgers(&s.store, voters, &st.findings)
 	validate.CheckProvenance(node, voters, &st.findings)
 	return err
 }

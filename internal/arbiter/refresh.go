@@ -3,6 +3,8 @@ package arbiter
 import (
 	"container/heap"
 	"context"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
 )
 
 // refresher judges again only what a message can affect, and only as far downstream as anyone is looking.
@@ -18,6 +20,13 @@ type refresher struct {
 	budgetMet  bool
 	considered []*state
 	shownNow   []*state
+}
+
+func (r *refresher) recycled() refresher {
+	return refresher{
+		outdated:   [2]queue{evidence.Emptied(r.outdated[verdicts]), evidence.Emptied(r.outdated[trails])},
+		considered: evidence.Emptied(r.considered),
+	}
 }
 
 type tier int

@@ -16,15 +16,17 @@ type Session struct {
 	arbiter  *Arbiter
 	policy   *pb.Policy
 	workflow string
-	store    *evidence.Store
+	store    evidence.Store
 	failure  error
 	message  int // counts from one
 	// askedOnly leaves out the decisions that a stream volunteers.
 	askedOnly bool
 
-	states  []*state // by Node.Index
-	offers  validate.Offers
-	domains evidence.Interner[string]
+	states []*state // by Node.Index
+	// firstStates backs the states of the first message's nodes.
+	firstStates []state
+	offers      validate.Offers
+	domains     evidence.Interner[string]
 	refresher
 }
 
@@ -56,6 +58,15 @@ func (a *Arbiter) NewSession() *Session {
 	return s
 }
 
+// recycle empties the session and keeps its memory. No decision refers to any of that.
+func (s *Session) recycle() {
+	s.store.Recycle()
+	*s = Session{
+		arbiter: s.arbiter, offers: s.offers, store: s.store,
+		states: evidence.Emptied(s.states), firstStates: evidence.Emptied(s.firstStates), refresher: s.refresher.recycled(),
+	}
+}
+
 func (s *Session) of(node *evidence.Node) *state { return s.states[node.Index] }
 
 // Policy returns the effective policy, once the first message is applied.
@@ -66,17 +77,11 @@ func (s *Session) Workflow() string { return s.workflow }
 
 // EvidenceBytes returns about the encoded size of the evidence held.
 func (s *Session) EvidenceBytes() int {
-	if s.store == nil {
-		return 0
-	}
 	return s.store.Bytes()
 }
 
 // Footprint returns about the heap memory that the session keeps alive.
 func (s *Session) Footprint() int {
-	if s.store == nil {
-		return 0
-	}
 	return s.store.Footprint()
 }
 
@@ -148,9 +153,9 @@ func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 		}
 	}
 	switch {
-	case s.store == nil:
+	case s.policy == nil:
 		s.policy, s.workflow = s.arbiter.Policy(msg.Policy), msg.Workflow
-		s.store = evidence.NewStore(s.policy, limits)
+		s.store.Open(s.policy, limits)
 	case msg.Workflow != "" && msg.Workflow != s.workflow:
 		return evidence.Invalid("workflow", "differs from the first message's; a later message may only repeat it or leave it out")
 	case proto.Size(msg.Policy) > 0 && !proto.Equal(s.arbiter.Policy(msg.Policy), s.policy):
@@ -160,7 +165,13 @@ func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 }
 
 func (s *Session) absorb(change *evidence.Change) {
-	added := make([]state, len(change.New))
+	var added []state
+	if s.message == 1 {
+		s.firstStates = slices.Grow(s.firstStates, len(change.New))[:len(change.New)]
+		added = s.firstStates
+	} else {
+		added = make([]state, len(change.New))
+	}
 	s.states = slices.Grow(s.states, len(added))
 	for i, node := range change.New {
 		added[i].node = node

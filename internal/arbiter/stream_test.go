@@ -16,7 +16,7 @@ func TestStreamEqualsCall(t *testing.T) {
 	unasked := 0
 	forSeeds(t, 250, func(d dice) {
 		req := messyRequest(d)
-		session := newArbiter(t).NewSession()
+		session := defaultArbiter(t).NewSession()
 		twin := streamTwin{policy: req.Policy, nodes: map[string]*pb.Node{}, branches: map[string]*pb.Branch{}, told: map[string]*pb.Decision{}}
 		for _, msg := range piecemeal(d, req) {
 			got, want := apply(t, session, msg), twin.apply(t, msg)

@@ -22,6 +22,7 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 		return fault
 	}
 
+	clear(branch.Inputs) // or the slab would keep their text alive
 	if branch.Inputs, fault = s.resolveInputs(branch.Node, msg.Inputs); fault != nil {
 		return fault
 	}
@@ -57,7 +58,7 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	s.branches[msg.Id] = branch
 
 	if node.Branches == nil {
-		node.Branches = make([]*Branch, 0, 5)
+		node.Branches = s.seatSlab.take(5) // enough for most votes
 	}
 	node.Branches = append(node.Branches, branch)
 	node.ledgerless++

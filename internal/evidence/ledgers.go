@@ -1,6 +1,9 @@
 package evidence
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // ledgerIndex files every read, write and baseline under its scopes, and knows
 // which earlier reads a new write, baseline or gap can bear on.
@@ -11,8 +14,9 @@ type ledgerIndex struct {
 	tree      *prefixTree
 	baselines map[baseline]bool
 	// horizons holds each reading branch's latest read, which is the first that a gap puts in doubt.
-	horizons  timeline[*Node]
-	unsettled []*Scope
+	horizons   timeline[*Node]
+	unsettled  []*Scope
+	newReaders []*Branch
 
 	scopes int
 	covers int
@@ -28,20 +32,32 @@ type baseline struct {
 	sequence uint64
 }
 
-func (x *ledgerIndex) reserve(reads, writes int) {
-	x.keys = make(map[string]*Scope, writes+min(reads, 4))
-	x.scopeSlab.expect(writes + min(reads, 4))
-	x.unsettled = make([]*Scope, 0, writes+min(reads, 4))
-	x.readSlab.expect(reads)
-	x.writeSlab.expect(writes)
-	x.eventSlab.expect(2 * writes)
+func (x *ledgerIndex) recycle() {
+	clear(x.keys)
+	*x = ledgerIndex{
+		keys: x.keys, unsettled: Emptied(x.unsettled), newReaders: Emptied(x.newReaders),
+		scopeSlab: x.scopeSlab.recycled(), readSlab: x.readSlab.recycled(), writeSlab: x.writeSlab.recycled(), eventSlab: x.eventSlab.recycled(),
+	}
+}
+
+// fileReaders indexes the last message's reads. Only later evidence has to find them, and in a call there is none.
+func (x *ledgerIndex) fileReaders() {
+	for _, branch := range x.newReaders {
+		var horizon uint64
+		for _, read := range branch.Reads {
+			read.Scope.writablePast().readers.add(read.Sequence, branch.Node)
+			x.unsettle(read.Scope)
+			horizon = max(horizon, cmp.Or(read.Sequence, endOfTime))
+		}
+		x.horizons.add(horizon, branch.Node)
+	}
+	x.newReaders = x.newReaders[:0]
 }
 
 // add files a branch's ledger. It asks withinLimits as it goes, since one entry can fan out over many scopes.
 func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
 	ledger := branch.Msg.Ledger
 	branch.Reads = x.readSlab.take(len(ledger.Reads))
-	var horizon uint64
 	for _, msg := range ledger.Reads {
 		var scope *Scope
 		if !msg.Prefix {
@@ -53,14 +69,9 @@ func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
 			}
 		}
 		branch.Reads = append(branch.Reads, Read{scope, msg.Sequence, branch})
-		scope.readers.add(msg.Sequence, branch.Node)
-		x.unsettle(scope)
-		if horizon = max(horizon, msg.Sequence); msg.Sequence == 0 {
-			horizon = endOfTime
-		}
 	}
-	if horizon > 0 {
-		x.horizons.add(horizon, branch.Node)
+	if len(branch.Reads) > 0 {
+		x.newReaders = append(x.newReaders, branch)
 	}
 
 	writes := x.writeSlab.take(len(ledger.Writes))
@@ -102,6 +113,9 @@ func (x *ledgerIndex) newScope(key string, prefix bool) *Scope {
 func (x *ledgerIndex) key(key string) *Scope {
 	scope := x.keys[key]
 	if scope == nil {
+		if x.keys == nil {
+			x.keys = map[string]*Scope{}
+		}
 		scope = x.newScope(key, false)
 		x.keys[key] = scope
 	}
@@ -212,7 +226,7 @@ func (x *ledgerIndex) unsettle(scope *Scope) {
 func (x *ledgerIndex) settle(gapsBefore, gapsAfter Floor, touch func(*Node)) {
 	for _, scope := range x.unsettled {
 		scope.writes.settle()
-		scope.readers.settle()
+		scope.past().readers.settle()
 		scope.irreversible.settle()
 		scope.past().baselines.settle()
 	}
@@ -223,7 +237,7 @@ func (x *ledgerIndex) settle(gapsBefore, gapsAfter Floor, touch func(*Node)) {
 	}
 	for _, scope := range x.unsettled {
 		if scope.reread.open {
-			for _, e := range scope.readers.between(scope.reread.from, scope.reread.through) {
+			for _, e := range scope.past().readers.between(scope.reread.from, scope.reread.through) {
 				touch(e.what)
 			}
 		}

@@ -87,17 +87,20 @@ func (s *Store) newNode(msg *pb.Node) *Node {
 
 // link resolves a new node's edges.
 func (s *Store) link(node *Node, msg *pb.Node) *Error {
-	node.Deps = make([]*Node, len(msg.DependsOn))
+	node.Deps = s.edgeSlab.take(len(msg.DependsOn))
 	for i, id := range msg.DependsOn {
 		dep, fault := s.Node("", id)
 		if fault != nil {
 			return fault.at("depends_on", i)
 		}
-		node.Deps[i] = dep
+		node.Deps = append(node.Deps, dep)
 	}
 	slices.SortFunc(node.Deps, ByID)
 	node.Deps = slices.Compact(node.Deps)
 	for _, dep := range node.Deps {
+		if dep.Dependents == nil {
+			dep.Dependents = s.edgeSlab.take(1)
+		}
 		dep.Dependents = append(dep.Dependents, node)
 	}
 
@@ -131,6 +134,9 @@ func (s *Store) state(node *Node, msg *pb.Node) *Error {
 	inputs, fault := s.resolveInputs(node, sent)
 	if fault != nil {
 		return fault.within(field)
+	}
+	if node.Stated != nil {
+		clear(node.Stated.Inputs) // or the slab would keep their text alive
 	}
 	node.Stated = &Statement{Spelling: spelling, Value: s.valueOf(node, spelling), Inputs: inputs}
 	return nil

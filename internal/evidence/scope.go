@@ -16,7 +16,6 @@ type Scope struct {
 	irreversible timeline[*Write]
 	// exposure[i] sums up writes[:i+1]. It is cut back on a change and extended on demand.
 	exposure []exposure
-	readers  timeline[*Node]
 	writers  leastNodes
 	rare     *rareHistory
 
@@ -27,6 +26,7 @@ type Scope struct {
 
 // rareHistory holds what most keys never have, so that they stay small.
 type rareHistory struct {
+	readers           timeline[*Node]
 	baselines         timeline[struct{}]
 	unsequencedWrites []*Write // for a key
 	// unsequenced are the nodes that wrote here without a sequence.

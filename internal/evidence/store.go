@@ -26,10 +26,14 @@ type Store struct {
 	sent           size // this message, repeats included
 	held           size
 	canonicalBytes int
+	// The first message gets room for all that it lists, even if much of it proves to be repeats.
+	reservedNodes, reservedBranches int
 
 	nodeSlab   slab[Node]
 	branchSlab slab[Branch]
 	inputSlab  slab[Input]
+	edgeSlab   slab[*Node]
+	seatSlab   slab[*Branch]
 }
 
 // Change says what a message touched. It is valid until the next message.
@@ -51,9 +55,22 @@ type Sent struct {
 	Position int
 }
 
-// NewStore returns an empty store. The policy must have its defaults filled in.
-func NewStore(policy *pb.Policy, limits *Limits) *Store {
-	return &Store{policy: policy, limits: limits, shape: shape{limits: limits}}
+// Open readies an empty store. The policy must have its defaults filled in.
+func (s *Store) Open(policy *pb.Policy, limits *Limits) {
+	s.policy, s.limits, s.shape.limits = policy, limits, limits
+}
+
+// Recycle empties the store and keeps its memory. No node or branch of it may be used again.
+func (s *Store) Recycle() {
+	clear(s.nodes)
+	clear(s.branches)
+	s.ledgers.recycle()
+	*s = Store{
+		nodes: s.nodes, branches: s.branches, ledgers: s.ledgers,
+		change:   Change{New: Emptied(s.change.New), Stale: Emptied(s.change.Stale), Grown: Emptied(s.change.Grown)},
+		nodeSlab: s.nodeSlab.recycled(), branchSlab: s.branchSlab.recycled(), inputSlab: s.inputSlab.recycled(),
+		edgeSlab: s.edgeSlab.recycled(), seatSlab: s.seatSlab.recycled(),
+	}
 }
 
 // Node returns the node with the id, or an error for the field that named it.
@@ -77,6 +94,7 @@ func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Chang
 		return nil, fault
 	}
 	gapsBefore := s.gaps.floor()
+	s.ledgers.fileReaders()
 	if err := s.addNodes(ctx, msg.Nodes); err != nil {
 		return nil, err
 	}
@@ -122,23 +140,17 @@ func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
 }
 
 // reserve sizes the indexes for a first message, which in a call is all that there is.
-// A claim is believed only so far, since the message may yet prove invalid or all repeats.
 func (s *Store) reserve(msg *pb.ArbitrateStreamRequest) {
-	const believed = 1024
-	nodes, branches := min(len(msg.Nodes), believed), min(len(msg.Branches), believed)
-	var inputs, reads, writes int
-	for _, b := range msg.Branches[:branches] {
-		inputs += len(b.GetInputs())
-		reads += len(b.GetLedger().GetReads())
-		writes += len(b.GetLedger().GetWrites())
+	s.reservedNodes, s.reservedBranches = len(msg.Nodes), len(msg.Branches)
+	if s.nodes == nil || len(msg.Nodes)+len(msg.Branches) > 64 {
+		s.nodes = make(map[string]*Node, len(msg.Nodes))
+		s.branches = make(map[string]*Branch, len(msg.Branches))
 	}
-	s.nodes = make(map[string]*Node, nodes)
-	s.branches = make(map[string]*Branch, branches)
-	s.nodeSlab.expect(nodes)
-	s.branchSlab.expect(branches)
-	s.inputSlab.expect(min(inputs, believed))
-	s.ledgers.reserve(min(reads, believed), min(writes, believed))
-	s.change = Change{New: make([]*Node, 0, nodes), Stale: make([]*Node, 0, nodes), Grown: make([]*Node, 0, nodes)}
+	s.nodeSlab.expect(len(msg.Nodes))
+	s.branchSlab.expect(len(msg.Branches))
+	s.change.New = slices.Grow(s.change.New, len(msg.Nodes))
+	s.change.Stale = slices.Grow(s.change.Stale, len(msg.Nodes))
+	s.change.Grown = slices.Grow(s.change.Grown, len(msg.Nodes))
 }
 
 // apply adds each element of a list, and stops at a fault, a limit or the deadline.
