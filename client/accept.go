@@ -1,0 +1,129 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// accept carries out a COMMIT.
+func (n *node) accept(ctx context.Context, decision *pb.Decision) error {
+	if err := n.adopt(decision); err != nil {
+		return n.fail(n.refusal(decision, err))
+	}
+	if err := n.act(ctx); err != nil {
+		return err
+	}
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	n.committed, n.overturned = decision, false
+	return nil
+}
+
+// adopt takes the decision's winner, unless the node has one that can no longer be taken back.
+func (n *node) adopt(decision *pb.Decision) error {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	if n.folded {
+		return nil
+	}
+	winner := n.elect(decision)
+	switch {
+	case winner == nil:
+		return errNoEndorsers
+	case !n.final:
+		n.winner, n.written, n.effectsRun = winner, false, 0
+	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(n.endorsed(decision), n.winner):
+		return ErrOverturned
+	}
+	n.inputs = winner.inputs
+	return nil
+}
+
+func (n *node) endorsed(decision *pb.Decision) (outcomes []*outcome) {
+	for _, b := range n.branches {
+		if b.outcome != nil && slices.Contains(decision.GetEndorsers(), b.id) {
+			outcomes = append(outcomes, b.outcome)
+		}
+	}
+	return outcomes
+}
+
+// elect picks the endorser that most others resemble in what was not voted on.
+func (n *node) elect(decision *pb.Decision) *outcome {
+	candidates := n.endorsed(decision)
+	if n.given {
+		candidates = []*outcome{n.stated}
+	}
+	// An answer can be spelled like the ballot of another answer with effects.
+	if slices.ContainsFunc(candidates, func(o *outcome) bool { return effectsDigest(o.effects) != effectsDigest(candidates[0].effects) }) {
+		return nil
+	}
+	return mostTypical(slices.DeleteFunc(candidates, func(o *outcome) bool { return o.ballot != decision.GetValue() }))
+}
+
+func mostTypical(outcomes []*outcome) *outcome {
+	typical, _ := commonest(outcomes, func(o *outcome) string {
+		parts := []string{string(o.value)}
+		for _, key := range slices.Sorted(maps.Keys(o.writes)) {
+			parts = append(parts, key, o.writes[key].digest())
+		}
+		return digest(parts...)
+	})
+	return typical
+}
+
+// act applies the winner's writes and runs its effects, from where an earlier call left off.
+func (n *node) act(ctx context.Context) error {
+	if err := n.restoreTouched(ctx); err != nil || n.checked != nil {
+		return err
+	}
+	n.run.mu.Lock()
+	winner := n.winner
+	n.final = n.final || len(winner.writes) > 0 || len(winner.effects) > 0
+	n.run.mu.Unlock()
+
+	if !n.written {
+		if err := n.run.store.apply(ctx, winner.writes); err != nil {
+			return err
+		}
+		n.written = true
+	}
+	for _, effect := range winner.effects[n.effectsRun:] {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		n.effectsRun++
+		var failure error
+		contain(func() error { return effect.run(ctx) }, func(err error) {
+			if err != nil {
+				failure = n.fail(&EffectError{Node: n.id, Effect: effect.name, Err: err})
+			}
+		})
+		if failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+// restoreTouched undoes what the node's branches wrote straight to the store.
+func (n *node) restoreTouched(ctx context.Context) error {
+	if !n.shared {
+		return nil
+	}
+	r := n.run
+	r.mu.Lock()
+	keys := slices.Sorted(maps.Keys(n.touched))
+	r.mu.Unlock()
+	if err := r.store.restore(ctx, keys); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(n.touched)
+	n.last = r.tick()
+	return nil
+}

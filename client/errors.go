@@ -1,0 +1,75 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+var (
+	// ErrUnavailable means that no daemon answered within [Options.Patience].
+	ErrUnavailable = errors.New("arbiter: no daemon answered")
+	// ErrClosed means that the run or its client was closed.
+	ErrClosed = errors.New("arbiter: closed")
+	// ErrBudget is in a [RefusedError] if the next calls would pass the step's or the run's budget.
+	ErrBudget = errors.New("the budget of calls is spent")
+	// ErrOverturned is in a [RefusedError] if a value that was returned or acted on no longer stands.
+	ErrOverturned = errors.New("an earlier COMMIT was overturned")
+	// ErrBranchEnded is what a branch gets from its tools and store once it has timed out, was cancelled or has returned.
+	ErrBranchEnded = errors.New("arbiter: the branch has ended")
+)
+
+// RefusedError reports a vote or step that did not reach COMMIT.
+type RefusedError struct {
+	// Node is the id of the node that was refused, which may be upstream of the one asked for.
+	Node string
+	// Decision is the arbiter's last word on it. It is nil if the arbiter was not asked.
+	Decision *pb.Decision
+	// Err joins why the client stopped, if the decision does not say, and the last failure of a branch. It may be nil.
+	Err error
+}
+
+func (e *RefusedError) Error() string {
+	parts := []string{fmt.Sprintf("arbiter: %q was not committed", e.Node)}
+	if e.Decision != nil {
+		parts[0] += ": " + strings.TrimPrefix(e.Decision.GetVerdict().String(), "VERDICT_")
+	}
+	for _, finding := range e.Decision.GetFindings() {
+		parts = append(parts, strings.TrimPrefix(finding.GetCode().String(), "FINDING_CODE_")+": "+finding.GetMessage())
+	}
+	if e.Err != nil {
+		parts = append(parts, e.Err.Error())
+	}
+	return strings.Join(parts, "\n")
+}
+
+func (e *RefusedError) Unwrap() error { return e.Err }
+
+// EffectError reports an effect that failed after COMMIT. It may have happened
+// in part, so it is never tried again, and the effects queued after it are not run.
+type EffectError struct {
+	Node   string
+	Effect string
+	Err    error
+}
+
+func (e *EffectError) Error() string {
+	return fmt.Sprintf("arbiter: %q was committed, but its effect %q failed: %v", e.Node, e.Effect, e.Err)
+}
+
+func (e *EffectError) Unwrap() error { return e.Err }
+
+// contain runs the user's code and hands its error to done, even if it panics or exits the goroutine.
+func contain(code func() error, done func(error)) {
+	err := errors.New("the goroutine exited")
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+		done(err)
+	}()
+	err = code()
+}

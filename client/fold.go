@@ -1,0 +1,58 @@
+package client
+
+import (
+	"math"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+const (
+	// A stream is replaced by a folded one when it holds this much, and then each time that it has doubled.
+	firstFoldBytes = 1 << 20
+	// The newest nodes stay whole: they can still be repaired, and the latency check looks back over them.
+	keptWhole = 16
+)
+
+// fold turns old settled nodes into summaries. A stream cannot unlearn branches, so a new one must follow.
+func (e *evidence) fold() {
+	var open []*node
+	for _, n := range e.live {
+		if n.shared && !n.stands() {
+			open = append(open, n)
+		}
+	}
+	for _, n := range e.live[:max(0, len(e.live)-keptWhole)] {
+		if !n.turn.tryAcquire() {
+			continue
+		}
+		if n.isFoldable(open) {
+			n.folded = true
+			n.branches, n.memo, n.samples, n.checker = nil, nil, nil, nil
+		}
+		n.turn.release()
+	}
+	e.live = slices.DeleteFunc(e.live, func(n *node) bool { return n.folded })
+
+	// A baseline matters only between a write and a read that are both still in the evidence.
+	earliest := uint64(math.MaxUint64)
+	for _, n := range e.live {
+		if n.shared {
+			earliest = min(earliest, n.first)
+		}
+	}
+	e.baselines = slices.DeleteFunc(e.baselines, func(b *pb.Baseline) bool { return b.GetSequence() < earliest })
+}
+
+// isFoldable reports whether a summary would be judged as the node is, and hide nothing from the open shared nodes.
+func (n *node) isFoldable(open []*node) bool {
+	if !n.stands() || n.checked != nil || n.checker != nil && n.checker.calls > 0 {
+		return false
+	}
+	if count := n.committed.GetCount(); !n.given && 2*count.GetSupport() <= count.GetReplicas() {
+		return false
+	}
+	return !n.shared || !slices.ContainsFunc(open, func(reader *node) bool {
+		return reader.first < n.last && (reader.running > 0 || reader.last > n.first)
+	})
+}

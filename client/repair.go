@@ -1,0 +1,136 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// progress is how the run stood just before a decision was asked for.
+type progress struct {
+	version     uint64
+	stalled     int // decisions in a row with no new evidence
+	sharedEnded <-chan struct{}
+}
+
+func (p *progress) mark(r *Run) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p.stalled++
+	if p.version != r.evidence.version {
+		p.stalled = 0
+	}
+	p.version, p.sharedEnded = r.evidence.version, r.sharedEnded
+}
+
+// repair follows the first remedy of a decision, or returns the refusal.
+func (n *node) repair(ctx context.Context, decision *pb.Decision, before progress) error {
+	verdict := decision.GetVerdict()
+	repairable := verdict == pb.Verdict_VERDICT_PROVISIONAL || verdict == pb.Verdict_VERDICT_REEXPAND
+	if !repairable || len(decision.GetRemedies()) == 0 || before.stalled > 1 {
+		return n.refusal(decision, nil)
+	}
+	remedy := decision.GetRemedies()[0]
+	if remedy.GetNodeId() != n.id {
+		if ancestor := n.ancestor(remedy.GetNodeId()); ancestor != nil {
+			return ancestor.settle(ctx)
+		}
+		return n.refusal(decision, nil)
+	}
+
+	switch remedy.GetAction() {
+	case pb.Action_ACTION_ADD_REPLICAS, pb.Action_ACTION_RERUN:
+		return n.rerun(ctx, decision, remedy)
+	case pb.Action_ACTION_SUPPLY_EVIDENCE, pb.Action_ACTION_CROSS_CHECK:
+		if hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN) {
+			return n.run.awaitLedgers(ctx, before.sharedEnded)
+		}
+		return n.crossCheck(ctx, decision)
+	}
+	return n.refusal(decision, nil)
+}
+
+func (n *node) ancestor(id string) *node {
+	seen := map[*node]bool{}
+	for queue := slices.Clone(n.deps); len(queue) > 0; queue = queue[1:] {
+		if next := queue[0]; next.id == id {
+			return next
+		} else if !seen[next] {
+			seen[next] = true
+			queue = append(queue, next.deps...)
+		}
+	}
+	return nil
+}
+
+func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Remedy) error {
+	r := n.run
+	if keys := remedy.GetRestoreKeys(); len(keys) > 0 {
+		if err := r.store.restore(ctx, keys); err != nil {
+			return err
+		}
+		// Side by side, the new branches would be entangled just as the old ones were.
+		n.oneByOne = true
+	}
+	branches := int(remedy.GetBranches())
+	if n.given {
+		branches = 1
+	}
+	if err := n.order(branches); err != nil {
+		return n.refusal(decision, err)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	kept := 0
+	for _, b := range n.branches {
+		if slices.Contains(remedy.GetDiscard(), b.id) {
+			b.report = proto.CloneOf(b.report) // an exchange may be sending it
+			b.report.Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
+			r.evidence.discard(b.id)
+		}
+		if b.report.GetStatus() != pb.BranchStatus_BRANCH_STATUS_DISCARDED {
+			kept++
+		}
+	}
+	// New branches must see the world of those that stay. If none stays, they may see a fresh one.
+	if kept == 0 {
+		n.memo = &memo{}
+	}
+	return nil
+}
+
+// awaitLedgers waits for a branch of another step, whose unreported writes put this step's reads in doubt.
+func (r *Run) awaitLedgers(ctx context.Context, ended <-chan struct{}) error {
+	r.mu.Lock()
+	running := r.sharedRunning
+	r.mu.Unlock()
+	if running == 0 {
+		return nil
+	}
+	select {
+	case <-ended:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (n *node) crossCheck(ctx context.Context, decision *pb.Decision) error {
+	if n.checker == nil || n.checker.isSettled() {
+		var advice error
+		if hasFinding(decision, pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN) {
+			advice = errors.New("pass the id of each model response to Branch.Sampled, or declare plain code with Given")
+		}
+		return n.refusal(decision, advice)
+	}
+	err := n.checker.settle(ctx)
+	if _, refused := errors.AsType[*RefusedError](err); refused {
+		return n.refusal(decision, err)
+	}
+	return err
+}

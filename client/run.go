@@ -1,0 +1,84 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// RunOptions configure a [Run].
+type RunOptions struct {
+	// Workflow overrides [Options.Workflow].
+	Workflow string
+	// Budget is the most calls of step functions in the whole run, repairs
+	// included. With zero, only each step's own budget holds.
+	Budget int
+	// Store is what [Branch.Store] leads to. The default is an empty [MemoryStore].
+	Store Store
+	// OnOverturn is told when a step whose value was returned or acted on loses
+	// its COMMIT. It may be called concurrently, and must not wait for a step.
+	OnOverturn func(*pb.Decision)
+}
+
+// Run is one execution of a task graph. It is safe for concurrent use, and must be closed.
+type Run struct {
+	client  *Client
+	options RunOptions
+	life    context.Context
+	end     context.CancelCauseFunc
+	clock   atomic.Uint64
+	store   *runStore
+	solo    lock // held by the step whose branches are taking turns at the store
+
+	link   lock // held for an exchange with the daemon
+	stream *stream
+
+	// mu guards what follows, and all that changes in the run's nodes and branches.
+	mu            sync.Mutex
+	evidence      evidence
+	turns         map[string]int // how often each name was declared
+	calls         int
+	sharedRunning int           // branches that may yet write to the store
+	sharedEnded   chan struct{} // closed and replaced when one of them ends
+}
+
+// NewRun starts a run.
+func (c *Client) NewRun(options RunOptions) *Run {
+	options.Workflow = cmp.Or(options.Workflow, c.options.Workflow)
+	if options.Store == nil {
+		options.Store = &MemoryStore{}
+	}
+	r := &Run{
+		client:      c,
+		options:     options,
+		solo:        newLock(),
+		link:        newLock(),
+		evidence:    evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
+		turns:       map[string]int{},
+		sharedEnded: make(chan struct{}),
+	}
+	r.store = &runStore{run: r, backend: options.Store, lock: newLock(), vouched: map[string]content{}}
+	r.life, r.end = context.WithCancelCause(c.life)
+	return r
+}
+
+// Calls returns how much of the run's budget is spent.
+func (r *Run) Calls() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.calls
+}
+
+// Close cancels the run's branches and ends its stream. Steps in progress return [ErrClosed].
+func (r *Run) Close() {
+	r.end(ErrClosed)
+	r.link <- struct{}{}
+	defer r.link.release()
+	r.hangUp()
+}
+
+// tick advances the clock that orders the run's accesses to the store.
+func (r *Run) tick() uint64 { return r.clock.Add(1) }

@@ -1,0 +1,112 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// content is what a key holds, or that it is absent.
+type content struct {
+	value []byte
+	found bool
+}
+
+func (c content) digest() string { return digest(fmt.Sprint(c.found), string(c.value)) }
+
+// runStore is the user's store, with what it takes to undo writes that no vote has vouched for.
+type runStore struct {
+	run     *Run
+	backend Store
+	// lock is held across each access, so that the run's clock gives their true order.
+	lock    lock
+	vouched map[string]content // for each key that a branch has written over, what it held before
+}
+
+func (s *runStore) locked(ctx context.Context, access func() error) error {
+	if err := s.lock.acquire(ctx); err != nil {
+		return err
+	}
+	defer s.lock.release()
+	return access()
+}
+
+func (s *runStore) get(ctx context.Context, key string) (content, error) {
+	value, found, err := s.backend.Get(ctx, key)
+	return content{bytes.Clone(value), found}, err
+}
+
+func (s *runStore) set(ctx context.Context, key string, to content) error {
+	if !to.found {
+		return s.backend.Delete(ctx, key)
+	}
+	return s.backend.Put(ctx, key, bytes.Clone(to.value))
+}
+
+// getVouched reads past any write that was not committed. The caller holds the lock.
+func (s *runStore) getVouched(ctx context.Context, key string) (content, error) {
+	if before, overwritten := s.vouched[key]; overwritten {
+		return before, nil
+	}
+	return s.get(ctx, key)
+}
+
+// apply makes a winner's writes.
+func (s *runStore) apply(ctx context.Context, writes map[string]content) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	return s.locked(ctx, func() error {
+		for _, key := range slices.Sorted(maps.Keys(writes)) {
+			if err := s.vouch(ctx, key, writes[key]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// restore undoes the branches' writes to keys.
+func (s *runStore) restore(ctx context.Context, keys []string) error {
+	return s.locked(ctx, func() error {
+		for _, key := range keys {
+			if before, overwritten := s.vouched[key]; overwritten {
+				if err := s.vouch(ctx, key, before); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (s *runStore) vouch(ctx context.Context, key string, to content) error {
+	if err := s.set(ctx, key, to); err != nil {
+		return fmt.Errorf("arbiter: writing %q to the store: %w", key, err)
+	}
+	delete(s.vouched, key)
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	s.run.evidence.addBaseline(&pb.Baseline{Key: key, Sequence: s.run.tick()})
+	return nil
+}
+
+// overlaid returns a sorted listing as it would be after changes.
+func overlaid(keys []string, prefix string, changes map[string]content) []string {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		_, changed := changes[key]
+		return changed
+	})
+	for key, change := range changes {
+		if change.found && strings.HasPrefix(key, prefix) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}

@@ -1,0 +1,157 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+const hangUpWait = time.Second
+
+type stream struct {
+	pb.ArbiterService_ArbitrateStreamClient
+	cancel context.CancelFunc
+}
+
+// exchange sends the run's new evidence and notes the decisions that come back.
+// If ask is set, it returns the decision on that node, made on all the evidence so far.
+func (r *Run) exchange(ctx context.Context, ask *node) (*pb.Decision, error) {
+	var decisions map[string]*pb.Decision
+	var overturned []*pb.Decision
+	err := r.client.retry(ctx, func(ctx context.Context) (err error) {
+		if err := r.link.acquire(ctx); err != nil {
+			return err
+		}
+		defer r.link.release()
+		if decisions, err = r.converse(ctx, ask); err == nil {
+			overturned = r.note(decisions)
+		}
+		return err
+	})
+	if r.life.Err() != nil {
+		return nil, ErrClosed
+	}
+	if r.options.OnOverturn != nil {
+		for _, decision := range overturned {
+			r.options.OnOverturn(proto.CloneOf(decision))
+		}
+	}
+	if err != nil || ask == nil {
+		return nil, err
+	}
+	if decisions[ask.id] == nil {
+		return nil, fmt.Errorf("arbiter: the daemon gave no decision on %q", ask.id)
+	}
+	return decisions[ask.id], nil
+}
+
+// converse is one try at an exchange. It returns the last decision on each node. The caller holds the link.
+func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decision, err error) {
+	if r.life.Err() != nil {
+		return nil, ErrClosed
+	}
+	messages, anew := r.prepare(ask)
+	if anew {
+		r.hangUp()
+		life, cancel := context.WithCancel(r.client.life)
+		r.stream = &stream{cancel: cancel}
+		messages[0].Policy, messages[0].Workflow = r.client.options.Policy, r.options.Workflow
+		stop := context.AfterFunc(ctx, cancel)
+		r.stream.ArbiterService_ArbitrateStreamClient, err = r.client.service.ArbitrateStream(life)
+		stop()
+	}
+	stop := context.AfterFunc(ctx, r.stream.cancel)
+	defer func() {
+		// After a break there is no telling what the daemon got, so the next stream gets everything.
+		if !stop() || err != nil {
+			r.stream.cancel()
+			r.stream = nil
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
+
+	decisions := map[string]*pb.Decision{}
+	for _, message := range messages {
+		// A send on a broken stream says only EOF. The cause comes with the receive.
+		if err := r.stream.Send(message); err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		response, err := r.stream.Recv()
+		if err != nil {
+			return nil, err
+		}
+		for _, decision := range response.GetDecisions() {
+			decisions[decision.GetNodeId()] = decision
+		}
+	}
+	return decisions, nil
+}
+
+// prepare returns the messages to send, and whether they start a new stream.
+func (r *Run) prepare(ask *node) (messages []*pb.ArbitrateStreamRequest, anew bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := &r.evidence
+	folding := e.held > e.foldAt
+	if folding {
+		e.fold()
+	}
+	var decide []string
+	if anew = folding || r.stream == nil; anew {
+		decide = e.rewind()
+	}
+	if ask != nil {
+		e.declare(ask)
+		decide = append(decide, ask.id)
+	}
+	messages = e.take(decide)
+	if folding {
+		e.foldAt = max(e.foldAt, 2*e.held)
+	}
+	if anew && len(messages) == 0 {
+		messages = append(messages, &pb.ArbitrateStreamRequest{})
+	}
+	return messages, anew
+}
+
+// note keeps each node's latest decision, and returns those that overturn a COMMIT.
+func (r *Run) note(decisions map[string]*pb.Decision) (overturned []*pb.Decision) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, decision := range decisions {
+		n := r.evidence.declared[id]
+		if n == nil {
+			continue
+		}
+		n.decision = decision
+		n.nudge()
+		// A doubt lasts only until another step's running branches have been reported.
+		inDoubt := decision.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN)
+		if n.final && n.committed != nil && !n.stands() && !inDoubt && !n.overturned {
+			n.overturned = true
+			overturned = append(overturned, decision)
+		}
+	}
+	return overturned
+}
+
+// hangUp ends the stream so that the daemon counts no error. The caller holds the link.
+func (r *Run) hangUp() {
+	if r.stream == nil {
+		return
+	}
+	defer time.AfterFunc(hangUpWait, r.stream.cancel).Stop()
+	if r.stream.CloseSend() == nil {
+		_, _ = r.stream.Recv()
+	}
+	r.stream.cancel()
+	r.stream = nil
+}
