@@ -45,9 +45,9 @@ func (d *drawing) line(format string, args ...any) { fmt.Fprintf(&d.out, "  "+fo
 func (d *drawing) title() string {
 	title := escape(short(d.decision.GetNodeId())) + ": " + render.Name(d.decision.GetVerdict())
 	if value := d.decision.GetValue(); value != "" {
-		title += " “" + shown(value) + "”"
+		title += " " + shown(value)
 	} else if candidate := d.decision.GetCandidate(); candidate != "" {
-		title += ", “" + shown(candidate) + "” is held back"
+		title += ", " + shown(candidate) + " is held back"
 	}
 	return "<b>" + title + "</b>"
 }
@@ -72,10 +72,10 @@ func (d *drawing) connect(from, to *step) {
 		}
 		style := fmt.Sprintf("label=<%s>", shown(value))
 		if won := from.endorses(value); !won && consumer.standing == pb.Standing_STANDING_POISONED {
-			style = fmt.Sprintf(`label=<%s, rejected>, color="%s", fontcolor="%s", penwidth=2`, shown(value), red, red)
+			style = fmt.Sprintf(`label=<%s rejected>, color="%s", fontcolor="%s", penwidth=2`, shown(value), red, red)
 			telling = true
 		} else if !won && from.report.GetVerdict() != pb.Verdict_VERDICT_COMMIT {
-			style = fmt.Sprintf(`label=<%s, unsettled>, color="%s", fontcolor="%s", penwidth=1.5`, shown(value), amber, amber)
+			style = fmt.Sprintf(`label=<%s unsettled>, color="%s", fontcolor="%s", penwidth=1.5`, shown(value), amber, amber)
 			telling = true
 		}
 		edges = append(edges, fmt.Sprintf("%s:%s:e -> %s:%sin:w [%s]", from.name, tail, to.name, consumer.port, style))
@@ -96,7 +96,7 @@ func (d *drawing) sharedKeys(s *step) {
 		}
 		for i, key := range finding.GetSubjects()[:min(len(finding.GetSubjects()), 3)] {
 			name := fmt.Sprintf("%skey%d", s.name, i)
-			d.line(`%s [shape=cylinder, color="%s", label=<%s<br/>%s>]`, name, red, shown(key),
+			d.line(`%s [shape=cylinder, color="%s", label=<%s<br/>%s>]`, name, red, escape(short(key)),
 				`<font point-size="10">`+colored(red, "written by "+escape(render.List(d.writers(key), 3)))+"</font>")
 			for _, r := range s.rows {
 				if slices.ContainsFunc(r.branches, func(b *pb.Branch) bool {
@@ -159,8 +159,7 @@ func (d *drawing) remedies() {
 		if i > 0 {
 			when = "Later"
 		}
-		d.line(`remedy%d [shape=note, margin=0.12, style=filled, fillcolor="#ddf4ff", color="%s", label=<<b>%s: %s</b><br align="left"/>%s>]`,
-			i, blue, when, render.Name(remedy.GetAction()), wrapped(render.Remedy(remedy), 38))
+		d.line(`remedy%d [shape=note, margin=0.08, style=filled, fillcolor="#ddf4ff", color="%s", label=<%s>]`, i, blue, remedyLabel(when, remedy))
 		d.line(`{rank=same; %s -> remedy%d [dir=back, style=dashed, color="%s"]}`, s.name, i, blue)
 	}
 }

@@ -128,7 +128,7 @@ func (r *row) markup() string {
 	for _, branch := range r.branches {
 		ids = append(ids, short(branch.GetId()))
 	}
-	who, standing := "value", ""
+	who, standing := "value", "stated"
 	if len(ids) > 0 {
 		who = wrapped(render.List(ids, 8), 26)
 	}
@@ -139,14 +139,23 @@ func (r *row) markup() string {
 		standing += ", from " + escape(printable.Clip(r.parent, 12))
 	}
 	cell := `align="left" bgcolor="` + standingColor(r.standing) + `"`
-	return fmt.Sprintf("    <tr><td port=\"%sin\" %s>%s</td><td %s><b>%s</b></td><td port=\"%sout\" %s>%s</td></tr>\n",
-		r.port, cell, who, cell, shown(r.value), r.port, cell, standing)
+	return fmt.Sprintf("    <tr><td port=\"%sin\" %s>%s</td><td %s>%s</td><td port=\"%sout\" %s>%s</td></tr>\n",
+		r.port, cell, who, cell, shown(r.value), r.port, cell, colored(grey, standing))
 }
 
-// shown is never empty, as Graphviz refuses an empty <b>.
 func shown(value string) string {
 	if strings.TrimSpace(value) == "" {
 		return "(blank)"
 	}
-	return escape(printable.Clip(value, 28))
+	return "“" + escape(printable.Clip(value, 28)) + "”"
+}
+
+// remedyLabel has a row for each line, as Graphviz sets the lines of one cell too close.
+func remedyLabel(when string, remedy *pb.Remedy) string {
+	const line = `<tr><td align="left">%s</td></tr>`
+	rows := fmt.Sprintf(line, "<b>"+when+": "+render.Name(remedy.GetAction())+"</b>")
+	for _, text := range render.Wrap(render.Remedy(remedy), 44) {
+		rows += fmt.Sprintf(line, escape(printable.Clip(text, 60)))
+	}
+	return `<table border="0" cellspacing="0" cellpadding="2">` + rows + "</table>"
 }
