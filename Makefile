@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
 TESTFLAGS ?=
 
-.PHONY: build test demo lint generate
+.PHONY: build test demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -12,6 +12,9 @@ test:
 
 demo: build
 	@go run ./examples/demo --daemon bin/arbiterd
+
+bench: build
+	go run ./bench $(BENCHFLAGS)
 
 lint:
 	go vet ./...
