@@ -3,31 +3,63 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
-	"go.uber.org/zap"
 
-	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server"
 )
 
+const probeTimeout = 5 * time.Second
+
 func main() {
-	var cli struct {
-		Listen      string           `default:"127.0.0.1:7470" help:"Address of the gRPC API: HOST:PORT or unix:///PATH."`
-		AdminListen string           `default:"127.0.0.1:7471" help:"Address of the probes."`
-		Policy      policyflag.Flags `embed:""`
-		Version     kong.VersionFlag `env:"-" help:"Print the version."`
+	var f flags
+	parser := newParser(&f)
+	command, err := parser.Parse(os.Args[1:])
+	if err == nil && command.Command() == "health" {
+		err = probe(f.AdminListen)
+	} else if err == nil {
+		err = serve(&f, parser.Model)
 	}
-	command := kong.Parse(&cli, kong.Name("arbiterd"), kong.DefaultEnvars("ARBITERD"), kong.Vars{"version": buildinfo.Version})
-	policy, err := cli.Policy.Policy()
-	command.FatalIfErrorf(err)
-	log, err := zap.NewProduction()
-	command.FatalIfErrorf(err)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "arbiterd:", err)
+		os.Exit(1)
+	}
+}
+
+func probe(adminAddress string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	if err := server.CheckReady(ctx, adminAddress); err != nil {
+		return err
+	}
+	fmt.Println("ready")
+	return nil
+}
+
+func serve(f *flags, model *kong.Application) error {
+	config, err := f.config()
+	if err != nil {
+		return err
+	}
+	log := newLogger(f.LogFormat, f.LogLevel)
+	warnOfStrayVariables(log, model)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memory.CollectorLimit(config.MemoryBudget))
+	}
+
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	// Otherwise the daemon would die with whatever reads its log.
+	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	command.FatalIfErrorf(server.Run(ctx, cli.Listen, cli.AdminListen, policy, log))
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	return server.Run(ctx, config, log, hangups)
 }

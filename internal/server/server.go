@@ -1,121 +1,154 @@
 // Package server serves the arbiter over gRPC and HTTP.
+//
+// A call passes the interceptors (grpc.go), is read within the memory budget (receive.go, frames.go),
+// decided (call.go, stream.go), recorded (record.go) and answered (send.go).
 package server
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"io"
-	"net"
+	"fmt"
 	"net/http"
-	"strings"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	_ "google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/health"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/secrets"
 )
 
-// Run serves until ctx ends.
-func Run(ctx context.Context, apiAddr, adminAddr string, policy *pb.Policy, log *zap.Logger) error {
-	limits := evidence.DefaultLimits()
-	rules, err := arbiter.New(policy, limits)
+// reloadEvery is how often the credential files are read.
+const reloadEvery = time.Second
+
+type server struct {
+	Config
+	log     *zap.Logger
+	rules   *arbiter.Arbiter
+	budget  *memory.Budget
+	metrics *metrics.Metrics
+	health  *health.Server
+
+	// These are nil unless configured.
+	tls         *secrets.TLS
+	tokens      *secrets.Tokens
+	decisionLog *decisionlog.Writer
+
+	// interceptCall is the chain that calls pass, over gRPC and HTTP alike.
+	interceptCall grpc.UnaryServerInterceptor
+
+	streams, otherRPCs atomic.Int64
+	stopping           atomic.Bool
+	// draining ends when open streams should.
+	draining   context.Context
+	startDrain context.CancelFunc
+}
+
+// Run serves until ctx ends, and then shuts down within the grace period.
+// A signal on hangups reopens the decision log.
+func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.Signal) error {
+	s, err := newServer(config, log)
 	if err != nil {
 		return err
 	}
-	network, scheme := "tcp", ""
-	if path, ok := strings.CutPrefix(apiAddr, "unix://"); ok {
-		network, scheme, apiAddr = "unix", "unix://", path
-	}
-	api, err := net.Listen(network, apiAddr)
+	listeners, err := s.listen()
 	if err != nil {
 		return err
 	}
-	admin, err := net.Listen("tcp", adminAddr)
-	if err != nil {
+	defer listeners.close()
+	if err := s.openDecisionLog(); err != nil {
 		return err
 	}
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(limits.MessageBytes))
-	pb.RegisterArbiterServiceServer(rpc, &service{rules: rules})
-	checks := health.NewServer()
-	checks.SetServingStatus(pb.ArbiterService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
-	healthpb.RegisterHealthServer(rpc, checks)
-	reflection.Register(rpc)
-	defer rpc.Stop()
-	mux := http.NewServeMux()
-	for _, path := range []string{"/healthz", "/readyz"} {
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+
+	rpc, web, admin := s.newGRPCServer(), s.newHTTPServer(), s.newAdminServer()
+	defer admin.Close()
+	failed := make(chan error, 3)
+	go func() { failed <- rpc.Serve(listeners.api) }()
+	go func() { failed <- admin.Serve(listeners.admin) }()
+	if listeners.http != nil {
+		go func() { failed <- web.Serve(s.secureHTTP(listeners.http)) }()
 	}
-	failed := make(chan error, 2)
-	go func() { failed <- rpc.Serve(api) }()
-	go func() { failed <- http.Serve(admin, mux) }()
-	log.Info("listening", zap.String("api", scheme+api.Addr().String()), zap.Stringer("admin", admin.Addr()))
+	// Programs learn the ports from this line, so it is written at any log level.
+	_ = log.Core().Write(zapcore.Entry{Time: time.Now(), Message: "listening"}, append(listeners.fields(),
+		zap.String("version", buildinfo.Version), zap.Int64("memory_budget", config.MemoryBudget)))
+
+	// A file system that hangs must not hold up the shutdown, so this has a goroutine of its own.
+	following, stopFollowing := context.WithCancel(context.Background())
+	defer stopFollowing()
+	go s.followFiles(following, hangups)
+
 	select {
-	case err := <-failed:
-		return err
 	case <-ctx.Done():
-		return nil
+	case err = <-failed:
 	}
+	s.shutDown(rpc, web)
+	return err
 }
 
-type service struct {
-	pb.UnimplementedArbiterServiceServer
-	rules *arbiter.Arbiter
-}
-
-func (s *service) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.ArbitrateResponse, error) {
-	decision, err := s.rules.Arbitrate(ctx, req)
+func newServer(config Config, log *zap.Logger) (*server, error) {
+	rules, err := arbiter.New(config.Policy, config.Limits)
 	if err != nil {
-		return nil, toStatus(err)
+		return nil, fmt.Errorf("the default policy: %w", err)
 	}
-	decision.DecisionId = rand.Text()
-	return &pb.ArbitrateResponse{Decision: decision}, nil
+	s := &server{Config: config, log: log, rules: rules, budget: memory.NewBudget(config.MemoryBudget), health: health.NewServer()}
+	s.metrics = metrics.New(config.Workflows, s.budget)
+	s.draining, s.startDrain = context.WithCancel(context.Background())
+	return s, s.loadCredentials()
 }
 
-func (s *service) ArbitrateStream(stream pb.ArbiterService_ArbitrateStreamServer) error {
-	session := s.rules.NewSession()
+func (s *server) followFiles(ctx context.Context, hangups <-chan os.Signal) {
+	ticks := time.NewTicker(reloadEvery)
+	defer ticks.Stop()
 	for {
-		msg, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		decisions, err := session.Apply(stream.Context(), msg)
-		if err != nil {
-			return toStatus(err)
-		}
-		for _, decision := range decisions {
-			decision.DecisionId = rand.Text()
-		}
-		if err := stream.Send(&pb.ArbitrateStreamResponse{Decisions: decisions}); err != nil {
-			return err
+		select {
+		case <-ticks.C:
+			s.reloadCredentials()
+		case <-hangups:
+			s.reopenDecisionLog()
+		case <-ctx.Done():
+			return
 		}
 	}
 }
 
-func toStatus(err error) error {
-	refusal, ok := errors.AsType[*evidence.Error](err)
-	if !ok {
-		return status.FromContextError(err).Err()
+func (s *server) shutDown(rpc *grpc.Server, web *http.Server) {
+	// The end of the grace period is kept for the decision log, and for the exit itself.
+	margin := min(time.Second, (s.ShutdownGrace-s.ShutdownDelay)/4)
+	flushBy, cancel := context.WithTimeout(context.Background(), s.ShutdownGrace-margin/2)
+	defer cancel()
+	finishBy, cancel := context.WithTimeout(flushBy, s.ShutdownGrace-margin)
+	defer cancel()
+
+	s.stopping.Store(true)
+	s.health.Shutdown()
+	s.log.Info("shutting down")
+	time.Sleep(s.ShutdownDelay)
+
+	s.startDrain()
+	var servers sync.WaitGroup
+	servers.Go(rpc.GracefulStop)
+	servers.Go(func() { _ = web.Shutdown(finishBy) }) // It fails only when finishBy ends.
+	finished, markFinished := context.WithCancel(finishBy)
+	go func() {
+		servers.Wait()
+		markFinished()
+	}()
+	<-finished.Done()
+	if errors.Is(finished.Err(), context.DeadlineExceeded) {
+		s.log.Warn("the grace period is over; closing the remaining connections")
+		web.Close()
+		go rpc.Stop() // It waits for a GracefulStop that waits for a handler.
 	}
-	if refusal.TooLarge {
-		return status.Error(codes.ResourceExhausted, refusal.Error())
-	}
-	st, err := status.New(codes.InvalidArgument, refusal.Error()).WithDetails(&errdetails.BadRequest{
-		FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: refusal.Field, Description: refusal.Cause}},
-	})
-	if err != nil {
-		return err
-	}
-	return st.Err()
+
+	s.closeDecisionLog(flushBy)
+	s.log.Info("stopped")
 }

@@ -1,0 +1,135 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Workflows bounds the values of the workflow label.
+type Workflows struct {
+	Max   int      // values kept, the known ones included
+	Known []string // kept from the start
+}
+
+// Decisions counts what the arbiter answered.
+type Decisions struct {
+	verdicts, contaminated, kinds *prometheus.CounterVec
+
+	findings, remedies      []prometheus.Counter
+	duration, spareReplicas prometheus.Histogram
+
+	mu        sync.RWMutex
+	workflows map[string]*workflowCounters
+	room      int // for more workflows
+	other     *workflowCounters
+}
+
+type workflowCounters struct {
+	verdicts, kinds []prometheus.Counter
+	contaminated    prometheus.Counter
+}
+
+func newDecisions(r registrar, workflows Workflows) *Decisions {
+	d := &Decisions{
+		verdicts:     r.counters("arbiter_decisions_total", "Decisions, but for those that only say to wait and a stream's repeats.", "workflow", "verdict"),
+		contaminated: r.counters("arbiter_contaminated_decisions_total", "Counted decisions with any contamination.", "workflow"),
+		kinds:        r.counters("arbiter_contamination_total", "Counted decisions with this kind of contamination.", "workflow", "kind"),
+		findings:     byNumber(r.counters("arbiter_findings_total", "Findings in counted decisions.", "code"), pb.FindingCode(0)),
+		remedies:     byNumber(r.counters("arbiter_remedies_total", "Remedies in decisions, but for a stream's repeats.", "action"), pb.Action(0)),
+		duration: r.histogram("arbiter_decision_duration_seconds", "Time spent validating and judging, for each decision.",
+			5e-6, 10e-6, 25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 10e-3, 25e-3, 50e-3, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+		spareReplicas: r.histogram("arbiter_path_spare_replicas", "Replicas beyond 2f+1 at the weakest node of a counted decision's path.",
+			-4, -3, -2, -1, 0, 1, 2, 4, 8, 16),
+		room: max(workflows.Max, len(workflows.Known)),
+	}
+	d.other = d.newWorkflow("other")
+	none := d.newWorkflow("none")
+	d.workflows = map[string]*workflowCounters{"other": d.other, "none": none, "": none}
+	for _, name := range workflows.Known {
+		d.workflow(name)
+	}
+	return d
+}
+
+// byNumber starts a series for each value of an enum, whose short name is the last label.
+func byNumber(vec *prometheus.CounterVec, enum protoreflect.Enum, labels ...string) []prometheus.Counter {
+	values := enum.Descriptor().Values()
+	counters := make([]prometheus.Counter, values.Get(values.Len()-1).Number()+1)
+	for i := 1; i < values.Len(); i++ {
+		counters[values.Get(i).Number()] = vec.WithLabelValues(append(labels, policyflag.ShortName(values.Get(i)))...)
+	}
+	return counters
+}
+
+func (d *Decisions) newWorkflow(label string) *workflowCounters {
+	return &workflowCounters{
+		verdicts:     byNumber(d.verdicts, pb.Verdict(0), label),
+		kinds:        byNumber(d.kinds, pb.Contamination(0), label),
+		contaminated: d.contaminated.WithLabelValues(label),
+	}
+}
+
+func (d *Decisions) workflow(name string) *workflowCounters {
+	d.mu.RLock()
+	counters, full := d.workflows[name], d.room == 0
+	d.mu.RUnlock()
+	if counters != nil {
+		return counters
+	}
+	if full {
+		return d.other
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.workflows[name] == nil {
+		if d.room == 0 {
+			return d.other
+		}
+		d.room--
+		name = strings.Clone(name) // It must not keep its request alive.
+		d.workflows[name] = d.newWorkflow(name)
+	}
+	return d.workflows[name]
+}
+
+// Timed records the time that a decision took, whether or not it is counted.
+func (d *Decisions) Timed(took time.Duration) { d.duration.Observe(took.Seconds()) }
+
+// Count records a decision that is not a stream's repeat.
+func (d *Decisions) Count(workflow string, decision *pb.Decision) {
+	for _, remedy := range decision.Remedies {
+		d.remedies[remedy.Action].Inc()
+	}
+	if onlyWaits(decision) {
+		return
+	}
+	counters := d.workflow(workflow)
+	counters.verdicts[decision.Verdict].Inc()
+	if len(decision.Contamination) > 0 {
+		counters.contaminated.Inc()
+	}
+	for _, kind := range decision.Contamination {
+		counters.kinds[kind].Inc()
+	}
+	for _, finding := range decision.Findings {
+		d.findings[finding.Code].Inc()
+	}
+	// A path of given nodes has no weakest node.
+	if path := decision.Path; path.GetRequired() > 0 {
+		d.spareReplicas.Observe(float64(path.Replicas) - float64(path.Required))
+	}
+}
+
+func onlyWaits(decision *pb.Decision) bool {
+	acts := func(remedy *pb.Remedy) bool { return remedy.Action != pb.Action_ACTION_AWAIT }
+	return len(decision.Remedies) > 0 && !slices.ContainsFunc(decision.Remedies, acts)
+}

@@ -1,0 +1,72 @@
+// Package secrets loads TLS material and bearer tokens from files, and follows the files as they change.
+package secrets
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"sync/atomic"
+)
+
+// reloading holds the last good value parsed from a set of files. It compares contents, so it sees
+// an edit, a rename and Kubernetes' swap of a symbolic link alike.
+type reloading[T any] struct {
+	paths []string
+	parse func(contents [][]byte) (*T, error)
+
+	current atomic.Pointer[T]
+	loaded  [][]byte // the contents behind current
+	failed  [][]byte // the contents last reported as bad
+}
+
+// Reload looks at the files again and reports whether it took up new contents. On failure the last
+// good value stays, and the error is returned once for each state of the files.
+// It must not be called concurrently with itself.
+func (r *reloading[T]) Reload() (bool, error) {
+	contents, err := r.readSteady()
+	if err == nil && same(contents, r.loaded) {
+		r.failed = nil
+		return false, nil
+	}
+	var value *T
+	if err == nil {
+		// Bad contents are parsed again each time, as a certificate can become valid by waiting.
+		value, err = r.parse(contents)
+	}
+	if err != nil {
+		if same(contents, r.failed) {
+			return false, nil
+		}
+		r.failed = contents
+		return false, err
+	}
+	r.current.Store(value)
+	r.loaded, r.failed = contents, nil
+	return true, nil
+}
+
+// readSteady reads until two passes agree, so that a swap between two files does not pair an old
+// certificate with a new key.
+func (r *reloading[T]) readSteady() (contents [][]byte, err error) {
+	for range 4 {
+		before := contents
+		if contents, err = r.read(); same(contents, before) {
+			break
+		}
+	}
+	return contents, err
+}
+
+func (r *reloading[T]) read() ([][]byte, error) {
+	contents := make([][]byte, len(r.paths))
+	for i, path := range r.paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return contents, err
+		}
+		contents[i] = bytes.TrimPrefix(content, []byte("\uFEFF"))
+	}
+	return contents, nil
+}
+
+func same(a, b [][]byte) bool { return slices.EqualFunc(a, b, bytes.Equal) }

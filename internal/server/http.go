@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"mime"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/merge-arbiter/arbiterd/internal/memory"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/wire"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+var (
+	errNoRoute   = refuse(metrics.Invalid, codes.Unimplemented, "the only route is POST "+callInfo.FullMethod)
+	errNotPOST   = refuse(metrics.Invalid, codes.Unimplemented, "the method must be POST")
+	errMediaType = refuse(metrics.Invalid, codes.InvalidArgument, `send "Content-Type: application/json", in UTF-8, either plain or with "Content-Encoding: gzip"`)
+)
+
+type openedKey struct{}
+
+func (s *server) newHTTPServer() *http.Server {
+	web := s.httpServer(http.HandlerFunc(s.serveHTTP))
+	web.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, openedKey{}, time.Now())
+	}
+	return web
+}
+
+// httpServer speaks only HTTP/1.1, so that the limit on connections is one on requests too.
+func (s *server) httpServer(handler http.Handler) *http.Server {
+	protocols := &http.Protocols{}
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler:           handler,
+		Protocols:         protocols,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: handshakeTimeout,
+		ReadTimeout:       s.TransferTimeout,
+		WriteTimeout:      s.TransferTimeout,
+		IdleTimeout:       s.MaxConnectionAge,
+		ErrorLog:          log.New(httpErrors{s}, "", 0),
+	}
+}
+
+// httpErrors takes net/http's log, which is the only place where it reports a failed handshake.
+type httpErrors struct{ server *server }
+
+func (h httpErrors) Write(line []byte) (int, error) {
+	text := strings.TrimSpace(string(line))
+	if cause, ok := strings.CutPrefix(text, "http: TLS handshake error from "); !ok {
+		h.server.log.Warn("HTTP server error", zap.String("error", text))
+	} else if !strings.HasSuffix(cause, ": EOF") {
+		h.server.handshakeFailed(cause)
+	}
+	return len(line), nil
+}
+
+func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	if time.Since(r.Context().Value(openedKey{}).(time.Time)) > s.MaxConnectionAge {
+		w.Header().Set("Connection", "close")
+	}
+	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{
+		"authorization": r.Header["Authorization"],
+		"traceparent":   r.Header["Traceparent"],
+	})
+	lease := s.budget.Lease()
+	defer lease.Release()
+	response, err := s.call(ctx, lease, func(_ context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, error) {
+		return s.receiveJSON(r, lease)
+	})
+	if err != nil {
+		s.writeJSON(w, httpStatus(err, w.Header()), status.Convert(err).Proto())
+		return
+	}
+	s.writeJSON(w, http.StatusOK, response)
+}
+
+func (s *server) receiveJSON(r *http.Request, lease *memory.Lease) (*pb.ArbitrateRequest, error) {
+	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	charset, coding := strings.ToLower(parameters["charset"]), strings.ToLower(r.Header.Get("Content-Encoding"))
+	switch {
+	case r.URL.Path != callInfo.FullMethod:
+		return nil, errNoRoute
+	case r.Method != http.MethodPost:
+		return nil, errNotPOST
+	case mediaType != "application/json", charset != "" && charset != "utf-8", coding != "" && coding != "identity" && coding != "gzip":
+		return nil, errMediaType
+	}
+	body, err := readBody(r.Body, r.ContentLength, coding == "gzip", s.Limits.MessageBytes, lease)
+	if err != nil {
+		return nil, err
+	}
+	defer body.free()
+	return wire.JSONCall(body.data, &s.Limits, s.reserveOn(lease))
+}
+
+// httpStatus returns the status for an error, and sets the headers that go with it.
+func httpStatus(err error, header http.Header) int {
+	r := asRefusal(err)
+	switch {
+	case r == nil: // The client has left.
+		return http.StatusRequestTimeout
+	case r == errNoRoute:
+		return http.StatusNotFound
+	case r == errNotPOST:
+		header.Set("Allow", http.MethodPost)
+		return http.StatusMethodNotAllowed
+	case r == errMediaType:
+		return http.StatusUnsupportedMediaType
+	}
+	switch r.reason {
+	case metrics.Invalid:
+		return http.StatusBadRequest
+	case metrics.Unauthenticated:
+		header.Set("WWW-Authenticate", "Bearer")
+		return http.StatusUnauthorized
+	case metrics.SlowClient:
+		return http.StatusRequestTimeout
+	case metrics.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case metrics.Overloaded:
+		header.Set("Retry-After", fmt.Sprint(retryLater.RetryDelay.Seconds))
+		return http.StatusTooManyRequests
+	}
+	return http.StatusInternalServerError
+}
+
+func (s *server) writeJSON(w http.ResponseWriter, code int, message proto.Message) {
+	data, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(message)
+	if err != nil {
+		s.log.Error("internal error", zap.Error(err))
+		code, data = http.StatusInternalServerError, fmt.Appendf(nil, `{"code":%d,"message":%q}`, codes.Internal, errInternal)
+	}
+	data = append(data, '\n')
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	// The client gets the whole timeout to read, however long the decision took.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.TransferTimeout))
+	w.WriteHeader(code)
+	_, _ = w.Write(data) // Nobody is left to tell of a failure.
+}

@@ -1,0 +1,126 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/secrets"
+)
+
+var errUnauthenticated = refuse(metrics.Unauthenticated, codes.Unauthenticated,
+	`send a token that the daemon knows, as "authorization: Bearer TOKEN"`)
+
+func (s *server) loadCredentials() (err error) {
+	switch {
+	case (s.TLSCert == "") != (s.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case s.TLSCA != "" && s.TLSCert == "":
+		return errors.New("--tls-ca needs --tls-cert and --tls-key")
+	}
+	if s.TLSCert != "" {
+		if s.tls, err = secrets.LoadTLS(s.TLSCert, s.TLSKey, s.TLSCA); err != nil {
+			return fmt.Errorf("TLS: %w", err)
+		}
+	}
+	if s.TokenFile != "" {
+		if s.tokens, err = secrets.LoadTokens(s.TokenFile); err != nil {
+			return fmt.Errorf("--token-file: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *server) reloadCredentials() {
+	if s.tls != nil {
+		s.reload("tls", s.tls.Reload, s.metrics.TLSReloadFailures)
+	}
+	if s.tokens != nil {
+		s.reload("tokens", s.tokens.Reload, s.metrics.TokenReloadFailures)
+	}
+}
+
+func (s *server) reload(source string, reload func() (bool, error), failures prometheus.Counter) {
+	if changed, err := reload(); err != nil {
+		failures.Inc()
+		s.log.Error("reload failed; keeping the last good files", zap.String("source", source), zap.Error(err))
+	} else if changed {
+		s.log.Info("reloaded", zap.String("source", source))
+	}
+}
+
+// checkExposure refuses to serve the API to other hosts unprotected, unless it is told to.
+func (s *server) checkExposure(address *net.TCPAddr) error {
+	switch {
+	case address.IP.IsLoopback(), s.TLSCert != "" && (s.TLSCA != "" || s.TokenFile != ""):
+		return nil
+	case s.AllowInsecure:
+		s.log.Warn("the API is open to other hosts without both TLS and authentication", zap.Stringer("address", address))
+		return nil
+	}
+	return fmt.Errorf("%s is beyond loopback, so it needs TLS (--tls-cert and --tls-key) and "+
+		"authentication (--token-file or --tls-ca), or else --allow-insecure", address)
+}
+
+// authenticate checks the bearer token. Health checks need none, since load balancers have none.
+func (s *server) authenticate(ctx context.Context, method string) error {
+	if s.tokens == nil || strings.HasPrefix(method, "/grpc.health.v1.Health/") {
+		return nil
+	}
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) == 1 && s.tokens.Accepts(values[0]) {
+		return nil
+	}
+	return errUnauthenticated
+}
+
+func (s *server) secureHTTP(listener net.Listener) net.Listener {
+	if s.tls == nil {
+		return listener
+	}
+	return tls.NewListener(listener, s.tls.Config("http/1.1"))
+}
+
+func (s *server) handshakeFailed(cause string) {
+	s.metrics.HandshakeFailures.Inc()
+	s.log.Warn("TLS handshake failed", zap.String("error", cause))
+}
+
+// handshaker reports failed handshakes, and lets a handler find its connection.
+type handshaker struct {
+	credentials.TransportCredentials
+	failed func(cause string)
+}
+
+// connectionInfo is every gRPC peer's AuthInfo.
+type connectionInfo struct {
+	credentials.AuthInfo
+	conn net.Conn
+}
+
+func (s *server) newHandshaker() handshaker {
+	if s.tls == nil {
+		return handshaker{insecure.NewCredentials(), s.handshakeFailed}
+	}
+	return handshaker{credentials.NewTLS(s.tls.Config("h2")), s.handshakeFailed}
+}
+
+func (h handshaker) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, info, err := h.TransportCredentials.ServerHandshake(raw)
+	// A TCP probe connects and leaves without a word.
+	if err != nil && !errors.Is(err, io.EOF) {
+		h.failed(fmt.Sprintf("%s: %v", raw.RemoteAddr(), err))
+	}
+	return conn, connectionInfo{info, raw}, err
+}

@@ -1,0 +1,73 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/merge-arbiter/arbiterd/internal/memory"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
+)
+
+// responseFactor is a response's memory, as a struct and encoded, as a multiple of its encoded size.
+const responseFactor = 4
+
+// codec lets responses that are already encoded pass.
+type codec struct{ encoding.CodecV2 }
+
+func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if encoded, ok := v.(mem.BufferSlice); ok {
+		return encoded, nil
+	}
+	return c.CodecV2.Marshal(v)
+}
+
+// encode prepares a response for SendMsg. grpc-go queues a response for as long as the client leaves
+// it unread, even after the handler returns, so all but the smallest stay on the budget until written.
+func (s *server) encode(ctx context.Context, response proto.Message) (mem.BufferSlice, error) {
+	data, err := proto.Marshal(response)
+	if err != nil {
+		return nil, err
+	}
+	if mem.IsBelowBufferPoolingThreshold(cap(data)) {
+		return mem.BufferSlice{mem.SliceBuffer(data)}, nil
+	}
+	queued := &queuedResponse{lease: s.budget.Lease()}
+	queued.lease.Set(cap(data))
+	client, _ := peer.FromContext(ctx)
+	queued.deadline = time.AfterFunc(s.TransferTimeout, func() {
+		s.hangUp(client)
+		queued.release.Do(queued.lease.Release)
+	})
+	return mem.BufferSlice{mem.NewBuffer(&data, queued)}, nil
+}
+
+// queuedResponse poses as its buffer's pool, to hear when the transport is done with it.
+type queuedResponse struct {
+	mem.NopBufferPool
+	lease    *memory.Lease
+	deadline *time.Timer
+	release  sync.Once
+}
+
+func (q *queuedResponse) Put(*[]byte) {
+	q.deadline.Stop()
+	q.release.Do(q.lease.Release)
+}
+
+// hangUp closes the connection of a client that does not read. Nothing less frees what is queued for it.
+func (s *server) hangUp(client *peer.Peer) {
+	if client.AuthInfo.(connectionInfo).conn.Close() == nil {
+		s.metrics.Refused(metrics.SlowClient)
+		s.log.Warn("closed a connection that left a response unread for longer than --transfer-timeout", zap.Stringer("peer", client.Addr))
+	}
+}
