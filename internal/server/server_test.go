@@ -1,0 +1,75 @@
+package server
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// The tests in cmd/arbiterd run the real daemon. These cover what they cannot provoke, or should not open.
+
+func TestAPanicIsLoggedAndKeptFromTheClient(t *testing.T) {
+	core, logs := observer.New(zap.InfoLevel)
+	s, err := newServer(Config{Limits: evidence.DefaultLimits(), MemoryBudget: memory.MinBudget}, zap.New(core))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.interceptCall, _ = s.interceptors()
+	_, err = s.call(t.Context(), s.budget.Lease(), func(context.Context, *memory.Lease) (*pb.ArbitrateRequest, error) { panic("a value") })
+	if got := status.Convert(err); got.Code() != codes.Internal || got.Message() != errInternal.Error() || len(got.Details()) > 0 {
+		t.Errorf("the client got %v", got)
+	}
+	fields := logs.FilterMessage("panic").All()[0].ContextMap()
+	if !strings.Contains(fields["stack"].(string), t.Name()) || fields["cause"] != "string" {
+		t.Errorf("logged %v; want the stack, and the cause's type only", fields)
+	}
+}
+
+func TestBeyondLoopbackNeedsTLSAndAuthentication(t *testing.T) {
+	for name, c := range map[string]struct {
+		config  Config
+		ip      net.IP
+		allowed bool
+	}{
+		"loopback":       {Config{}, net.IPv4(127, 0, 0, 1), true},
+		"IPv6 loopback":  {Config{}, net.IPv6loopback, true},
+		"no host":        {Config{}, nil, false},
+		"wildcard":       {Config{}, net.IPv4zero, false},
+		"TLS alone":      {Config{TLSCert: "c"}, net.IPv6unspecified, false},
+		"tokens alone":   {Config{TokenFile: "t"}, net.IPv4zero, false},
+		"TLS and tokens": {Config{TLSCert: "c", TokenFile: "t"}, net.IPv4zero, true},
+		"mutual TLS":     {Config{TLSCert: "c", TLSCA: "a"}, net.IPv4zero, true},
+		"allowed":        {Config{AllowInsecure: true}, net.IPv4zero, true},
+	} {
+		s := &server{Config: c.config, log: zap.NewNop()}
+		if err := s.checkExposure(&net.TCPAddr{IP: c.ip}); (err == nil) != c.allowed {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestBothAPIListenersAreCheckedBeforeTheyBind(t *testing.T) {
+	const loopback, everywhere = "127.0.0.1:0", ":0"
+	for flag, config := range map[string]Config{
+		"--listen":      {Listen: everywhere, AdminListen: loopback},
+		"--http-listen": {Listen: loopback, AdminListen: loopback, HTTPListen: everywhere},
+	} {
+		listeners, err := (&server{Config: config}).listen()
+		if err == nil {
+			listeners.close()
+		}
+		if err == nil || !strings.HasPrefix(err.Error(), flag) || !strings.Contains(err.Error(), "--allow-insecure") {
+			t.Errorf("%s: %v", flag, err)
+		}
+	}
+}
