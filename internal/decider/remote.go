@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"sync"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -95,6 +95,10 @@ func (r remote) translate(err error) error {
 	return fmt.Errorf("%s: %s: %s%s", r.addr, answer.Code(), answer.Message(), hint)
 }
 
+// isOverload tells a daemon that is busy from a request that will never fit.
 func isOverload(answer *status.Status) bool {
-	return !strings.Contains(answer.Message(), "larger than max")
+	return slices.ContainsFunc(answer.Details(), func(detail any) bool {
+		_, retry := detail.(*errdetails.RetryInfo)
+		return retry
+	})
 }

@@ -78,7 +78,7 @@ func (s *step) key(value string) string { return evidence.ValueOf(value, s.match
 const maxSteps = 12
 
 // choose names the steps to draw and returns them, upstream first. If not all fit, it takes
-// the node decided, the weakest, those to repair or blame, and the node's direct inputs.
+// the node decided, the weakest, those to repair, the poison's sources, and a few unsettled inputs.
 func (g *graph) choose() []*step {
 	wanted := g.steps
 	if merge := g.byID[g.decision.GetNodeId()]; len(g.steps) > maxSteps && merge != nil {
@@ -89,7 +89,8 @@ func (g *graph) choose() []*step {
 		for _, s := range slices.Clone(wanted) {
 			wanted = append(wanted, g.poisonSources(s)...)
 		}
-		wanted = append(wanted, merge.upstream[:min(len(merge.upstream), 3)]...)
+		unsettled := slices.DeleteFunc(slices.Clone(merge.upstream), func(s *step) bool { return s.report.GetVerdict() == pb.Verdict_VERDICT_COMMIT })
+		wanted = append(wanted, unsettled[:min(len(unsettled), 3)]...)
 	}
 	chosen := map[*step]bool{}
 	for _, s := range wanted {

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+func TestTheStatusIsTheWorstVerdict(t *testing.T) {
+	args := []string{"check"}
+	for _, c := range []struct {
+		file, want string
+		status     int
+	}{
+		{"smallest.yaml", `smallest.yaml:2: answer: COMMIT "42"`, 0},
+		{"weak-ancestor.yaml", "Run 1 new branch of price", 3},
+		{"diverged.yaml", "HISTORY_DIVERGED at pay", 4},
+		{"entangled.json", "4 requests: 1 COMMIT, 1 PROVISIONAL, 1 REEXPAND, 1 ESCALATE", 5},
+		{"history.labels.jsonl", "branch_id: unknown field", 2},
+		{"missing.json", "missing.json: no such file", 1},
+	} {
+		args = append([]string{"check", examples + c.file}, args[1:]...)
+		arbiterctl(t, "", args...).want(t, c.status, c.want, `COMMIT "42"`)
+	}
+	arbiterctl(t, "", "check", "-").want(t, exitBadInput, "<stdin>: there is no request")
+}
+
+func TestFlagsOverrideOnlyWhatTheySet(t *testing.T) {
+	arbiterctl(t, "", "check", "--explain", "--max-faults", "2", examples+"diverged.yaml").want(t, 4, "max_faults 2, SAME_WORLD", "void: run-1")
+	arbiterctl(t, "", "check", "--explain", "--history-rule", "same-history", examples+"diverged.yaml").want(t, 4, "max_faults 1, SAME_HISTORY")
+}
+
+func TestABadRequestIsPlacedAndTheOthersAreDecided(t *testing.T) {
+	good := readFile(t, examples+"smallest.yaml")
+	input := good + "---\n" + strings.Replace(good, "{id: c, node_id: answer", "{id: c, node_id: typo", 1) + "---\n[\n---\n" + good
+	dir, err := os.MkdirTemp("", "ctl") // A socket's path must be short.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	addr := daemontest.Start(t, "--listen", "unix://"+filepath.Join(dir, "s")).Addr
+	for _, flags := range [][]string{nil, {"--stream"}, {"--addr", addr}, {"--addr", addr, "--stream"}} {
+		got := arbiterctl(t, input, append([]string{"check", "-", "--output", "json"}, flags...)...)
+		got.want(t, exitBadInput, `<stdin>:17: branches[2].node_id: no node has the id "typo"`, "not valid YAML", `"node_id":"answer"`)
+		lines := strings.Split(strings.TrimSpace(got.out), "\n")
+		for _, line := range lines {
+			var response pb.ArbitrateResponse
+			if err := protojson.Unmarshal([]byte(line), &response); err != nil || response.GetDecision().GetValue() != "42" || len(lines) != 2 {
+				t.Errorf("%v: %v in\n%s", flags, err, got.out)
+			}
+		}
+	}
+}
+
+func TestADaemonThatDoesNotAnswer(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	arbiterctl(t, "", "check", "--addr", silent.Addr().String(), "--timeout", "50ms", "--stream", examples+"smallest.yaml").
+		want(t, exitCouldNotRun, "no decision within --timeout 50ms")
+	arbiterctl(t, "", "check", "--addr", "unix://"+filepath.Join(t.TempDir(), "none"), examples+"smallest.yaml").
+		want(t, exitCouldNotRun, "is arbiterd running")
+}
+
+func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
+	const evil = `\u001b[2J\u009b\u202e\r\nFORGED`
+	input := strings.NewReplacer(`"release"`, `"`+evil+`"`, `"r2"`, `"r`+evil+`"`, "scratch/", evil).Replace(readFile(t, examples+"entangled.json")) +
+		`{"merge_node":"n","nodes":[{"id":"n"}],"branches":[{"id":"a","node_id":"n","value":"` + evil + `"}]}` + "\n" +
+		`{"` + evil + `":1}` + "\n" + `{"merge_node":"` + evil + `"}` + "\n\x1b[2J\n"
+	path := tempFile(t, "\x1b[2J.json", input)
+	for _, output := range []string{"text", "json", "dot"} {
+		got := arbiterctl(t, "", "check", "--explain", "--output", output, path, path+"\x1b")
+		got.want(t, exitCouldNotRun, "ESCALATE", "PROVISIONAL", "FORGED")
+		if all := got.out + got.err; strings.Contains(all, "\nFORGED") || strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+			t.Errorf("%s: %q", output, all)
+		}
+	}
+}
