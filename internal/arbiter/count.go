@@ -76,6 +76,7 @@ func tally(node *evidence.Node, voters []*evidence.Branch) count {
 		valueID int
 	}
 	var samples evidence.Interner[sample]
+	samples.Expect(len(voters))
 	sharedSeats := false
 	for _, voter := range voters {
 		if id := voter.Msg.SampleId; id != "" {

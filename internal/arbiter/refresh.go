@@ -4,7 +4,7 @@ import (
 	"container/heap"
 	"context"
 
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/slab"
 )
 
 // refresher judges again only what a message can affect, and only as far downstream as anyone is looking.
@@ -24,8 +24,8 @@ type refresher struct {
 
 func (r *refresher) recycled() refresher {
 	return refresher{
-		outdated:   [2]queue{evidence.Emptied(r.outdated[verdicts]), evidence.Emptied(r.outdated[trails])},
-		considered: evidence.Emptied(r.considered),
+		outdated:   [2]queue{slab.Emptied(r.outdated[verdicts]), slab.Emptied(r.outdated[trails])},
+		considered: slab.Emptied(r.considered),
 	}
 }
 

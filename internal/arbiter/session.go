@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/slab"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -63,7 +64,7 @@ func (s *Session) recycle() {
 	s.store.Recycle()
 	*s = Session{
 		arbiter: s.arbiter, offers: s.offers, store: s.store,
-		states: evidence.Emptied(s.states), firstStates: evidence.Emptied(s.firstStates), refresher: s.refresher.recycled(),
+		states: slab.Emptied(s.states), firstStates: slab.Emptied(s.firstStates), refresher: s.refresher.recycled(),
 	}
 }
 

@@ -50,7 +50,7 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	case len(node.Branches) == s.limits.BranchesPerNode:
 		return nil, Invalid("node_id", "%q is at the limit of %d branches for one node", node.ID, s.limits.BranchesPerNode)
 	}
-	branch := s.branchSlab.one()
+	branch := s.branchSlab.One()
 	branch.Node = node
 	branch.Value = s.valueOf(node, msg.Value)
 	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
@@ -58,7 +58,7 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	s.branches[msg.Id] = branch
 
 	if node.Branches == nil {
-		node.Branches = s.seatSlab.take(5) // enough for most votes
+		node.Branches = s.seatSlab.Room(5) // enough for most votes
 	}
 	node.Branches = append(node.Branches, branch)
 	node.ledgerless++

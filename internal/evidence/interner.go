@@ -8,6 +8,13 @@ type Interner[K comparable] struct {
 	size int
 }
 
+// Expect makes room for about n keys in an empty interner.
+func (in *Interner[K]) Expect(n int) {
+	if n > len(in.few) {
+		in.many = make(map[K]int, n)
+	}
+}
+
 // Len returns the number of distinct keys.
 func (in *Interner[K]) Len() int { return in.size }
 

@@ -3,6 +3,8 @@ package evidence
 import (
 	"cmp"
 	"slices"
+
+	"github.com/merge-arbiter/arbiterd/internal/slab"
 )
 
 // ledgerIndex files every read, write and baseline under its scopes, and knows
@@ -21,10 +23,10 @@ type ledgerIndex struct {
 	scopes int
 	covers int
 
-	scopeSlab slab[Scope]
-	readSlab  slab[Read]
-	writeSlab slab[Write]
-	eventSlab slab[event[*Write]]
+	scopeSlab slab.Slab[Scope]
+	readSlab  slab.Slab[Read]
+	writeSlab slab.Slab[Write]
+	eventSlab slab.Slab[event[*Write]]
 }
 
 type baseline struct {
@@ -35,8 +37,8 @@ type baseline struct {
 func (x *ledgerIndex) recycle() {
 	clear(x.keys)
 	*x = ledgerIndex{
-		keys: x.keys, unsettled: Emptied(x.unsettled), newReaders: Emptied(x.newReaders),
-		scopeSlab: x.scopeSlab.recycled(), readSlab: x.readSlab.recycled(), writeSlab: x.writeSlab.recycled(), eventSlab: x.eventSlab.recycled(),
+		keys: x.keys, unsettled: slab.Emptied(x.unsettled), newReaders: slab.Emptied(x.newReaders),
+		scopeSlab: x.scopeSlab.Recycled(), readSlab: x.readSlab.Recycled(), writeSlab: x.writeSlab.Recycled(), eventSlab: x.eventSlab.Recycled(),
 	}
 }
 
@@ -57,7 +59,7 @@ func (x *ledgerIndex) fileReaders() {
 // add files a branch's ledger. It asks withinLimits as it goes, since one entry can fan out over many scopes.
 func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
 	ledger := branch.Msg.Ledger
-	branch.Reads = x.readSlab.take(len(ledger.Reads))
+	branch.Reads = x.readSlab.Room(len(ledger.Reads))
 	for _, msg := range ledger.Reads {
 		var scope *Scope
 		if !msg.Prefix {
@@ -74,7 +76,7 @@ func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
 		x.newReaders = append(x.newReaders, branch)
 	}
 
-	writes := x.writeSlab.take(len(ledger.Writes))
+	writes := x.writeSlab.Room(len(ledger.Writes))
 	for _, msg := range ledger.Writes {
 		writes = append(writes, Write{x.key(msg.Key), msg.Sequence, branch, msg.Reversible})
 	}
@@ -104,7 +106,7 @@ func distinctWrites(writes []Write) []Write {
 }
 
 func (x *ledgerIndex) newScope(key string, prefix bool) *Scope {
-	scope := x.scopeSlab.one()
+	scope := x.scopeSlab.One()
 	scope.Key, scope.Prefix, scope.index = key, prefix, x.scopes
 	x.scopes++
 	return scope
@@ -195,7 +197,7 @@ func (x *ledgerIndex) file(scope *Scope, write *Write) {
 
 func (x *ledgerIndex) record(writes *timeline[*Write], write *Write) {
 	if writes.events == nil {
-		writes.events = x.eventSlab.take(1)
+		writes.events = x.eventSlab.Room(1)
 	}
 	writes.add(write.Sequence, write)
 }

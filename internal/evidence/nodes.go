@@ -75,7 +75,7 @@ func (s *Store) declareNode(position int, msg *pb.Node) *Error {
 }
 
 func (s *Store) newNode(msg *pb.Node) *Node {
-	node := s.nodeSlab.one()
+	node := s.nodeSlab.One()
 	node.ID, node.Index = msg.Id, len(s.nodes)
 	node.MaxFaults = int(*cmp.Or(msg.MaxFaults, s.policy.MaxFaults))
 	node.HistoryRule = cmp.Or(msg.HistoryRule, s.policy.HistoryRule)
@@ -87,7 +87,7 @@ func (s *Store) newNode(msg *pb.Node) *Node {
 
 // link resolves a new node's edges.
 func (s *Store) link(node *Node, msg *pb.Node) *Error {
-	node.Deps = s.edgeSlab.take(len(msg.DependsOn))
+	node.Deps = s.edgeSlab.Room(len(msg.DependsOn))
 	for i, id := range msg.DependsOn {
 		dep, fault := s.Node("", id)
 		if fault != nil {
@@ -99,7 +99,7 @@ func (s *Store) link(node *Node, msg *pb.Node) *Error {
 	node.Deps = slices.Compact(node.Deps)
 	for _, dep := range node.Deps {
 		if dep.Dependents == nil {
-			dep.Dependents = s.edgeSlab.take(1)
+			dep.Dependents = s.edgeSlab.Room(1)
 		}
 		dep.Dependents = append(dep.Dependents, node)
 	}
@@ -143,7 +143,7 @@ func (s *Store) state(node *Node, msg *pb.Node) *Error {
 }
 
 func (s *Store) resolveInputs(consumer *Node, sent []*pb.Input) ([]Input, *Error) {
-	inputs := s.inputSlab.take(len(sent))
+	inputs := s.inputSlab.Room(len(sent))
 	for i, in := range sent {
 		dep := consumer.dependency(in.NodeId)
 		if dep == nil {

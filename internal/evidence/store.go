@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/slab"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -29,11 +30,11 @@ type Store struct {
 	// The first message gets room for all that it lists, even if much of it proves to be repeats.
 	reservedNodes, reservedBranches int
 
-	nodeSlab   slab[Node]
-	branchSlab slab[Branch]
-	inputSlab  slab[Input]
-	edgeSlab   slab[*Node]
-	seatSlab   slab[*Branch]
+	nodeSlab   slab.Slab[Node]
+	branchSlab slab.Slab[Branch]
+	inputSlab  slab.Slab[Input]
+	edgeSlab   slab.Slab[*Node]
+	seatSlab   slab.Slab[*Branch]
 }
 
 // Change says what a message touched. It is valid until the next message.
@@ -67,9 +68,9 @@ func (s *Store) Recycle() {
 	s.ledgers.recycle()
 	*s = Store{
 		nodes: s.nodes, branches: s.branches, ledgers: s.ledgers,
-		change:   Change{New: Emptied(s.change.New), Stale: Emptied(s.change.Stale), Grown: Emptied(s.change.Grown)},
-		nodeSlab: s.nodeSlab.recycled(), branchSlab: s.branchSlab.recycled(), inputSlab: s.inputSlab.recycled(),
-		edgeSlab: s.edgeSlab.recycled(), seatSlab: s.seatSlab.recycled(),
+		change:   Change{New: slab.Emptied(s.change.New), Stale: slab.Emptied(s.change.Stale), Grown: slab.Emptied(s.change.Grown)},
+		nodeSlab: s.nodeSlab.Recycled(), branchSlab: s.branchSlab.Recycled(), inputSlab: s.inputSlab.Recycled(),
+		edgeSlab: s.edgeSlab.Recycled(), seatSlab: s.seatSlab.Recycled(),
 	}
 }
 
@@ -146,8 +147,8 @@ func (s *Store) reserve(msg *pb.ArbitrateStreamRequest) {
 		s.nodes = make(map[string]*Node, len(msg.Nodes))
 		s.branches = make(map[string]*Branch, len(msg.Branches))
 	}
-	s.nodeSlab.expect(len(msg.Nodes))
-	s.branchSlab.expect(len(msg.Branches))
+	s.nodeSlab.Expect(len(msg.Nodes))
+	s.branchSlab.Expect(len(msg.Branches))
 	s.change.New = slices.Grow(s.change.New, len(msg.Nodes))
 	s.change.Stale = slices.Grow(s.change.Stale, len(msg.Nodes))
 	s.change.Grown = slices.Grow(s.change.Grown, len(msg.Nodes))

@@ -74,7 +74,12 @@ func conflictsOf(voters []*evidence.Branch) []question {
 		conflicted bool
 	}
 	var keys evidence.Interner[string]
-	var records []record
+	longest := 0
+	for _, voter := range voters {
+		longest = max(longest, len(voter.Msg.History.GetObservations()))
+	}
+	keys.Expect(longest)
+	records := make([]record, 0, longest)
 	var conflicts []question
 	for _, voter := range voters {
 		for _, seen := range logOf(voter) {
