@@ -58,7 +58,7 @@ func StatedOffer(node *evidence.Node, poisoned bool, offers Offers) Offer {
 		sole:      node.Stated.Value.Key,
 	}
 	stated := node.Stated.Spelling != ""
-	offer.hasSole = !offer.Ambiguous
+	offer.hasSole = !offer.Ambiguous && stated
 	offer.opaque = offer.Ambiguous && !stated
 	switch {
 	case poisoned:
