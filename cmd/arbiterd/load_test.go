@@ -254,6 +254,21 @@ func TestClientsThatNeverReadAreCutOff(t *testing.T) {
 	}
 }
 
+func TestAnUnreadResponseIsOnTheBudgetUntilItIsCancelled(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t, "--transfer-timeout=1h")
+	ctx, cancel := context.WithCancel(deadline(t))
+	defer cancel()
+	s := must(d.Dial(t, grpc.WithStaticStreamWindowSize(64<<10)).NewStream(ctx, &grpc.StreamDesc{}, callMethod))
+	check(t, s.SendMsg(bulky(200_000)))
+	must(s.Header())
+	if reserved := must(d.Scrape())["arbiter_memory_reserved_bytes"]; reserved < 200_000 || reserved > 250_000 {
+		t.Errorf("%v bytes are reserved; want about the response's size", reserved)
+	}
+	cancel()
+	wantMetric(t, d, "arbiter_memory_reserved_bytes", 0)
+}
+
 func TestAgedConnectionsAreRetiredButTheirStreamsGoOn(t *testing.T) {
 	t.Parallel()
 	d := daemontest.Start(t, "--max-connection-age=1s")

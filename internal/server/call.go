@@ -58,14 +58,14 @@ func (s *server) decide(ctx context.Context, lease *memory.Lease, req *pb.Arbitr
 	return &pb.ArbitrateResponse{Decision: decision}, nil
 }
 
-func (s *server) serveGRPCCall(_ any, ctx context.Context, _ func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+func (s *server) serveGRPCCall(_ any, rpc grpc.ServerStream) error {
 	lease := s.budget.Lease()
 	defer lease.Release()
-	response, err := s.call(ctx, lease, s.receiveGRPCCall)
+	response, err := s.call(rpc.Context(), lease, s.receiveGRPCCall)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return s.encode(ctx, response)
+	return s.send(rpc, response, lease, 0)
 }
 
 func (s *server) receiveGRPCCall(ctx context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, error) {

@@ -57,8 +57,10 @@ func (s *server) newGRPCServer() *grpc.Server {
 
 	// The generated handlers decode before any interceptor runs. These read a request only once it is let in.
 	service := pb.ArbiterService_ServiceDesc
-	service.Methods = []grpc.MethodDesc{{MethodName: "Arbitrate", Handler: s.serveGRPCCall}}
-	service.Streams = []grpc.StreamDesc{{StreamName: "ArbitrateStream", Handler: s.serveStream, ClientStreams: true, ServerStreams: true}}
+	service.Methods, service.Streams = nil, []grpc.StreamDesc{
+		{StreamName: "Arbitrate", Handler: s.serveGRPCCall}, // Unary, and so passed over by the stream interceptors.
+		{StreamName: "ArbitrateStream", Handler: s.serveStream, ClientStreams: true, ServerStreams: true},
+	}
 	rpc.RegisterService(&service, nil)
 	s.metrics.GRPC.InitializeMetrics(rpc)
 

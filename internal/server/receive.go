@@ -20,7 +20,7 @@ const (
 	inflaterBytes  = 64 << 10
 
 	// These are multiples of the decoded message's size.
-	judgingFactor     = 2
+	judgingFactor     = 3
 	decisionLogFactor = 3
 )
 

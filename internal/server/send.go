@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -31,24 +32,30 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	return c.CodecV2.Marshal(v)
 }
 
-// encode prepares a response for SendMsg. grpc-go queues a response for as long as the client leaves
-// it unread, even after the handler returns, so all but the smallest stay on the budget until written.
-func (s *server) encode(ctx context.Context, response proto.Message) (mem.BufferSlice, error) {
+// send queues a response, after which the RPC's lease holds only keep bytes. grpc-go keeps a response for as
+// long as the client leaves it unread, even after the handler returns, so all but the smallest get a lease of their own.
+func (s *server) send(rpc grpc.ServerStream, response proto.Message, lease *memory.Lease, keep int) error {
 	data, err := proto.Marshal(response)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	lease.Set(keep)
 	if mem.IsBelowBufferPoolingThreshold(cap(data)) {
-		return mem.BufferSlice{mem.SliceBuffer(data)}, nil
+		return rpc.SendMsg(mem.BufferSlice{mem.SliceBuffer(data)})
 	}
+	ctx := rpc.Context()
 	queued := &queuedResponse{lease: s.budget.Lease()}
 	queued.lease.Set(cap(data))
-	client, _ := peer.FromContext(ctx)
 	queued.deadline = time.AfterFunc(s.TransferTimeout, func() {
-		s.hangUp(client)
+		s.hangUp(ctx)
 		queued.release.Do(queued.lease.Release)
 	})
-	return mem.BufferSlice{mem.NewBuffer(&data, queued)}, nil
+	err = rpc.SendMsg(mem.BufferSlice{mem.NewBuffer(&data, queued)})
+	if ctx.Err() != nil {
+		// The transport drops a response that crosses a cancellation without a word. The client is not to blame.
+		queued.Put(nil)
+	}
+	return err
 }
 
 // queuedResponse poses as its buffer's pool, to hear when the transport is done with it.
@@ -65,7 +72,8 @@ func (q *queuedResponse) Put(*[]byte) {
 }
 
 // hangUp closes the connection of a client that does not read. Nothing less frees what is queued for it.
-func (s *server) hangUp(client *peer.Peer) {
+func (s *server) hangUp(ctx context.Context) {
+	client, _ := peer.FromContext(ctx)
 	if client.AuthInfo.(connectionInfo).conn.Close() == nil {
 		s.metrics.Refused(metrics.SlowClient)
 		s.log.Warn("closed a connection that left a response unread for longer than --transfer-timeout", zap.Stringer("peer", client.Addr))

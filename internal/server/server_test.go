@@ -5,9 +5,11 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -32,6 +34,25 @@ func TestAPanicIsLoggedAndKeptFromTheClient(t *testing.T) {
 	fields := logs.FilterMessage("panic").All()[0].ContextMap()
 	if !strings.Contains(fields["stack"].(string), t.Name()) || fields["cause"] != "string" {
 		t.Errorf("logged %v; want the stack, and the cause's type only", fields)
+	}
+}
+
+// droppingRPC takes a response and never frees it, as the transport does when it crosses a cancellation.
+type droppingRPC struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (r droppingRPC) Context() context.Context { return r.ctx }
+func (r droppingRPC) SendMsg(any) error        { return nil }
+
+func TestAResponseThatCrossesACancellationIsNotAwaited(t *testing.T) {
+	s := &server{Config: Config{TransferTimeout: time.Hour}, budget: memory.NewBudget(memory.MinBudget)}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	response := &pb.ArbitrateResponse{Decision: &pb.Decision{Value: strings.Repeat("v", 10_000)}}
+	if err := s.send(droppingRPC{ctx: ctx}, response, s.budget.Lease(), 0); err != nil || s.budget.Reserved() != 0 {
+		t.Errorf("got %v, with %d bytes still reserved", err, s.budget.Reserved())
 	}
 }
 

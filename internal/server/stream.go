@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
@@ -142,16 +141,10 @@ func (st *stream) decide(msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamRes
 }
 
 func (st *stream) send(response *pb.ArbitrateStreamResponse) error {
-	encoded, err := st.server.encode(st.rpc.Context(), response)
-	if err != nil {
-		return err
-	}
-	st.lease.Set(rpcBytes + st.session.Footprint())
-	// SendMsg blocks once the client is a window behind.
-	client, _ := peer.FromContext(st.rpc.Context())
-	deadline := time.AfterFunc(st.server.TransferTimeout, func() { st.server.hangUp(client) })
+	// Sending blocks once the client is a window behind.
+	deadline := time.AfterFunc(st.server.TransferTimeout, func() { st.server.hangUp(st.rpc.Context()) })
 	defer deadline.Stop()
-	return st.rpc.SendMsg(encoded)
+	return st.server.send(st.rpc, response, st.lease, rpcBytes+st.session.Footprint())
 }
 
 func (st *stream) reportEvidence(bytes int) {
