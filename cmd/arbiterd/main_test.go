@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -125,4 +126,15 @@ func TestTakenPortStopsTheStart(t *testing.T) {
 	taken := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer taken.Close()
 	wantNoStart(t, "--http-listen", "--http-listen="+taken.Addr().String())
+}
+
+func TestTheOperationsPageListsEveryFlagAndMetric(t *testing.T) {
+	t.Parallel()
+	page := string(must(os.ReadFile("../../docs/operations.md")))
+	text := must(run(t, "--help")) + string(get(t, daemontest.Start(t).AdminAddr, "/metrics").body)
+	for _, match := range regexp.MustCompile(`(?m)^(?:  |# TYPE )(--[a-z-]+|arbiter_\w+)`).FindAllStringSubmatch(text, -1) {
+		if !strings.Contains(page, "`"+match[1]+"`") {
+			t.Errorf("%s is missing", match[1])
+		}
+	}
 }

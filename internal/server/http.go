@@ -111,15 +111,15 @@ func (s *server) receiveJSON(r *http.Request, lease *memory.Lease) (*pb.Arbitrat
 // httpStatus returns the status for an error, and sets the headers that go with it.
 func httpStatus(err error, header http.Header) int {
 	r := asRefusal(err)
-	switch {
-	case r == nil: // The client has left.
+	switch r {
+	case nil: // The client has left.
 		return http.StatusRequestTimeout
-	case r == errNoRoute:
+	case errNoRoute:
 		return http.StatusNotFound
-	case r == errNotPOST:
+	case errNotPOST:
 		header.Set("Allow", http.MethodPost)
 		return http.StatusMethodNotAllowed
-	case r == errMediaType:
+	case errMediaType:
 		return http.StatusUnsupportedMediaType
 	}
 	switch r.reason {
