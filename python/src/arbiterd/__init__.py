@@ -1,0 +1,45 @@
+"""The Python client of arbiterd. It gathers the evidence for a vote and carries out the remedies."""
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._arbiter import Arbiter
+from arbiterd._connection import TLS
+from arbiterd._decision import Verdict
+from arbiterd._errors import (
+    ArbiterError,
+    BudgetExhausted,
+    Cancelled,
+    EffectFailed,
+    Escalated,
+    NotCommitted,
+    Overturned,
+    Refused,
+    Unreachable,
+    UsageError,
+)
+from arbiterd._recorder import Recorder
+from arbiterd._run import Run, Step
+from arbiterd._transcript import Branch, from_messages
+from arbiterd._vote import Vote
+
+__all__ = [
+    "TLS",
+    "Arbiter",
+    "ArbiterError",
+    "Branch",
+    "BudgetExhausted",
+    "Cancelled",
+    "EffectFailed",
+    "Escalated",
+    "NotCommitted",
+    "Overturned",
+    "Recorder",
+    "Refused",
+    "Run",
+    "Step",
+    "Unreachable",
+    "UsageError",
+    "Verdict",
+    "Vote",
+    "from_messages",
+    "pb",
+]

@@ -1,0 +1,138 @@
+"""The entry point."""
+
+import importlib.util
+from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequence
+from typing import Any, Self, Unpack
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._connection import TLS, Connection
+from arbiterd._errors import UsageError
+from arbiterd._host import off_loop
+from arbiterd._options import VotingKeywords
+from arbiterd._run import Run
+from arbiterd._settings import Settings
+from arbiterd._values import HistoryRule, Match, listed, one_of
+from arbiterd._vote import Vote, vote
+
+_OPTIONAL_CHECKS = ("EXCESS_MARGIN", "THIN_ANCESTOR", "SHARED_FAULT_DOMAIN")
+
+
+class Arbiter:
+    """A connection to arbiterd, made on first use. Threads and event loops may share one.
+
+    `address` is host:port or unix:PATH. `token` may be a function, which is called for each new call or
+    stream. `timeout` is how long to keep trying for an answer: 30 seconds, or 2 in shadow mode. `shadow`
+    returns the plain majority whatever the verdict. `on_decision` gets the last decision of each vote
+    and step. `max_faults` and `enforce` go into the policy.
+    """
+
+    def __init__(
+        self,
+        address: str = "localhost:7470",
+        *,
+        tls: TLS | bool = False,
+        token: str | Callable[[], str] | None = None,
+        timeout: float | None = None,
+        workflow: str = "",
+        max_faults: int | None = None,
+        enforce: Collection[str] = (),
+        shadow: bool = False,
+        on_decision: Callable[[pb.Decision], None] | None = None,
+    ) -> None:
+        if timeout is None:
+            timeout = 2 if shadow else 30
+        if not 0 < timeout < float("inf"):
+            raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0")
+        if max_faults is not None and max_faults < 0:
+            raise UsageError(f"max_faults is {max_faults}, and cannot be negative")
+        for check in listed("enforce", enforce):
+            one_of("a check in enforce", check, _OPTIONAL_CHECKS)
+        policy = pb.Policy(max_faults=max_faults, enforce=[f"FINDING_CODE_{check}" for check in enforce])
+        connection = Connection(address, TLS() if tls is True else tls or None, token, timeout)
+        self._settings = Settings(connection, policy, workflow, shadow, on_decision)
+
+    def vote(
+        self,
+        answers: Iterable[Any],
+        *,
+        sample_ids: Sequence[str] | None = None,
+        extract: Callable[[Any], Any] | None = None,
+        match: Match = "exact",
+        history: HistoryRule | None = None,
+    ) -> Vote:
+        """Judges samples of one prompt, or branches made by `from_messages`.
+
+        A model's response brings its own sample id. Any other value needs one in `sample_ids`. `extract`
+        picks the value out of a response's text. An exception, given or raised, is a failed branch.
+        """
+        return vote(self._settings, answers, sample_ids, extract, match, history)
+
+    async def avote(
+        self,
+        answers: Iterable[Any],
+        *,
+        sample_ids: Sequence[str] | None = None,
+        extract: Callable[[Any], Any] | None = None,
+        match: Match = "exact",
+        history: HistoryRule | None = None,
+    ) -> Vote:
+        """Like `vote`, without blocking the event loop."""
+        return await off_loop(lambda _: vote(self._settings, answers, sample_ids, extract, match, history))
+
+    def run(
+        self,
+        *,
+        store: MutableMapping[str, Any] | None = None,
+        max_calls: int | None = None,
+        on_overturn: Callable[[pb.Decision], None] | None = None,
+    ) -> Run:
+        """Starts a run of steps, for use with `with` or `async with`.
+
+        Branches reach `store` through their recorders. `max_calls` bounds the branches of all steps
+        together. `on_overturn` gets each decision that takes back an earlier COMMIT.
+        """
+        return Run(self._settings, {} if store is None else store, max_calls, on_overturn)
+
+    def voted(
+        self,
+        node: Any,
+        *,
+        tools: Collection[Any] = (),
+        effects: Collection[Any] = (),
+        **options: Unpack[VotingKeywords],
+    ) -> Any:
+        """Turns a LangGraph node into one that runs in several branches, and updates the state on COMMIT.
+
+        `tools` only read, so branches share their results. `effects` run once, after COMMIT.
+        """
+        _need_langgraph()
+        from arbiterd.langgraph._nodes import voted
+
+        return voted(self._settings, node, tools, effects, options)
+
+    def given(self, node: Any) -> Any:
+        """Marks a LangGraph node as a step of the path that runs once, with no vote."""
+        _need_langgraph()
+        from arbiterd.langgraph._nodes import given
+
+        return given(node)
+
+    def close(self) -> None:
+        self._settings.connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+
+def _need_langgraph() -> None:
+    if importlib.util.find_spec("langgraph") is None:
+        raise ImportError("this needs LangGraph: install arbiterd-client[langgraph]")

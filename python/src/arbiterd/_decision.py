@@ -1,0 +1,64 @@
+"""Reading the daemon's decisions."""
+
+import enum
+from collections.abc import Iterable
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._errors import BudgetExhausted, Escalated, NotCommitted
+
+
+class Verdict(enum.StrEnum):
+    COMMIT = "COMMIT"
+    PROVISIONAL = "PROVISIONAL"
+    REEXPAND = "REEXPAND"
+    ESCALATE = "ESCALATE"
+
+
+_VERDICTS = {pb.Verdict.Value(f"VERDICT_{verdict}"): verdict for verdict in Verdict}
+
+_HINTS = {
+    pb.FINDING_CODE_PROVENANCE_UNKNOWN: "A sample id comes from a model's response, and is never made up: "
+    "vote on the responses themselves, or pass each to sample(). Code that calls no model is a given step.",
+    pb.FINDING_CODE_CORRELATED_VOTES: "A cache may be replaying one response.",
+}
+
+
+def verdict_of(decision: pb.Decision) -> Verdict:
+    return _VERDICTS.get(decision.verdict, Verdict.ESCALATE)
+
+
+def committed(decision: pb.Decision | None) -> bool:
+    return decision is not None and decision.verdict == pb.VERDICT_COMMIT
+
+
+def findings_with(decision: pb.Decision, code: int) -> list[pb.Finding]:
+    return [finding for finding in decision.findings if finding.code == code]
+
+
+def describe(decision: pb.Decision) -> str:
+    lines = [f"{decision.node_id!r} is {verdict_of(decision)}"]
+    lines += [f"  {_code_name(finding.code)}: {finding.message}" for finding in decision.findings]
+    lines += [hint for code, hint in _HINTS.items() if findings_with(decision, code)]
+    return "\n".join(lines)
+
+
+def refusal(decision: pb.Decision) -> NotCommitted:
+    """The error for a decision that is not COMMIT."""
+    if findings_with(decision, pb.FINDING_CODE_BUDGET_EXHAUSTED):
+        return BudgetExhausted(describe(decision), decision)
+    kind = Escalated if verdict_of(decision) is Verdict.ESCALATE else NotCommitted
+    return kind(describe(decision), decision)
+
+
+def elected(decision: pb.Decision, values: Iterable[tuple[str, str]]) -> str:
+    """The id of an endorser that holds the committed spelling, among (branch id, value) pairs."""
+    endorsers = set(decision.endorsers)
+    for branch_id, value in values:
+        if branch_id in endorsers and value == decision.value:
+            return branch_id
+    raise Escalated(f"{decision.node_id!r}: the daemon committed a value that no endorser gave", decision)
+
+
+def _code_name(code: int) -> str:
+    known = code in pb.FindingCode.values()
+    return pb.FindingCode.Name(code).removeprefix("FINDING_CODE_") if known else f"finding {code}"

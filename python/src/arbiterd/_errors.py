@@ -1,0 +1,47 @@
+"""What the client raises."""
+
+from arbiterd import arbiter_pb2 as pb
+
+
+class ArbiterError(RuntimeError):
+    """The base of every error of this package."""
+
+
+class UsageError(ArbiterError):
+    """The calling code has a mistake that running again cannot mend."""
+
+
+class Unreachable(ArbiterError, ConnectionError):
+    """No daemon answered in time."""
+
+
+class Refused(ArbiterError):
+    """The daemon refused the caller or the evidence."""
+
+
+class NotCommitted(ArbiterError):
+    """There is no value to act on. `decision` is the daemon's last word, if it had one."""
+
+    def __init__(self, message: str, decision: pb.Decision | None = None) -> None:
+        super().__init__(message)
+        self.decision = decision
+
+
+class Escalated(NotCommitted):
+    """Running again cannot help, so a person must look."""
+
+
+class BudgetExhausted(Escalated):
+    """The repair would take more calls than are left."""
+
+
+class Overturned(NotCommitted):
+    """Late evidence took back an earlier COMMIT."""
+
+
+class EffectFailed(ArbiterError):
+    """An effect raised after COMMIT. It may have acted, and those after it did not run."""
+
+
+class Cancelled(BaseException):
+    """Stops a branch whose result is no longer wanted. `except Exception` does not catch it."""

@@ -1,0 +1,177 @@
+"""A run: steps that depend on each other, judged on one stream."""
+
+import weakref
+from collections.abc import Awaitable, Callable, MutableMapping, Sequence
+from typing import Any, Generic, Self, TypeVar, Unpack, cast, overload
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._decision import Verdict, describe, verdict_of
+from arbiterd._errors import Cancelled, Overturned, Refused, Unreachable, UsageError
+from arbiterd._given import GivenNode
+from arbiterd._graph import Graph
+from arbiterd._host import Host, off_loop
+from arbiterd._node import Node
+from arbiterd._options import StepKeywords, StepOptions
+from arbiterd._settings import Settings, log, notify
+from arbiterd._voted import VotedNode
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Step(Generic[T_co]):
+    """A step that has a value. Pass it in `after` to the steps that use the value."""
+
+    def __init__(self, graph: Graph, node: Node) -> None:
+        self._graph, self._node = graph, node
+
+    @property
+    def value(self) -> T_co:
+        """Raises `Overturned` from when late evidence takes the COMMIT back until a repair."""
+        if self._node.overturned:
+            raise Overturned(f"{self.id!r} has been overturned", self.decision)
+        return cast(T_co, self._node.result)
+
+    @property
+    def id(self) -> str:
+        return self._node.id
+
+    @property
+    def decision(self) -> pb.Decision | None:
+        """None for a given step, and in shadow mode if the daemon gave no answer."""
+        return self._node.decision
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict_of(self.decision) if self.decision else None
+
+    @property
+    def calls(self) -> int:
+        """Branches launched, replacements included."""
+        return self._node.calls
+
+    @property
+    def effects(self) -> list[Any]:
+        """What the winner's effects returned, in order."""
+        return list(self._node.effect_results)
+
+    def __repr__(self) -> str:
+        return f"<Step {self.id!r} {self.verdict or 'unjudged'}>"
+
+
+class Run:
+    """Made by `Arbiter.run`. Steps may run side by side, from threads or tasks."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: MutableMapping[str, Any],
+        max_calls: int | None,
+        on_overturn: Callable[[pb.Decision], None] | None,
+    ) -> None:
+        def overturned(decision: pb.Decision) -> None:
+            log.warning("late evidence overturns a COMMIT: %s", describe(decision))
+            if on_overturn:
+                notify(on_overturn, decision)
+
+        self._graph = Graph(settings, store, max_calls, overturned)
+        weakref.finalize(self, self._graph.session.close)
+
+    @overload
+    def given(self, name: str, source: Callable[..., T], *, after: Sequence[Step[Any]] = ()) -> Step[T]: ...
+    @overload
+    def given(self, name: str, source: T, *, after: Sequence[Step[Any]] = ()) -> Step[T]: ...
+    def given(self, name: str, source: Any, *, after: Sequence[Step[Any]] = ()) -> Step[Any]:
+        """Declares a value that is not voted on.
+
+        A function is called with the values of `after`, and again if a repair changes one of them.
+        """
+        return Step(self._graph, GivenNode(self._graph, name, source, self._nodes(after)))
+
+    def step(
+        self,
+        name: str,
+        function: Callable[..., T],
+        *,
+        after: Sequence[Step[Any]] = (),
+        **options: Unpack[StepKeywords],
+    ) -> Step[T]:
+        """Runs `function(recorder, *values of after)` in several branches, and repairs their vote.
+
+        Returns on COMMIT, once the winner's writes and effects are applied. Otherwise raises.
+        """
+        return self._step(Host(), name, function, after, StepOptions(**options))
+
+    @overload
+    async def astep(
+        self,
+        name: str,
+        function: Callable[..., Awaitable[T]],
+        *,
+        after: Sequence[Step[Any]] = (),
+        **options: Unpack[StepKeywords],
+    ) -> Step[T]: ...
+    @overload
+    async def astep(
+        self,
+        name: str,
+        function: Callable[..., T],
+        *,
+        after: Sequence[Step[Any]] = (),
+        **options: Unpack[StepKeywords],
+    ) -> Step[T]: ...
+    async def astep(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        *,
+        after: Sequence[Step[Any]] = (),
+        **options: Unpack[StepKeywords],
+    ) -> Step[Any]:
+        """Like `step`. Coroutines run on the caller's loop, and plain functions on threads."""
+        return await off_loop(lambda host: self._step(host, name, function, after, StepOptions(**options)))
+
+    def close(self) -> None:
+        """Cancels the branches that are still running, reports them, and ends the stream."""
+        graph = self._graph
+        if graph.closed:
+            return
+        with graph.lock:
+            for attempt in list(graph.in_flight):
+                graph.end(attempt, Cancelled())
+        try:
+            if graph.session.owes_branches:
+                graph.flush()
+        except (Unreachable, Refused) as error:
+            log.warning("the run's last branches went unreported: %s", error)
+        finally:
+            graph.close()
+
+    async def aclose(self) -> None:
+        await off_loop(lambda _: self.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _step(
+        self, host: Host, name: str, function: Callable[..., Any], after: Sequence[Step[Any]], options: StepOptions
+    ) -> Step[Any]:
+        if not callable(function):
+            raise UsageError(f"the step {name!r} needs a function, not {type(function).__name__}")
+        node = VotedNode(self._graph, self._graph.next_id(name), function, self._nodes(after), options)
+        node.settle(host)
+        return Step(self._graph, node)
+
+    def _nodes(self, after: Sequence[Step[Any]]) -> list[Node]:
+        if isinstance(after, Step) or not all(isinstance(s, Step) and s._graph is self._graph for s in after):
+            raise UsageError("after must be a list of steps of this run")
+        return [step._node for step in after]

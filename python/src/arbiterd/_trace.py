@@ -1,0 +1,85 @@
+"""What one branch did, as evidence."""
+
+import contextlib
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._canonical import digest, private_copy
+from arbiterd._host import Signal
+from arbiterd._memo import Answer, Memo
+
+
+@dataclass(frozen=True)
+class Effect:
+    key: str
+    name: str
+    run: Callable[[], Any]
+
+
+class Trace:
+    """Once sealed it takes nothing more, and stops the branch instead. So a partial ledger is whole."""
+
+    def __init__(self, memo: Memo) -> None:
+        self.memo = memo
+        self.stop = Signal()
+        self.response_ids: list[str] = []
+        self.effects: list[Effect] = []
+        self.writes: dict[str, Any] = {}
+        self.ledger = pb.Ledger()
+        self._lock = threading.RLock()
+        self._observations: list[pb.Observation] = []
+        self._times_asked: Counter[Hashable] = Counter()
+        # An object that is spelled by its address must keep that address.
+        self._kept_alive: list[object] = []
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[None]:
+        """Guards a change to the trace."""
+        with self._lock:
+            self.stop.check()
+            yield
+
+    def seal(self) -> pb.History:
+        with self._lock:
+            self.stop.fire()
+            return pb.History(observations=[each for each in self._observations if each.digest])
+
+    def keep_alive(self, *objects: object) -> None:
+        self._kept_alive.append(objects)
+
+    def observe(self, key: str, source: Hashable | None, ask: Callable[[], Answer]) -> Any:
+        """Records a tool call. Branches that make it of one `source` share the answer."""
+        with self._observation(key, source) as (question, record):
+            return record(ask() if question is None else self.memo.get(question, ask))
+
+    async def aobserve(self, key: str, source: Hashable | None, ask: Callable[[], Awaitable[Answer]]) -> Any:
+        with self._observation(key, source) as (question, record):
+            return record(await (ask() if question is None else self.memo.aget(question, ask)))
+
+    @contextlib.contextmanager
+    def _observation(
+        self, key: str, source: Hashable | None
+    ) -> Iterator[tuple[Hashable | None, Callable[[Answer], Any]]]:
+        observation = pb.Observation(key=key)
+        with self.open():
+            self._observations.append(observation)
+            # A branch that asks again, as in polling, gets a new answer.
+            self._times_asked[source, key] += 1
+            question = None if source is None else (source, key, self._times_asked[source, key])
+
+        def record(answer: Answer) -> Any:
+            with self.open():
+                observation.digest = answer.digest
+                self.keep_alive(answer.value)
+            return answer.value if question is None else private_copy(answer.value)
+
+        try:
+            yield question, record
+        except Exception as error:
+            with self._lock:
+                observation.digest = digest(f"raised {type(error).__qualname__}")
+            raise
