@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -21,6 +22,7 @@ import (
 
 const (
 	defaultPatience  = 20 * time.Second
+	pingInterval     = 30 * time.Second
 	maxResponseBytes = 64 << 20
 )
 
@@ -63,6 +65,8 @@ func New(address string, options Options) (*Client, error) {
 	switch {
 	case address == "":
 		return nil, errors.New("arbiter: the address is empty")
+	case strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://"):
+		return nil, fmt.Errorf("arbiter: address %q: give host:port, not a URL", address)
 	case options.Patience < 0:
 		return nil, errors.New("arbiter: Options.Patience is negative")
 	case strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }):
@@ -79,6 +83,8 @@ func New(address string, options Options) (*Client, error) {
 		grpc.WithTransportCredentials(transport),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
+		// A host that vanishes closes no connection, and every retry would take the same one.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: options.Patience / 2}),
 		// gRPC's own backoff grows to two minutes, far past the client's patience.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: firstPause, Multiplier: 2, Jitter: 0.2, MaxDelay: longestPause},

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
 )
 
 const (
@@ -55,8 +57,13 @@ func (c *Client) retry(ctx context.Context, attempt func(context.Context) error)
 // isPermanent lists what is not worth a retry, because proxies report a lost daemon under many codes.
 func isPermanent(err error) bool {
 	switch status.Code(err) {
-	case codes.InvalidArgument, codes.ResourceExhausted, codes.Unauthenticated, codes.PermissionDenied, codes.Unimplemented:
+	case codes.InvalidArgument, codes.Unauthenticated, codes.PermissionDenied, codes.Unimplemented:
 		return true
+	case codes.ResourceExhausted:
+		// An overload, which passes, comes with a RetryInfo. Evidence that will never fit does not.
+		return !slices.ContainsFunc(status.Convert(err).Proto().GetDetails(), func(detail *anypb.Any) bool {
+			return detail.MessageName() == "google.rpc.RetryInfo"
+		})
 	}
 	return false
 }

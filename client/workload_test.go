@@ -34,7 +34,8 @@ func (w workload) expected() string {
 // play returns a transcript of the values committed, the effects run and the store.
 func (w workload) play(t *testing.T, c *client.Client, foldAt int) string {
 	store := stored(t, "balance=1")
-	run := runOn(t, c, client.RunOptions{Store: store})
+	run := c.NewRun(client.RunOptions{Store: store})
+	defer run.Close()
 	run.FoldAt(foldAt)
 	random := rand.New(rand.NewPCG(w.seed, 0))
 
