@@ -49,6 +49,10 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 			return err
 		}
 	}
+	if again.Totals.Calls+again.Totals.Streams == 0 {
+		// An empty log must not pass for proof that nothing changes.
+		c.badInput(errors.New("arbiterctl: the log has no record to replay"))
+	}
 	if again.Totals.Changed > 0 {
 		c.outcome = exitChanged
 	}

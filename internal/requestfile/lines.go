@@ -61,7 +61,8 @@ func (r *lineReader) failed() bool { return r.err != nil && !errors.Is(r.err, io
 
 func isBlankOrComment(line []byte) bool {
 	text := bytes.TrimSpace(line)
-	return line != nil && (len(text) == 0 || text[0] == '#')
+	// A lone carriage return ends a comment too.
+	return line != nil && (len(text) == 0 || text[0] == '#' && !bytes.ContainsRune(text, '\r'))
 }
 
 // document is a run of lines that stands or falls as one.

@@ -175,6 +175,8 @@ func TestErrorsNameLineFieldAndCause(t *testing.T) {
 		{"f.yaml", "{workflow: a}\nnodes: []", "f.yaml:2: not valid YAML"},
 		{"f.yaml", "workflow: *missing", "f.yaml:1: not valid YAML"},
 		{"f.yaml", "policy: &p {<<: *p}", "merges itself"},
+		{"f.yaml", "workflow:\u00a0w\nnodes: []", "line 1 has a no-break space"},
+		{"f.yaml", "# old Mac\rnodes: []\rx: 1", "f.yaml:3: x: unknown field"},
 		{"f.yaml", "just words", `f.yaml:1: expected an object`},
 		{"f.yaml", "nodes: [&n {depends_on: [" + strings.Repeat("a,", 2000) + "]}" + strings.Repeat(",*n", 2000) + "]", "list elements"},
 	} {

@@ -103,6 +103,8 @@ func yamlError(doc *document, err error) *Error {
 	if lines := bytes.Split(doc.text, []byte("\n")); refusal.Line-doc.line < len(lines) &&
 		bytes.HasPrefix(bytes.TrimLeft(lines[refusal.Line-doc.line], " "), []byte("\t")) {
 		refusal.Cause += "; indent with spaces, not tabs"
+	} else if at := bytes.Index(doc.text, []byte(":\u00a0")); at >= 0 {
+		refusal.Cause += fmt.Sprintf("; line %d has a no-break space after a colon", doc.lineAt(at))
 	}
 	return refusal
 }
