@@ -125,6 +125,9 @@ func (o *orchestrator) ask(ctx context.Context, node int) (asked *pb.Decision, e
 		return nil, err
 	}
 	for _, decision := range decisions {
+		if o.task.Healthy && decision.Verdict != pb.Verdict_VERDICT_COMMIT {
+			return nil, o.breach(decision, "a healthy vote was refused")
+		}
 		if decision.Verdict == pb.Verdict_VERDICT_COMMIT {
 			if o.withinBound && !o.world.Right(decision.Value) {
 				return nil, o.breach(decision, "a wrong value was committed")

@@ -27,7 +27,7 @@ func Scenarios() []Scenario {
 		return Scenario{Name: name, WithinBound: true, draw: onAnyGraph(spoil)}
 	}
 	return []Scenario{
-		within("healthy", func(*Task, dice) {}),
+		within("healthy", func(t *Task, _ dice) { t.Healthy = true }),
 		within("disagreement", atEachNode(func(n *Node) { n.dissentRate = dissentRate })),
 		within("thin-ancestor", func(t *Task, d dice) { t.thin(&t.Nodes[d.IntN(t.Last())], d) }),
 		within("cache-fill", atOneNode(cacheFill)),

@@ -16,6 +16,8 @@ type Task struct {
 	Exploring bool
 	// AskAtEachNode is false if the orchestrator runs the whole graph before it asks about the last node.
 	AskAtEachNode bool
+	// Healthy means that nothing goes wrong, so that any refusal is a false alarm.
+	Healthy bool
 
 	// unbounded lifts the limit of MaxFaults faulty samples among a node's seats.
 	unbounded bool

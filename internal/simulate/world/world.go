@@ -47,8 +47,8 @@ type World struct {
 	task  *Task
 	nodes []nodeState
 	right map[string]bool
-	// drafts holds the keys of the store at which a wrong draft lies.
-	drafts map[string]bool
+	// drafts holds, by key, the writes that left a wrong draft in the store.
+	drafts map[string]*Access
 	clock  uint64
 }
 
@@ -59,7 +59,7 @@ type nodeState struct {
 
 // New starts a playing of the task.
 func New(task *Task) *World {
-	return &World{task: task, nodes: make([]nodeState, len(task.Nodes)), right: map[string]bool{}, drafts: map[string]bool{}}
+	return &World{task: task, nodes: make([]nodeState, len(task.Nodes)), right: map[string]bool{}, drafts: map[string]*Access{}}
 }
 
 // Right reports whether a value came from sound work on right inputs. A node may have several.
@@ -74,8 +74,12 @@ func (w *World) Tick() uint64 {
 	return w.clock
 }
 
-// Restore undoes the writes to a key.
-func (w *World) Restore(key string) { delete(w.drafts, key) }
+// Restore undoes the draft at a key, if that can be done.
+func (w *World) Restore(key string) {
+	if draft := w.drafts[key]; draft != nil && !draft.Irreversible {
+		delete(w.drafts, key)
+	}
+}
 
 // Discard frees the seats of some of a node's branches, so that new faulty ones may take them.
 func (w *World) Discard(node int, ids []string) {
@@ -175,10 +179,10 @@ func (w *World) roomForFault(node int) bool {
 
 // useStore reads the node's notes, then writes a draft over them or to a key of the branch's own.
 func (w *World) useStore(b *Branch, notes string, fate fate) (sawDraft bool) {
-	b.Read, sawDraft = &Access{Key: notes, Sequence: w.Tick()}, w.drafts[notes]
+	b.Read, sawDraft = &Access{Key: notes, Sequence: w.Tick()}, w.drafts[notes] != nil
 	b.Write = &Access{Key: b.ID, Sequence: w.Tick(), Irreversible: fate.irreversibly}
 	if fate.drafts {
-		b.Write.Key, w.drafts[notes] = notes, true
+		b.Write.Key, w.drafts[notes] = notes, b.Write
 	}
 	return sawDraft
 }
