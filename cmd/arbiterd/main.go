@@ -16,7 +16,11 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/server"
 )
 
-const probeTimeout = 5 * time.Second
+const (
+	probeTimeout = 5 * time.Second
+	// gcPercent is twice Go's own. The live heap is so small that collecting it would take a fifth of a call's time.
+	gcPercent = 200
+)
 
 func main() {
 	var f flags
@@ -52,6 +56,9 @@ func serve(f *flags, model *kong.Application) error {
 	warnOfStrayVariables(log, model)
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memory.CollectorLimit(config.MemoryBudget))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 
 	hangups := make(chan os.Signal, 1)

@@ -17,8 +17,8 @@ import (
 
 var callInfo = &grpc.UnaryServerInfo{FullMethod: pb.ArbiterService_Arbitrate_FullMethodName}
 
-// receiver reads and decodes a call's request.
-type receiver func(context.Context, *memory.Lease) (*pb.ArbitrateRequest, error)
+// receiver reads and decodes a call's request, which is valid until release is called.
+type receiver func(context.Context, *memory.Lease) (req *pb.ArbitrateRequest, release func(), err error)
 
 // call is Arbitrate over any transport. The caller releases the lease once the response is out of its hands.
 func (s *server) call(ctx context.Context, lease *memory.Lease, receive receiver) (*pb.ArbitrateResponse, error) {
@@ -26,10 +26,11 @@ func (s *server) call(ctx context.Context, lease *memory.Lease, receive receiver
 		if err := lease.Grow(rpcBytes); err != nil {
 			return nil, err
 		}
-		req, err := receive(ctx, lease)
+		req, release, err := receive(ctx, lease)
 		if err != nil {
 			return nil, err
 		}
+		defer release()
 		return s.decide(ctx, lease, req)
 	})
 	if err != nil {
@@ -68,27 +69,27 @@ func (s *server) serveGRPCCall(_ any, rpc grpc.ServerStream) error {
 	return s.send(rpc, response, lease, 0)
 }
 
-func (s *server) receiveGRPCCall(ctx context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, error) {
+func (s *server) receiveGRPCCall(ctx context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, func(), error) {
 	frames, err := openFrames(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	deadline := time.AfterFunc(s.TransferTimeout, func() { interrupter(ctx)(errSlowSender) })
 	defer deadline.Stop()
 	if err := frames.next(); errors.Is(err, io.EOF) {
-		return nil, evidence.Invalid("", "the call has no request")
+		return nil, nil, evidence.Invalid("", "the call has no request")
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	body, err := frames.body(s.Limits.MessageBytes, lease)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer body.free()
 	if err := frames.next(); err == nil {
-		return nil, evidence.Invalid("", "the call has more than one request; use ArbitrateStream")
+		return nil, nil, evidence.Invalid("", "the call has more than one request; use ArbitrateStream")
 	} else if !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, nil, err
 	}
 	deadline.Stop()
 	return wire.Call(body.data, &s.Limits, s.reserveOn(lease))

@@ -27,6 +27,8 @@ const (
 	otherRequestBytes = 4 << 10
 	// callsPerConnection is allowed beside --max-streams, as a client waits in silence at its connection's limit.
 	callsPerConnection = 1024
+	// streamWorkers keep their grown stacks from call to call. When all are busy, a call gets a new goroutine.
+	streamWorkers = 32
 
 	handshakeTimeout = 10 * time.Second
 	pingTimeout      = 20 * time.Second
@@ -50,6 +52,7 @@ func (s *server) newGRPCServer() *grpc.Server {
 		grpc.MaxRecvMsgSize(otherRequestBytes),
 		grpc.MaxConcurrentStreams(uint32(s.MaxStreams+callsPerConnection)),
 		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.NumStreamWorkers(streamWorkers),
 		// An aged connection takes no new work, but its streams run to their end.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: s.Keepalive, Timeout: pingTimeout, MaxConnectionAge: s.MaxConnectionAge}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minClientPing, PermitWithoutStream: true}),

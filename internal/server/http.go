@@ -79,8 +79,9 @@ func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	lease := s.budget.Lease()
 	defer lease.Release()
-	response, err := s.call(ctx, lease, func(_ context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, error) {
-		return s.receiveJSON(r, lease)
+	response, err := s.call(ctx, lease, func(_ context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, func(), error) {
+		req, err := s.receiveJSON(r, lease)
+		return req, func() {}, err
 	})
 	if err != nil {
 		s.writeJSON(w, httpStatus(err, w.Header()), status.Convert(err).Proto())

@@ -9,32 +9,44 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/quickdecode"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Call decodes a call's request from the binary format. The result does not refer to data.
-func Call(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateRequest, error) {
-	req := &pb.ArbitrateRequest{}
-	return req, decode(data, callSchema, req, limits, reserve)
+// Calling release lets a later request reuse this one's messages and lists.
+func Call(data []byte, limits *evidence.Limits, reserve Reserve) (req *pb.ArbitrateRequest, release func(), err error) {
+	if err := admit(data, callSchema, limits, reserve); err != nil {
+		return nil, nil, err
+	}
+	if req, release = quickdecode.Request(data); req != nil {
+		return req, release, nil
+	}
+	req = &pb.ArbitrateRequest{}
+	return req, func() {}, unmarshal(data, callSchema, req, limits)
 }
 
-// StreamMessage is like Call, for one message of a stream.
+// StreamMessage decodes one message of a stream. The result does not refer to data.
 func StreamMessage(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateStreamRequest, error) {
+	if err := admit(data, streamSchema, limits, reserve); err != nil {
+		return nil, err
+	}
 	msg := &pb.ArbitrateStreamRequest{}
-	return msg, decode(data, streamSchema, msg, limits, reserve)
+	return msg, unmarshal(data, streamSchema, msg, limits)
 }
 
-func decode(data []byte, s *schema, into proto.Message, limits *evidence.Limits, reserve Reserve) error {
+func admit(data []byte, s *schema, limits *evidence.Limits, reserve Reserve) error {
 	counter := protoCounter{census: census{limits: limits, heapBytes: len(data)}}
 	if err := counter.message(data, s); err != nil {
 		return err
 	}
-	if err := reserve(counter.heapBytes); err != nil {
-		return err
-	}
+	return reserve(counter.heapBytes)
+}
+
+func unmarshal(data []byte, s *schema, into proto.Message, limits *evidence.Limits) error {
 	if err := proto.Unmarshal(data, into); err != nil {
 		// Unmarshal does not say where it failed. A second pass does, at no cost to valid messages.
-		counter = protoCounter{census: census{limits: limits}, checkText: true}
+		counter := protoCounter{census: census{limits: limits}, checkText: true}
 		if located := counter.message(data, s); located != nil {
 			return located
 		}
@@ -53,7 +65,10 @@ type protoCounter struct {
 func (c *protoCounter) message(data []byte, s *schema) *evidence.Error {
 	c.heapBytes += s.structBytes
 	for rest := data; len(rest) > 0; {
-		number, kind, content, size := consumeField(rest)
+		number, kind, content, size := consumeShortField(rest)
+		if size == 0 {
+			number, kind, content, size = consumeField(rest)
+		}
 		if size < 0 {
 			return malformed()
 		}
@@ -95,6 +110,15 @@ func consumeField(data []byte) (number protowire.Number, kind protowire.Type, co
 		return 0, 0, nil, size
 	}
 	return number, kind, content, tagSize + size
+}
+
+// consumeShortField is consumeField for most fields, whose tag and length take a byte each. For others size is 0.
+func consumeShortField(data []byte) (number protowire.Number, kind protowire.Type, content []byte, size int) {
+	if len(data) < 2 || data[0]&0x87 != byte(protowire.BytesType) || data[1] >= 0x80 || int(data[1])+2 > len(data) {
+		return 0, 0, nil, 0
+	}
+	size = int(data[1]) + 2
+	return protowire.Number(data[0] >> 3), protowire.BytesType, data[2:size], size
 }
 
 // elementsIn returns 1, but for a packed list of varints.

@@ -22,6 +22,11 @@ var defaults = evidence.DefaultLimits()
 
 func unbounded(int) error { return nil }
 
+func binaryCall(data []byte, limits *evidence.Limits, reserve wire.Reserve) (*pb.ArbitrateRequest, error) {
+	req, _, err := wire.Call(data, limits, reserve)
+	return req, err
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -47,7 +52,7 @@ func TestBothFormatsCountAlike(t *testing.T) {
 	limits := evidence.Limits{Nodes: 2, Branches: 3, Elements: 4}
 	decodeBoth := func(text string) (fromJSON, fromProto error) {
 		_, fromJSON = wire.JSONCall([]byte(text), &limits, unbounded)
-		_, fromProto = wire.Call(must(proto.Marshal(parse(text))), &limits, unbounded)
+		_, fromProto = binaryCall(must(proto.Marshal(parse(text))), &limits, unbounded)
 		return fromJSON, fromProto
 	}
 	if err := errors.Join(decodeBoth(`{"nodes": [{"depends_on": ["[,,{", "\",\\"]}, {"required_observations": []}],
@@ -95,17 +100,17 @@ func TestJSONErrorsNameTheField(t *testing.T) {
 
 func TestBinaryErrorsNameTheField(t *testing.T) {
 	data := must(proto.Marshal(parse(`{"branches": [{}, {"ledger": {"writes": [{}, {}, {"key": "here"}]}}]}`)))
-	_, err := wire.Call(bytes.Replace(data, []byte("here"), []byte("h\xc3\x28e"), 1), &defaults, unbounded)
+	_, err := binaryCall(bytes.Replace(data, []byte("here"), []byte("h\xc3\x28e"), 1), &defaults, unbounded)
 	wantRefusal(t, err, "branches[1].ledger.writes[2].key", "UTF-8")
-	_, err = wire.Call(bytes.Replace(data, []byte("\x04here"), []byte("\x05here"), 1), &defaults, unbounded)
+	_, err = binaryCall(bytes.Replace(data, []byte("\x04here"), []byte("\x05here"), 1), &defaults, unbounded)
 	wantRefusal(t, err, "branches[1].ledger.writes[2]", "malformed")
-	_, err = wire.Call(bytes.Repeat(protowire.AppendTag(nil, 99, protowire.StartGroupType), 1<<20), &defaults, unbounded)
+	_, err = binaryCall(bytes.Repeat(protowire.AppendTag(nil, 99, protowire.StartGroupType), 1<<20), &defaults, unbounded)
 	wantRefusal(t, err, "", "malformed")
 }
 
 func TestNothingIsDecodedWithoutMemory(t *testing.T) {
 	full := errors.New("full")
-	req, err := wire.Call(must(proto.Marshal(parse(`{"workflow": "w"}`))), &defaults, func(int) error { return full })
+	req, err := binaryCall(must(proto.Marshal(parse(`{"workflow": "w"}`))), &defaults, func(int) error { return full })
 	if !errors.Is(err, full) || req.GetWorkflow() != "" {
 		t.Errorf("got %v, %v", req, err)
 	}
@@ -125,7 +130,7 @@ func TestTheEstimateIsCloseToTheHeapUsed(t *testing.T) {
 		for format, c := range map[string]struct {
 			decode func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, error)
 			data   []byte
-		}{"JSON": {wire.JSONCall, []byte(text)}, "binary": {wire.Call, must(proto.Marshal(parse(text)))}} {
+		}{"JSON": {wire.JSONCall, []byte(text)}, "binary": {binaryCall, must(proto.Marshal(parse(text)))}} {
 			estimate, before := 0, liveHeap()
 			req := must(c.decode(c.data, &defaults, func(bytes int) error { estimate = bytes; return nil }))
 			used := liveHeap() - before
@@ -153,7 +158,7 @@ func FuzzCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		want := &pb.ArbitrateRequest{}
 		wantErr := proto.Unmarshal(data, want)
-		got, err := wire.Call(data, &defaults, unbounded)
+		got, err := binaryCall(data, &defaults, unbounded)
 		if err == nil && (wantErr != nil || !proto.Equal(got, want)) {
 			t.Fatalf("got %v; want %v, %v", got, want, wantErr)
 		}
