@@ -1,14 +1,21 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
 TESTFLAGS ?=
+SOAK_DURATION ?= 10m
 
-.PHONY: build test demo bench lint generate
+.PHONY: build test test-failover soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 test:
 	go test $(TESTFLAGS) ./...
+
+test-failover:
+	client/test-failover
+
+soak: build
+	go run ./internal/soak --duration $(SOAK_DURATION)
 
 demo: build
 	@go run ./examples/demo --daemon bin/arbiterd
