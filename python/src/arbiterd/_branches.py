@@ -77,7 +77,9 @@ class Branches:
                 self._graph.end(attempt, Cancelled())
 
     def undo_shared_writes(self) -> None:
-        self._graph.store.restore(write.key for each in self.all.values() for write in each.trace.ledger.writes)
+        self._graph.store.restore(
+            write.key for each in self.all.values() for write in each.trace.ledger.writes
+        )
 
     def forget_reads(self) -> None:
         self._snapshot = {}
@@ -100,7 +102,9 @@ class Branches:
             for _ in range(count):
                 node.calls += 1
                 trace = Trace(self._memo)
-                attempt = Attempt(f"{node.id}/{node.calls}", node.inputs(), trace, self._options.timeout, self._report)
+                attempt = Attempt(
+                    f"{node.id}/{node.calls}", node.inputs(), trace, self._options.timeout, self._report
+                )
                 self.all[attempt.id] = attempt
                 graph.in_flight.add(attempt)
                 spawn(functools.partial(self._run, attempt, node.arguments(), host))

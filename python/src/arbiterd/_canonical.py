@@ -50,7 +50,7 @@ def canonical(
             return "[" + ",".join(sorted(map(spell, part))) + "]"
         if isinstance(part, _SPELLED_BY_STR):
             return spell(str(part))
-        if (fields := _fields(part)) is not None:
+        if (fields := fields_of(part)) is not None:
             # Approve() and Reject() have the same fields.
             return spell({"$type": type(part).__name__, **fields})
         if by_identity:
@@ -91,6 +91,12 @@ def short_key(key: str) -> str:
     return encodable(key if len(key) <= _KEY_CHARACTERS else f"{key[:_KEY_CHARACTERS]}...{digest(key)}")
 
 
+def short_name(name: str) -> str:
+    """Fits a name to the daemon's limit for an id, with room for a turn and a branch number."""
+    fits = name.isprintable() and "#" not in name and len(name.encode()) <= 200
+    return name if fits else digest(name)
+
+
 def call_key(name: str, arguments: object, mask: Collection[str] = ()) -> str:
     """Names a tool call by what was asked."""
     return short_key(f"{name}({canonical(arguments, mask=mask, by_identity=True)})")
@@ -105,7 +111,7 @@ def private_copy(value: T) -> T:
             return cast(T, {key: private_copy(item) for key, item in value.items()})
         if type(value) in (list, tuple):
             return cast(T, cast(Any, type(value))(map(private_copy, cast(Any, value))))
-        if (fields := _fields(value)) is None:
+        if (fields := fields_of(value)) is None:
             return value
         clone = copy.copy(value)
         for name, item in fields.items():
@@ -113,7 +119,7 @@ def private_copy(value: T) -> T:
         return clone
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
+def fields_of(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return dict(value) if hasattr(type(value), "model_fields") else None

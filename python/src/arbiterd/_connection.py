@@ -126,7 +126,9 @@ class Connection:
                 if error.code() in _FINAL_CODES:
                     raise Refused(f"arbiterd at {self._address} answered {cause}") from None
             if time.monotonic() + pause > deadline:
-                raise Unreachable(f"no answer from arbiterd at {self._address} in {self._timeout:g} s: {cause}")
+                raise Unreachable(
+                    f"no answer from arbiterd at {self._address} in {self._timeout:g} s: {cause}"
+                )
             time.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, 1)
         raise UsageError("the Arbiter is closed")
@@ -149,7 +151,9 @@ def _channel(address: str, tls: TLS | None) -> Any:
         return grpc.insecure_channel(address, _OPTIONS)
     if (tls.cert is None) != (tls.key is None):
         raise UsageError("tls.cert and tls.key must be set together")
-    credentials = grpc.ssl_channel_credentials(_pem("ca", tls.ca), _pem("key", tls.key), _pem("cert", tls.cert))
+    credentials = grpc.ssl_channel_credentials(
+        _pem("ca", tls.ca), _pem("key", tls.key), _pem("cert", tls.cert)
+    )
     name = [("grpc.ssl_target_name_override", tls.server_name)] if tls.server_name else []
     return grpc.secure_channel(address, credentials, [*_OPTIONS, *name])
 

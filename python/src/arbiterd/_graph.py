@@ -10,10 +10,11 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._attempt import Attempt
-from arbiterd._errors import UsageError
+from arbiterd._canonical import short_name
+from arbiterd._errors import Cancelled, Refused, Unreachable, UsageError
 from arbiterd._node import Node
 from arbiterd._session import Session
-from arbiterd._settings import Settings
+from arbiterd._settings import Settings, log
 from arbiterd._store import RunStore
 
 # Folding takes a new stream, so it is done in batches.
@@ -47,7 +48,7 @@ class Graph:
 
     def next_id(self, name: str) -> str:
         """Each turn of a loop is a node of its own: "act", "act#2", and so on."""
-        if not name or "#" in name or not name.isprintable() or len(name.encode()) > 200:
+        if not name or short_name(name) != name:
             raise UsageError(f"a step's name must be 1 to 200 printable bytes with no '#', not {name!r}")
         with self.lock:
             self._turns[name] += 1
@@ -126,10 +127,21 @@ class Graph:
             attempt.on_end(attempt)
 
     def close(self) -> None:
-        with self._asking, self.lock:
-            self.closed = True
-            self.session.close()
-            self.lock.notify_all()
+        if self.closed:
+            return
+        with self.lock:
+            for attempt in list(self.in_flight):
+                self.end(attempt, Cancelled())
+        try:
+            if self.session.owes_branches:
+                self.flush()
+        except (Unreachable, Refused) as error:
+            log.warning("the run's last branches went unreported: %s", error)
+        finally:
+            with self._asking, self.lock:
+                self.closed = True
+                self.session.close()
+                self.lock.notify_all()
 
     def _introduce(self, node: Node) -> None:
         """Brings back the summaries that a new node depends on."""
@@ -154,5 +166,7 @@ class Graph:
         # A node takes its checker with it, however recent.
         self.nodes = {id_: node for id_, node in self.nodes.items() if node.final is None}
         live = self.nodes.values()
-        summaries = {up.id: up.message() for node in live for up in node.dependencies if up.id not in self.nodes}
+        summaries = {
+            up.id: up.message() for node in live for up in node.dependencies if up.id not in self.nodes
+        }
         self.session.fold(self.nodes, summaries, since=min((n.started_at for n in live), default=0))

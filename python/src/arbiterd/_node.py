@@ -8,6 +8,10 @@ from arbiterd._canonical import private_copy
 from arbiterd._host import Host
 
 
+def given_message(node_id: str, ballot: str) -> pb.Node:
+    return pb.Node(id=node_id, given=pb.Given(value=ballot), value_match=pb.VALUE_MATCH_EXACT)
+
+
 class Node:
     """By itself, a node whose value is final: a summary, or a given value."""
 
@@ -49,7 +53,7 @@ class Node:
         self.dependencies = ()
 
     def summary(self) -> pb.Node:
-        return pb.Node(id=self.id, given=pb.Given(value=self.ballot), value_match=pb.VALUE_MATCH_EXACT)
+        return given_message(self.id, self.ballot)
 
     def inputs(self) -> list[pb.Input]:
         return [pb.Input(node_id=each.id, value=each.ballot) for each in self._distinct_dependencies()]

@@ -21,7 +21,11 @@ class Recorder:
     """Gathers one branch's evidence. Once the branch is cancelled, every use raises `Cancelled`."""
 
     def __init__(
-        self, trace: Trace, store: MutableMapping[str, Any], options: StepOptions, effects_seen: dict[Any, int]
+        self,
+        trace: Trace,
+        store: MutableMapping[str, Any],
+        options: StepOptions,
+        effects_seen: dict[Any, int],
     ) -> None:
         self.store = store
         """The run's store as this branch sees it. Reads return copies, so assign to write."""

@@ -1,11 +1,13 @@
 """Reading model responses by their shape, so that no provider's package is needed."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from arbiterd._canonical import canonical, digest, parsed
 
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TEXT_BLOCKS = ("text", "output_text", "input_text")
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "document")
 
@@ -82,6 +84,20 @@ def content_of(message: Any) -> Any:
     return [text, *media] if media else text
 
 
+def whole_content(message: Any) -> Any:
+    content = field(message, "content")
+    only_text = isinstance(content, list) and all(field(block, "type") == "text" for block in content)
+    return content_of(message) if only_text else content
+
+
+def transcript_id(reply: Any) -> str:
+    """Like `response_id`, for a message that may have been through a graph."""
+    found = response_id(reply)
+    # LangGraph gives a random UUID to any message that has no id, replayed or not.
+    made_up = _UUID.fullmatch(found) and found not in (field(reply, "response_metadata") or {}).values()
+    return "" if made_up else found
+
+
 def tool_calls(message: Any) -> list[ToolCall]:
     calls = field(_message(message), "tool_calls") or [
         block for block in _blocks(message) if field(block, "type") in ("tool_use", "function_call")
@@ -126,7 +142,9 @@ def _blocks(response: Any) -> list[Any]:
 
 def _tool_call(call: Any) -> ToolCall:
     function = field(call, "function") or call
-    arguments = next((a for n in ("args", "arguments", "input") if (a := field(function, n)) is not None), {})
+    arguments: Any = next(
+        (a for n in ("args", "arguments", "input") if (a := field(function, n)) is not None), {}
+    )
     if isinstance(arguments, str) and not isinstance(parsed(arguments), str):
         arguments = json.loads(arguments) if arguments.lstrip().startswith("{") else arguments
     return ToolCall(field(call, "call_id") or field(call, "id") or "", field(function, "name"), arguments)

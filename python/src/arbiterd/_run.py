@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar, Unpack, cast, overload
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._decision import Verdict, describe, verdict_of
-from arbiterd._errors import Cancelled, Overturned, Refused, Unreachable, UsageError
+from arbiterd._errors import Overturned, UsageError
 from arbiterd._given import GivenNode
 from arbiterd._graph import Graph
 from arbiterd._host import Host, off_loop
@@ -133,19 +133,7 @@ class Run:
 
     def close(self) -> None:
         """Cancels the branches that are still running, reports them, and ends the stream."""
-        graph = self._graph
-        if graph.closed:
-            return
-        with graph.lock:
-            for attempt in list(graph.in_flight):
-                graph.end(attempt, Cancelled())
-        try:
-            if graph.session.owes_branches:
-                graph.flush()
-        except (Unreachable, Refused) as error:
-            log.warning("the run's last branches went unreported: %s", error)
-        finally:
-            graph.close()
+        self._graph.close()
 
     async def aclose(self) -> None:
         await off_loop(lambda _: self.close())
@@ -163,7 +151,12 @@ class Run:
         await self.aclose()
 
     def _step(
-        self, host: Host, name: str, function: Callable[..., Any], after: Sequence[Step[Any]], options: StepOptions
+        self,
+        host: Host,
+        name: str,
+        function: Callable[..., Any],
+        after: Sequence[Step[Any]],
+        options: StepOptions,
     ) -> Step[Any]:
         if not callable(function):
             raise UsageError(f"the step {name!r} needs a function, not {type(function).__name__}")

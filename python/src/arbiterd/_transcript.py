@@ -1,17 +1,24 @@
 """Branches made from the transcripts of agents that have already run."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from arbiterd._canonical import call_key, canonical, digest
 from arbiterd._errors import UsageError
-from arbiterd._responses import ToolCall, answer_of, content_of, field, is_response, response_id, tool_calls
+from arbiterd._responses import (
+    ToolCall,
+    answer_of,
+    content_of,
+    field,
+    is_response,
+    tool_calls,
+    transcript_id,
+    whole_content,
+)
 from arbiterd._values import listed, result_digest
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "developer": "system"}
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ def from_messages(
         raise UsageError(f"messages[{start}:] has no assistant message, so there is no answer to vote on")
     answered = _answered_calls(own)
     if sample_ids is None:
-        sample_ids = [_sample_id(reply) for reply in replies]
+        sample_ids = [transcript_id(reply) for reply in replies]
     parent = [_fingerprint(role, message) for role, message in zip(roles[:start], messages, strict=False)]
     return Branch(
         value=answer_of(replies[-1]),
@@ -66,7 +73,7 @@ def from_messages(
 
 
 def _role(message: Any, index: int) -> str:
-    role = field(message, "role") or field(message, "type") or (is_response(message) and "assistant")
+    role: Any = field(message, "role") or field(message, "type") or (is_response(message) and "assistant")
     role = _ROLES.get(role, role)
     if role not in ("system", "user", "assistant", "tool"):
         raise UsageError(f"messages[{index}] is not a system, user, assistant or tool message")
@@ -85,24 +92,11 @@ def _answered_calls(own: Sequence[tuple[str, Any]]) -> list[tuple[ToolCall, Any]
             open_calls = [i for i, call in enumerate(asked) if call.id == call_id and i not in results]
             if not open_calls:
                 raise UsageError(f"the tool message with tool_call_id {call_id!r} answers no call")
-            results[open_calls[0]] = _whole_content(message)
+            results[open_calls[0]] = whole_content(message)
     return [(asked[index], results[index]) for index in sorted(results)]
-
-
-def _whole_content(message: Any) -> Any:
-    content = field(message, "content")
-    only_text = isinstance(content, list) and all(field(block, "type") == "text" for block in content)
-    return content_of(message) if only_text else content
-
-
-def _sample_id(reply: Any) -> str:
-    found = response_id(reply)
-    # LangGraph gives a random UUID to any message that has no id, replayed or not.
-    made_up = _UUID.fullmatch(found) and found not in (field(reply, "response_metadata") or {}).values()
-    return "" if made_up else found
 
 
 def _fingerprint(role: str, message: Any) -> object:
     if role != "assistant":
-        return [role, _whole_content(message)]
+        return [role, whole_content(message)]
     return [role, content_of(message), [[call.name, call.arguments] for call in tool_calls(message)]]

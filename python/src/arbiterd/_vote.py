@@ -10,7 +10,16 @@ from arbiterd._errors import NotCommitted, UsageError
 from arbiterd._responses import SampleIds, answer_of, is_response, response_id, split_choices
 from arbiterd._settings import Settings
 from arbiterd._transcript import Branch
-from arbiterd._values import HISTORY_RULES, MATCHES, HistoryRule, Match, ballot, listed, one_of, plain_majority
+from arbiterd._values import (
+    HISTORY_RULES,
+    MATCHES,
+    HistoryRule,
+    Match,
+    ballot,
+    listed,
+    one_of,
+    plain_majority,
+)
 
 _NODE = "vote"
 

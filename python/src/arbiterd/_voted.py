@@ -11,18 +11,16 @@ from arbiterd._attempt import Attempt
 from arbiterd._branches import Branches, Common
 from arbiterd._canonical import call_key
 from arbiterd._decision import Verdict, committed, elected, findings_with, refusal, verdict_of
-from arbiterd._errors import ArbiterError, EffectFailed, NotCommitted, Overturned, UsageError
+from arbiterd._errors import ArbiterError, NotCommitted, Overturned, UsageError
 from arbiterd._graph import Graph
 from arbiterd._host import Host, spawn
 from arbiterd._node import Node
 from arbiterd._options import StepOptions
+from arbiterd._trace import run_effects
 from arbiterd._values import HISTORY_RULES, MATCHES, folded, plain_majority
 
 
 class VotedNode(Node):
-    fatal: tuple[type[BaseException], ...] = (UsageError,)
-    """Errors of a branch that end the whole step."""
-
     def __init__(
         self,
         graph: Graph,
@@ -153,7 +151,9 @@ class VotedNode(Node):
             self._repair_upstream(decision, asked_at, host)
         elif remedy.action == pb.ACTION_AWAIT:
             self._graph.wait(asked_at)
-        elif remedy.action in (pb.ACTION_ADD_REPLICAS, pb.ACTION_RERUN) and (remedy.branches or remedy.discard):
+        elif remedy.action in (pb.ACTION_ADD_REPLICAS, pb.ACTION_RERUN) and (
+            remedy.branches or remedy.discard
+        ):
             self._rerun(remedy, host)
         elif remedy.action in (pb.ACTION_SUPPLY_EVIDENCE, pb.ACTION_CROSS_CHECK):
             self._prove(decision, asked_at, host)
@@ -201,7 +201,7 @@ class VotedNode(Node):
             return False
         if self._checker is None:
             options = dataclasses.replace(self._options, cross_check=None, require=(), keep_stragglers=False)
-            self._checker = type(self)(
+            self._checker = VotedNode(
                 self._graph, f"{self.id}#check", self._options.cross_check, self.dependencies, options, self
             )
         calls = self._checker.calls
@@ -225,7 +225,7 @@ class VotedNode(Node):
             return
         if earlier and any(each.trace.effects or each.trace.writes for each in (earlier, winner)):
             raise Overturned(
-                f"{self.id!r} now commits another value, but a step's writes and effects are applied only once",
+                f"{self.id!r} now commits another value, but its writes and effects are applied only once",
                 self.decision,
             )
         with self._graph.lock:
@@ -236,12 +236,9 @@ class VotedNode(Node):
             spawn(self._hear_stragglers)
         self._graph.store.apply(winner.trace.writes)
         self.branches.undo_shared_writes()
-        for effect in winner.trace.effects:
-            try:
-                self.effect_results.append(host.resolve(effect.run()))
-            except Exception as error:
-                done = f"{len(self.effect_results)} of {len(winner.trace.effects)} effects had finished"
-                raise EffectFailed(f"{self.id!r} committed, but {effect.name} raised; {done}") from error
+        self.effect_results = run_effects(
+            self.id, winner.trace.effects, lambda each: host.resolve(each.run())
+        )
 
     def _hear_stragglers(self) -> None:
         # If this fails the evidence stays unsent, and goes with the next step.
@@ -255,7 +252,7 @@ class VotedNode(Node):
 
     def _raise_fatal(self) -> None:
         for error in self.branches.failures():
-            if isinstance(error, self.fatal):
+            if isinstance(error, UsageError):
                 raise error
 
     def _same(self, ballot: str) -> bool:

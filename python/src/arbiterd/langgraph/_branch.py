@@ -1,0 +1,85 @@
+"""One run of a voted node, cut off from the graph until it wins."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph.constants import TAG_NOSTREAM
+from langgraph.pregel._algo import LazyAtomicCounter
+
+from arbiterd._errors import UsageError
+from arbiterd._recorder import Recorder
+from arbiterd._trace import Effect, Trace
+from arbiterd.langgraph._store import Overlay
+
+T = TypeVar("T")
+
+
+@dataclass
+class Branch:
+    recorder: Recorder
+    store: Overlay | None
+    update: Any = None
+    effects: list[Effect] = field(default_factory=list)
+    chunks: list[Any] = field(default_factory=list)
+    """What it gave to the stream writer."""
+    turns: dict[str, int] = field(default_factory=dict)
+    """For each tool-call id, the model response that asked for it."""
+    observed: set[str] = field(default_factory=set)
+    """Ids of the tool calls that are in its history or among its effects."""
+    misuse: UsageError | None = None
+
+    @property
+    def trace(self) -> Trace:
+        return self.recorder._trace
+
+    def refuse(self, message: str) -> NoReturn:
+        # Kept as well, since a ToolNode may turn the exception into a message for the model.
+        self.misuse = UsageError(message)
+        raise self.misuse
+
+    def config(self, outer: RunnableConfig) -> RunnableConfig:
+        """The node's config, less every way to write to the graph, its checkpoints or its stream."""
+        shared = outer["configurable"]
+        pad: PregelScratchpad = shared[keys.CONFIG_KEY_SCRATCHPAD]
+        private = {
+            keys.CONFIG_KEY_RUNTIME: shared[keys.CONFIG_KEY_RUNTIME].override(
+                store=self.store, stream_writer=lambda chunk: self.chunks.append(chunk)
+            ),
+            keys.CONFIG_KEY_SCRATCHPAD: PregelScratchpad(
+                step=pad.step,
+                stop=pad.stop,
+                call_counter=LazyAtomicCounter(),
+                interrupt_counter=LazyAtomicCounter(),
+                subgraph_counter=LazyAtomicCounter(),
+                get_null_resume=lambda _: None,
+                resume=[],
+            ),
+            keys.CONFIG_KEY_CHECKPOINTER: None,
+            keys.CONFIG_KEY_CACHE: None,
+            keys.CONFIG_KEY_STREAM: None,
+            keys.CONFIG_KEY_RESUMING: False,
+            keys.CONFIG_KEY_SEND: self._refusal("write to the state but by returning an update"),
+            keys.CONFIG_KEY_CALL: self._refusal("call a @task, whose result all branches would share"),
+        }
+        tags = [*outer.get("tags", ()), TAG_NOSTREAM]
+        return {**outer, "tags": tags, "configurable": {**shared, **private}}
+
+    def _refusal(self, what: str) -> Callable[..., NoReturn]:
+        return lambda *_, **__: self.refuse(f"a voted node cannot {what}")
+
+
+current: ContextVar[Branch | None] = ContextVar("arbiterd_branch", default=None)
+
+
+def sample(response: T) -> T:
+    """Notes a response, or its id, from a model that is not called through LangChain, and returns it.
+
+    Outside a voted node it only returns it.
+    """
+    branch = current.get()
+    return branch.recorder.sample(response) if branch else response

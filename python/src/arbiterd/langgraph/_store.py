@@ -1,0 +1,71 @@
+"""A branch's private view of the graph's Store."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp
+from langgraph.store.memory import InMemoryStore
+
+from arbiterd._canonical import canonical, private_copy, short_key
+from arbiterd._memo import Answer
+from arbiterd._trace import Trace
+
+
+class Overlay(BaseStore):
+    """Reads see the branch's own writes, over answers that all branches of the step share."""
+
+    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[], None]) -> None:
+        self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
+        self._store, self._trace, self._note_use = store, trace, note_use
+        self._writes: dict[tuple[tuple[str, ...], str], PutOp] = {}
+        self._own = InMemoryStore()
+        self._applied = False
+
+    def __deepcopy__(self, _: object) -> "Overlay":
+        return self
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        if self._applied:
+            return self._store.batch(ops)
+        self._note_use()
+        return [private_copy(self._perform(op)) for op in ops]
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def apply(self) -> None:
+        """Writes through, from now on too: the winner's effects may hold this store."""
+        self._applied = True
+        if self._writes:
+            self._store.batch(list(self._writes.values()))
+
+    def _perform(self, op: Op) -> Any:
+        if isinstance(op, PutOp):
+            with self._trace.open():
+                self._writes[op.namespace, op.key] = write = private_copy(op)
+                return self._own.batch([write])[0]
+        if isinstance(op, GetOp):
+            own = (op.namespace, op.key) in self._writes
+            return self._read_own(op) if own else self._read(op, (*op.namespace, op.key))
+        return self._page(op)
+
+    def _page(self, op: SearchOp | ListNamespacesOp) -> list[Any]:
+        end = op.offset + op.limit
+        # Each write of the branch's own may hide one stored item.
+        wide = op._replace(offset=0, limit=end + len(self._writes))
+        if isinstance(wide, ListNamespacesOp):
+            return sorted({*self._read(wide, ()), *self._read_own(wide)})[op.offset : end]
+        stored = self._read(wide, wide.namespace_prefix)
+        visible = [item for item in stored if (item.namespace, item.key) not in self._writes]
+        return [*visible, *self._read_own(wide)][op.offset : end]
+
+    def _read_own(self, op: Op) -> Any:
+        with self._trace.open():
+            return self._own.batch([op])[0]
+
+    def _read(self, op: Op, path: tuple[str, ...]) -> Any:
+        with self._trace.open():
+            self._trace.ledger.reads.add(key=short_key(".".join(path)), prefix=not isinstance(op, GetOp))
+        question = (type(op), canonical(op))
+        return self._trace.memo.get(question, lambda: Answer(private_copy(self._store.batch([op])[0]))).value

@@ -1,0 +1,114 @@
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+
+from arbiterd import TLS, Arbiter, Escalated, Refused, Unreachable, UsageError, Verdict, pb
+from support import reply, script
+
+
+def unanimous():
+    return [reply("42") for _ in range(3)]
+
+
+@pytest.fixture
+def socket():
+    # A socket's path must be short, and pytest's are not.
+    with tempfile.TemporaryDirectory() as directory:
+        yield f"unix://{directory}/s"
+
+
+def test_a_run_outlives_its_daemons(start, socket):
+    daemons = [start(listen=socket)]
+
+    def crash(_, n):
+        daemons[-1].kill()
+        daemons.append(start(listen=socket))
+        return n + 1
+
+    with Arbiter(socket) as arb, arb.run() as run:
+        step = run.given("zero", 0)
+        for _ in range(4):
+            step = run.step("count", script(crash, "lie", lambda _, n: n + 1), after=[step])
+    assert (step.value, step.calls, len(daemons)) == (4, 3, 5)
+
+
+def test_no_daemon_is_no_commit_and_costs_no_call(socket):
+    calls = []
+    with Arbiter(socket, timeout=0.2) as arb:
+        with pytest.raises(Unreachable, match="UNAVAILABLE"):
+            arb.vote(unanimous())
+        with arb.run() as run, pytest.raises(Unreachable):
+            run.step("s", calls.append)
+    assert calls == []
+
+
+def test_shadow_mode_needs_no_daemon(socket):
+    with Arbiter(socket, timeout=0.2, shadow=True) as arb, arb.run() as run:
+        assert arb.vote(unanimous()).value == "42"
+        step = run.step("s", script("lie", "truth"))
+    assert (step.value, step.verdict) == ("truth", None)
+
+
+def test_an_unknown_verdict_is_no_commit(socket):
+    def decision(node_id):
+        return pb.Decision(node_id=node_id, verdict=99, value="42", endorsers=["0", "s/1"])
+
+    def stream(requests, _):
+        for request in requests:
+            yield pb.ArbitrateStreamResponse(decisions=map(decision, request.decide))
+
+    handlers = {
+        "Arbitrate": grpc.unary_unary_rpc_method_handler(
+            lambda *_: pb.ArbitrateResponse(decision=decision("vote")).SerializeToString()
+        ),
+        "ArbitrateStream": grpc.stream_stream_rpc_method_handler(
+            stream, pb.ArbitrateStreamRequest.FromString, pb.ArbitrateStreamResponse.SerializeToString
+        ),
+    }
+    service = grpc.method_handlers_generic_handler("arbiter.v1.ArbiterService", handlers)
+    server = grpc.server(ThreadPoolExecutor(2), [service])
+    server.add_insecure_port(socket)
+    server.start()
+    try:
+        with Arbiter(socket) as arb, arb.run() as run:
+            vote = arb.vote(unanimous())
+            assert vote.verdict is Verdict.ESCALATE
+            with pytest.raises(Escalated):
+                _ = vote.value
+            with pytest.raises(Escalated):
+                run.step("s", script("42"))
+    finally:
+        server.stop(0)
+
+
+def test_mutual_tls_and_a_token(start, tmp_path):
+    cert, key, tokens = tmp_path / "cert", tmp_path / "key", tmp_path / "tokens"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        ["openssl", *request.split(), "-out", cert, "-keyout", key], check=True, capture_output=True
+    )
+    tokens.write_text("a-token-of-some-length\n")
+    address = start("--tls-cert", cert, "--tls-key", key, "--tls-ca", cert, "--token-file", tokens).address
+    saved_on_windows = tmp_path / "ca"
+    saved_on_windows.write_text(cert.read_text(), encoding="utf-8-sig", newline="\r\n")
+    tls = TLS(ca=saved_on_windows, cert=cert, key=key)
+
+    with Arbiter(address, tls=tls, token=tokens.read_text) as arb, arb.run() as run:
+        assert arb.vote(unanimous()).value == run.step("s", script("42")).value == "42"
+    with Arbiter(address, tls=tls, token="wrong") as arb, pytest.raises(Refused, match="UNAUTHENTICATED"):
+        arb.vote(unanimous())
+    with Arbiter(address, tls=TLS(ca=cert), timeout=0.3) as arb, pytest.raises(Unreachable):
+        arb.vote(unanimous())
+
+
+def test_a_token_is_not_sent_in_the_clear():
+    with pytest.raises(UsageError, match="plain text"):
+        Arbiter("arbiterd.invalid:7470", token="secret")
+
+
+def test_evidence_past_a_limit_is_refused_with_its_field(start):
+    with Arbiter(start("--limit-branches", 2).address) as arb, pytest.raises(Refused, match="branches"):
+        arb.vote(unanimous())
