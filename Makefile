@@ -3,13 +3,16 @@ LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version
 TESTFLAGS ?=
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-failover soak demo bench lint generate
+.PHONY: build test test-python test-failover soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 test:
 	go test $(TESTFLAGS) ./...
+
+test-python:
+	python/check
 
 test-failover:
 	client/test-failover

@@ -23,7 +23,7 @@ class Model(BaseChatModel):
     def _llm_type(self):
         return "scripted"
 
-    def _generate(self, messages, **_):
+    def _generate(self, messages, *_, **__):
         answer = self.answers[min(next(self.turns), len(self.answers) - 1)]
         answer = answer(messages) if callable(answer) else answer
         message = answer if isinstance(answer, AIMessage) else AIMessage(answer)

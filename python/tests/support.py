@@ -20,7 +20,7 @@ class Daemon:
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={"PATH": os.defpath})
         entry = json.loads(self.process.stderr.readline())
         assert entry["msg"] == "listening", entry
-        self.address, self.admin = entry["grpc"], entry["admin"]
+        self.address, self.admin = entry["api"], entry["admin"]
         threading.Thread(target=self.process.stderr.read, daemon=True).start()
 
     def kill(self):

@@ -43,7 +43,9 @@ def response_id(response: Any) -> str:
         return ""
     # LangChain makes up `id` for each call, so only the provider's own shows a gateway's replay.
     metadata = field(response, "response_metadata") or {}
-    return str(metadata.get("id") or metadata.get("response_id") or field(response, "id") or "")
+    found = str(metadata.get("id") or metadata.get("response_id") or field(response, "id") or "")
+    # OpenAI's protocol has ids, but LangChain drops them from a streamed response.
+    return "" if metadata.get("model_provider") == "openai" and found.startswith("lc_") else found
 
 
 def split_choices(response: Any) -> list[Any]:

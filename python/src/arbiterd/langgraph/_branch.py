@@ -5,10 +5,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
+from langchain_core.callbacks import BaseCallbackManager, Callbacks
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langgraph._internal import _constants as keys
 from langgraph._internal._scratchpad import PregelScratchpad
-from langgraph.constants import TAG_NOSTREAM
 from langgraph.pregel._algo import LazyAtomicCounter
 
 from arbiterd._errors import UsageError
@@ -44,7 +45,7 @@ class Branch:
 
     def config(self, outer: RunnableConfig) -> RunnableConfig:
         """The node's config, less every way to write to the graph, its checkpoints or its stream."""
-        shared = outer["configurable"]
+        shared = {key: each for key, each in outer["configurable"].items() if key != keys.CONFIG_KEY_STREAM}
         pad: PregelScratchpad = shared[keys.CONFIG_KEY_SCRATCHPAD]
         private = {
             keys.CONFIG_KEY_RUNTIME: shared[keys.CONFIG_KEY_RUNTIME].override(
@@ -61,16 +62,23 @@ class Branch:
             ),
             keys.CONFIG_KEY_CHECKPOINTER: None,
             keys.CONFIG_KEY_CACHE: None,
-            keys.CONFIG_KEY_STREAM: None,
             keys.CONFIG_KEY_RESUMING: False,
             keys.CONFIG_KEY_SEND: self._refusal("write to the state but by returning an update"),
             keys.CONFIG_KEY_CALL: self._refusal("call a @task, whose result all branches would share"),
         }
-        tags = [*outer.get("tags", ()), TAG_NOSTREAM]
-        return {**outer, "tags": tags, "configurable": {**shared, **private}}
+        return {**outer, "callbacks": _unstreamed(outer.get("callbacks")), "configurable": shared | private}
 
     def _refusal(self, what: str) -> Callable[..., NoReturn]:
         return lambda *_, **__: self.refuse(f"a voted node cannot {what}")
+
+
+def _unstreamed(callbacks: Callbacks) -> Callbacks:
+    """Keeps a loser's tokens from the user. It also keeps models from streaming, which can lose their ids."""
+    if isinstance(callbacks, BaseCallbackManager):
+        callbacks = callbacks.copy()
+        for handler in [each for each in callbacks.handlers if isinstance(each, _StreamingCallbackHandler)]:
+            callbacks.remove_handler(handler)
+    return callbacks
 
 
 current: ContextVar[Branch | None] = ContextVar("arbiterd_branch", default=None)
