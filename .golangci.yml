@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [deploy, exhaustive, failover]
+  build-tags: [deploy, failover, mutation]
 linters:
   default: standard
   enable:

@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version
 TESTFLAGS ?=
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-python test-failover soak demo bench lint generate
+.PHONY: build test test-exhaustive test-mutants test-python test-failover soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -13,6 +13,12 @@ test:
 
 test-python:
 	python/check
+
+test-exhaustive:
+	go test -v -timeout 1h ./internal/exhaustive -whole
+
+test-mutants:
+	go test -v -count 1 -tags mutation ./internal/mutation
 
 test-failover:
 	client/test-failover

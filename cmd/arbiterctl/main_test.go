@@ -78,3 +78,10 @@ func TestEvaluate(t *testing.T) {
 	got.out = strings.Join(strings.Fields(got.out), " ")
 	got.want(t, exitBadInput, `smallest.yaml:6: branches[0].id: branch "a" has no label`, "leave out 1 bad request", "majority 5 2 - - arbiter 3 1 1 1", "TIE 3 1 1")
 }
+
+func TestSimulate(t *testing.T) {
+	arbiterctl(t, "", "simulate", "--runs", "2").want(t, 0, "thin-ancestor", "in 24 runs within the bound", "0 by the arbiter")
+	arbiterctl(t, "", "simulate", "--runs", "2", "-o", "json").want(t, 0,
+		`{"scenario":"healthy","gate":"arbiter","within_bound":true,"runs":2,"commits":2,"wrong_commits":0,`, `"branches":`)
+	arbiterctl(t, "", "simulate", "--runs", "0").want(t, exitBadInput, "--runs: 0")
+}
