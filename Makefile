@@ -18,7 +18,7 @@ test-exhaustive:
 	go test -v -timeout 1h ./internal/exhaustive -whole
 
 test-mutants:
-	go test -v -count 1 -tags mutation ./internal/mutation
+	go test -count 1 -tags mutation ./internal/mutation
 
 test-failover:
 	client/test-failover
