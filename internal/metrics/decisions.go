@@ -21,7 +21,7 @@ type Workflows struct {
 
 // Decisions counts what the arbiter answered.
 type Decisions struct {
-	verdicts, contaminated, kinds *prometheus.CounterVec
+	verdicts, contaminated, kinds, repairs *prometheus.CounterVec
 
 	findings, remedies      []prometheus.Counter
 	duration, spareReplicas prometheus.Histogram
@@ -33,8 +33,8 @@ type Decisions struct {
 }
 
 type workflowCounters struct {
-	verdicts, kinds []prometheus.Counter
-	contaminated    prometheus.Counter
+	verdicts, kinds       []prometheus.Counter
+	contaminated, repairs prometheus.Counter
 }
 
 func newDecisions(r registrar, workflows Workflows) *Decisions {
@@ -42,6 +42,7 @@ func newDecisions(r registrar, workflows Workflows) *Decisions {
 		verdicts:     r.counters("arbiter_decisions_total", "Decisions, but for those that only say to wait and a stream's repeats.", "workflow", "verdict"),
 		contaminated: r.counters("arbiter_contaminated_decisions_total", "Counted decisions with any contamination.", "workflow"),
 		kinds:        r.counters("arbiter_contamination_total", "Counted decisions with this kind of contamination.", "workflow", "kind"),
+		repairs:      r.counters("arbiter_repair_branches_total", "New branches that the first remedy of a counted decision asks for.", "workflow"),
 		findings:     byNumber(r.counters("arbiter_findings_total", "Findings in counted decisions.", "code"), pb.FindingCode(0)),
 		remedies:     byNumber(r.counters("arbiter_remedies_total", "Remedies in decisions, but for a stream's repeats.", "action"), pb.Action(0)),
 		duration: r.histogram("arbiter_decision_duration_seconds", "Time spent validating and judging, for each decision.",
@@ -74,6 +75,7 @@ func (d *Decisions) newWorkflow(label string) *workflowCounters {
 		verdicts:     byNumber(d.verdicts, pb.Verdict(0), label),
 		kinds:        byNumber(d.kinds, pb.Contamination(0), label),
 		contaminated: d.contaminated.WithLabelValues(label),
+		repairs:      d.repairs.WithLabelValues(label),
 	}
 }
 
@@ -119,6 +121,10 @@ func (d *Decisions) Count(workflow string, decision *pb.Decision) {
 	}
 	for _, kind := range decision.Contamination {
 		counters.kinds[kind].Inc()
+	}
+	// Only the first is to be applied. The others come again, if they are still needed.
+	if remedies := decision.Remedies; len(remedies) > 0 && remedies[0].Action != pb.Action_ACTION_AWAIT {
+		counters.repairs.Add(float64(remedies[0].Branches))
 	}
 	for _, finding := range decision.Findings {
 		d.findings[finding.Code].Inc()

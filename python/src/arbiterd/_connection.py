@@ -26,6 +26,7 @@ _FINAL_CODES = (
     grpc.StatusCode.UNIMPLEMENTED,
 )
 _OPTIONS = (
+    ("grpc.lb_policy_name", "round_robin"),
     ("grpc.max_receive_message_length", 16 << 20),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 2000),
