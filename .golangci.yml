@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [deploy, failover, mutation]
+  build-tags: [failover, mutation]
 linters:
   default: standard
   enable:

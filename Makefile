@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version
 TESTFLAGS ?=
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-exhaustive test-mutants test-python test-failover soak demo bench lint generate
+.PHONY: build test test-deploy test-image test-exhaustive test-mutants test-python test-failover soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -19,6 +19,12 @@ test-exhaustive:
 
 test-mutants:
 	go test -count 1 -tags mutation ./internal/mutation
+
+test-deploy: build
+	deploy/test/check
+
+test-image: build
+	deploy/test/check-image
 
 test-failover:
 	client/test-failover

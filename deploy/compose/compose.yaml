@@ -7,7 +7,7 @@ services:
       - --listen=:7470
       - --admin-listen=:7471
       - --allow-insecure
-      - --known-workflows=questions,quotes,refunds,research
+      - --known-workflows=payments,questions,quotes,releases
     ports: ["127.0.0.1:7470:7470"]
     read_only: true
     cap_drop: [ALL]

@@ -1,6 +1,7 @@
 # Three agent runs asked for one invoice, and two were shown another account to pay.
 # They are the majority, and the vote is void. The answer is REEXPAND.
 merge_node: pay
+workflow: payments
 policy: {history_rule: same_world}  # runs may explore freely, but one question has one answer
 nodes:
   - {id: pay, isolation: private_state}

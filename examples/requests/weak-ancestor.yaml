@@ -1,6 +1,7 @@
 # Three of five branches approve a quote, but the price that they rest on was run
 # only twice, and the two runs disagree. The answer is PROVISIONAL.
 merge_node: quote
+workflow: quotes
 nodes:
   - {id: price}
   - {id: quote, depends_on: [price]}
