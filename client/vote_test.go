@@ -3,8 +3,13 @@ package client_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 
 	"github.com/merge-arbiter/arbiterd/client"
 	"github.com/merge-arbiter/arbiterd/internal/daemontest"
@@ -77,4 +82,20 @@ func TestVoteChecksItsInput(t *testing.T) {
 	_, err = c.Vote(t.Context(), samples("a"), client.Rules{Match: 9})
 	wantText(t, err, "Rules.Match")
 	want(t, "blamed on the daemon", errors.Is(err, client.ErrUnavailable), false)
+}
+
+func TestVotesSpreadOverTheAddressesOfAName(t *testing.T) {
+	daemons := []*daemontest.Daemon{daemontest.Start(t), daemontest.Start(t)}
+	name := manual.NewBuilderWithScheme("service")
+	name.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: daemons[0].Addr}, {Addr: daemons[1].Addr}}})
+	c := connect(t, "service:///arbiterd", client.Options{DialOptions: []grpc.DialOption{grpc.WithResolvers(name)}})
+	idle := func(daemon *daemontest.Daemon) bool {
+		series, err := daemon.Scrape()
+		return err != nil || series["arbiter_decision_duration_seconds_count"] == 0
+	}
+	for votes := 0; slices.ContainsFunc(daemons, idle); votes++ {
+		if _, err := c.Vote(t.Context(), samples("a", "a", "a"), client.Rules{}); err != nil || votes == 500 {
+			t.Fatalf("a daemon is idle after %d votes: %v", votes, err)
+		}
+	}
 }

@@ -66,6 +66,7 @@ func TestMetricsGiveTheContaminationRate(t *testing.T) {
 		`arbiter_contamination_total{kind="causal",workflow="billing"}`:           1,
 		`arbiter_findings_total{code="entangled"}`:                                1,
 		`arbiter_findings_total{code="no_quorum"}`:                                0,
+		`arbiter_repair_branches_total{workflow="billing"}`:                       8,
 		`arbiter_remedies_total{action="await"}`:                                  1,
 		`arbiter_remedies_total{action="review"}`:                                 1,
 		`arbiter_decision_duration_seconds_count`:                                 9,

@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -38,16 +39,39 @@ func TestTheDashboardFitsGrafanasModel(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
 	check := func(text string) error {
 		var model dashboard.Dashboard
-		if err := model.UnmarshalJSONStrict([]byte(text)); err != nil {
-			return err
-		}
-		return model.Validate()
+		must(t, json.Unmarshal([]byte(text), &model))
+		must(t, model.Validate())
+		// The model drops what it does not know. Its own strict decoder does not look into field configs.
+		known, err := json.Marshal(model)
+		var before, after any
+		must(t, errors.Join(err, json.Unmarshal([]byte(text), &before), json.Unmarshal(known, &after)))
+		return lost("dashboard", before, after)
 	}
 	text := read(t, dashboardFile)
 	must(t, check(text))
 	if check(strings.Replace(text, `"unit"`, `"units"`, 1)) == nil {
 		t.Error("a misspelt field passed")
 	}
+}
+
+func lost(path string, before, after any) (err error) {
+	switch before := before.(type) {
+	case map[string]any:
+		kept, _ := after.(map[string]any)
+		for key, value := range before {
+			err = errors.Join(err, lost(path+"."+key, value, kept[key]))
+		}
+	case []any:
+		kept, _ := after.([]any)
+		for i, value := range before {
+			err = errors.Join(err, lost(fmt.Sprint(path, ".", i), value, append(kept, nil)[min(i, len(kept))]))
+		}
+	default:
+		if before != after {
+			return fmt.Errorf("%s is not in the model", path)
+		}
+	}
+	return err
 }
 
 // startStack runs the Compose file's daemon and Prometheus on loopback.

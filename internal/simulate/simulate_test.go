@@ -69,6 +69,13 @@ func TestTheSeedAloneSettlesTheScores(t *testing.T) {
 	}
 }
 
+func TestAKeyThatCannotBeRestoredEndsInEscalate(t *testing.T) {
+	// In this task a reversible draft is read, and then overwritten for good.
+	if score := play(t, 1, 8566060727573257133)["mixed"].Arbiter; score.Escalations != 1 {
+		t.Errorf("got %+v", score)
+	}
+}
+
 // credulous commits any candidate.
 type credulous struct{ simulate.Stream }
 

@@ -112,3 +112,13 @@ def test_a_token_is_not_sent_in_the_clear():
 def test_evidence_past_a_limit_is_refused_with_its_field(start):
     with Arbiter(start("--limit-branches", 2).address) as arb, pytest.raises(Refused, match="branches"):
         arb.vote(unanimous())
+
+
+def test_votes_spread_over_the_addresses_of_a_name(start):
+    daemons = [start(), start()]
+    with Arbiter("ipv4:" + ",".join(daemon.address for daemon in daemons)) as arb:
+        for _ in range(500):
+            arb.vote(unanimous())
+            if all(daemon.metric("arbiter_decisions_total") for daemon in daemons):
+                return
+    pytest.fail("one daemon got every vote")

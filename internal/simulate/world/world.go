@@ -74,11 +74,13 @@ func (w *World) Tick() uint64 {
 	return w.clock
 }
 
-// Restore undoes the draft at a key, if that can be done.
-func (w *World) Restore(key string) {
-	if draft := w.drafts[key]; draft != nil && !draft.Irreversible {
-		delete(w.drafts, key)
+// Restore undoes the draft at a key, and reports whether that could be done.
+func (w *World) Restore(key string) bool {
+	if draft := w.drafts[key]; draft != nil && draft.Irreversible {
+		return false
 	}
+	delete(w.drafts, key)
+	return true
 }
 
 // Discard frees the seats of some of a node's branches, so that new faulty ones may take them.
