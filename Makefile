@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version
 TESTFLAGS ?=
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-deploy test-image test-exhaustive test-mutants test-python test-failover soak demo bench lint generate
+.PHONY: build test test-mutants test-exhaustive test-python test-failover test-deploy test-image soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -41,6 +41,7 @@ bench: build
 lint:
 	go vet ./...
 	scripts/tool golangci-lint run
+	cd deploy/test && ../../scripts/tool golangci-lint run
 	scripts/tool buf lint
 
 generate:
