@@ -16,6 +16,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Scripted steps must fit the client's signatures.
+      - {path: client/.*_test\.go, linters: [unparam]}
 formatters:
   enable:
     - gofmt

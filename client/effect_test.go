@@ -52,7 +52,7 @@ func TestEffectArgumentsAreVotedOn(t *testing.T) {
 				return fresh(b, `"paid"`)
 			}}
 		}
-		refusal(t, fails(t, client.Voted(run, paying(1, 2, 3))), pb.FindingCode_FINDING_CODE_TIE)
+		_ = refusal(t, fails(t, client.Voted(run, paying(1, 2, 3))), pb.FindingCode_FINDING_CODE_TIE)
 		want(t, "paid with no COMMIT", paid.Load(), 0)
 		commits(t, client.Voted(run, paying(4000, 40, 40)), `"paid"`)
 		want(t, "paid", paid.Load(), 40)

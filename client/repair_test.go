@@ -111,7 +111,7 @@ func TestCrossCheck(t *testing.T) {
 		run := runOn(t, connect(t, daemontest.Start(t).Addr, options), client.RunOptions{})
 		price := client.Voted(run, textStep{Name: "price", Do: says("90")})
 		quote := textStep{Name: "quote", After: after(price), Replicas: 5, Do: echo(price)}
-		refusal(t, fails(t, client.Voted(run, quote)), pb.FindingCode_FINDING_CODE_THIN_ANCESTOR)
+		_ = refusal(t, fails(t, client.Voted(run, quote)), pb.FindingCode_FINDING_CODE_THIN_ANCESTOR)
 		quote.CrossCheck = &textStep{Name: "recompute", Do: says("at 90")}
 		commits(t, client.Voted(run, quote), "at 90")
 	})

@@ -154,7 +154,7 @@ func (s Step[T]) check(run *Run) error {
 	}
 	for i, dependency := range s.After {
 		if dependency == nil || dependency.core() == nil || dependency.core().run != run {
-			return fmt.Errorf("After[%d] is not a step of this run", i)
+			return fmt.Errorf("the dependency After[%d] is not a step of this run", i)
 		}
 	}
 	for i, key := range s.Require {

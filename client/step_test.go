@@ -57,7 +57,7 @@ func TestDaemonDefaultMatchAppliesToTextAlone(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{}, "--value-match=text")
 	commits(t, client.Voted(run, textStep{Name: "text", Do: says("YES", "yes", "no"), Budget: 3}), "YES")
 	type id struct{ ID string }
-	refusal(t, fails(t, client.Voted(run, client.Step[id]{Name: "id", Budget: 3, Do: func(_ ctx, b branch) (id, error) {
+	_ = refusal(t, fails(t, client.Voted(run, client.Step[id]{Name: "id", Budget: 3, Do: func(_ ctx, b branch) (id, error) {
 		return fresh(b, id{[]string{"aB", "Ab", "AB"}[b.Index()]})
 	}})), pb.FindingCode_FINDING_CODE_TIE)
 }
@@ -133,7 +133,7 @@ func TestReplaysNeverCommit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			run, _ := newRun(t, client.RunOptions{})
-			refusal(t, fails(t, client.Voted(run, textStep{Name: "q", Do: func(_ ctx, b branch) (string, error) {
+			_ = refusal(t, fails(t, client.Voted(run, textStep{Name: "q", Do: func(_ ctx, b branch) (string, error) {
 				for _, id := range responses(b.Index()) {
 					b.Sampled(id)
 				}
@@ -161,7 +161,7 @@ func TestBranchThatReplaysTwoOthersHasNoVote(t *testing.T) {
 func TestNoSampleIDIsInvented(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{})
 	err := fails(t, client.Voted(run, textStep{Name: "q", Do: func(_ ctx, b branch) (string, error) { b.Sampled(""); return "a", nil }}))
-	refusal(t, err, pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN)
+	_ = refusal(t, err, pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN)
 	wantText(t, err, "Branch.Sampled")
 	want(t, "calls", run.Calls(), 3)
 }

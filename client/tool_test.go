@@ -33,7 +33,7 @@ func TestTimestampedTool(t *testing.T) {
 	tool := client.Tool[struct{}, map[string]any]{Name: "order", Func: func(ctx, struct{}) (map[string]any, error) {
 		return map[string]any{"lines": []any{map[string]any{"total": 40, "at": clock.Add(1)}}}, nil
 	}}
-	refusal(t, fails(t, client.Voted(run, calling(tool, noArgs))), diverged)
+	_ = refusal(t, fails(t, client.Voted(run, calling(tool, noArgs))), diverged)
 
 	masked := tool
 	masked.Volatile = []string{"at"}
@@ -111,7 +111,7 @@ func TestSwallowedToolErrorVoidsTheVote(t *testing.T) {
 func TestSameWorldLetsBranchesExplore(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{})
 	step := calling(client.Tool[int, int]{Name: "page", Func: func(_ ctx, n int) (int, error) { return n, nil }}, func(i int) int { return i })
-	refusal(t, fails(t, client.Voted(run, step)), diverged)
+	_ = refusal(t, fails(t, client.Voted(run, step)), diverged)
 	step.Rules.History = client.SameWorld
 	commits(t, client.Voted(run, step), "a")
 }

@@ -71,7 +71,7 @@ func TestVoteRefuses(t *testing.T) {
 func TestVoteTally(t *testing.T) {
 	c := connect(t, daemontest.Start(t).Addr, client.Options{})
 	result, err := c.Vote(t.Context(), samples("a", "b", "b", "c", "b"), client.Rules{Quorum: &pb.Quorum{Seats: 4}})
-	refusal(t, err, pb.FindingCode_FINDING_CODE_NO_QUORUM)
+	_ = refusal(t, err, pb.FindingCode_FINDING_CODE_NO_QUORUM)
 	want(t, "tally", fmt.Sprint(result.Tally), "[{b 3} {a 1} {c 1}]")
 }
 

@@ -22,7 +22,7 @@ type refresher struct {
 	shownNow   []*state
 }
 
-func (r *refresher) recycled() refresher {
+func (r *refresher) recycledRefresher() refresher {
 	return refresher{
 		outdated:   [2]queue{slab.Emptied(r.outdated[verdicts]), slab.Emptied(r.outdated[trails])},
 		considered: slab.Emptied(r.considered),

@@ -64,7 +64,7 @@ func (s *Session) recycle() {
 	s.store.Recycle()
 	*s = Session{
 		arbiter: s.arbiter, offers: s.offers, store: s.store,
-		states: slab.Emptied(s.states), firstStates: slab.Emptied(s.firstStates), refresher: s.refresher.recycled(),
+		states: slab.Emptied(s.states), firstStates: slab.Emptied(s.firstStates), refresher: s.recycledRefresher(),
 	}
 }
 
