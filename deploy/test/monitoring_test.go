@@ -38,7 +38,7 @@ func TestEachAlertIsTestedAndHasARunbookEntry(t *testing.T) {
 func TestTheDashboardFitsGrafanasModel(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
 	check := func(text string) error {
-		var model dashboard.Dashboard
+		var model dashboard.Dashboard //nolint:staticcheck // Its successor cannot be read before Grafana 12.
 		must(t, json.Unmarshal([]byte(text), &model))
 		must(t, model.Validate())
 		// The model drops what it does not know. Its own strict decoder does not look into field configs.
