@@ -2,6 +2,7 @@ import subprocess
 import threading
 
 import pytest
+from langchain_core.tools import tool
 
 from arbiterd import Arbiter
 from support import ROOT, Daemon
@@ -52,3 +53,19 @@ def hang():
     over = threading.Event()
     yield lambda *_: over.wait()
     over.set()
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def refund(paid):
+    @tool
+    def refund(amount: int, currency: str = "EUR") -> str:
+        """Pays the customer."""
+        paid.append(amount)
+        return "receipt"
+
+    return refund

@@ -8,6 +8,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 
 
 class Model(BaseChatModel):
@@ -44,3 +45,15 @@ def graph_of(node, **options):
 
 def asking(model):
     return lambda state: {"answer": model.invoke("question").content}
+
+
+def agent(model, tools):
+    graph = StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_node("tools", ToolNode(tools, handle_tool_errors=True))
+    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    return graph.compile()
+
+
+def by_turn(*moves):
+    return Model(lambda messages: moves[sum(isinstance(m, AIMessage) for m in messages)](messages))

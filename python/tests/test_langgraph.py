@@ -142,6 +142,12 @@ def test_pydantic_state_is_copied_for_each_branch(arb):
     assert app.invoke({"items": ["milk"]}) == {"items": ["milk", "tea"]}
 
 
+def test_state_may_have_cycles(arb):
+    tree = {"children": []}
+    tree["children"].append({"parent": tree})
+    assert graph_of(arb.voted(asking(Model("42")))).invoke({"answer": tree})["answer"] == "42"
+
+
 def test_the_store_shows_a_branch_only_its_own_writes(arb):
     store, model = InMemoryStore(), Model("lie", "truth")
     for key in ("kept", "gone"):
@@ -177,7 +183,7 @@ def test_only_the_winner_reaches_the_stream(arb):
 def test_a_subgraph_leaves_no_checkpoints_of_its_branches(arb):
     saver = InMemorySaver()
     app = graph_of(arb.voted(graph_of(asking(Model("lie", "truth")))), checkpointer=saver)
-    assert app.invoke({}, THREAD)["answer"] == "truth"
+    assert app.invoke({}, THREAD, durability="sync")["answer"] == "truth"
     assert {each.config["configurable"]["checkpoint_ns"] for each in saver.list(None)} == {""}
 
 

@@ -6,41 +6,12 @@ from typing import Annotated
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import InjectedStore, ToolNode, tools_condition
+from langgraph.prebuilt import InjectedStore
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
-from models import Model, calling, graph_of
+from models import Model, agent, by_turn, calling, graph_of
 
 from arbiterd import Arbiter, EffectFailed, UsageError
-
-
-@pytest.fixture
-def paid():
-    return []
-
-
-@pytest.fixture
-def refund(paid):
-    @tool
-    def refund(amount: int, currency: str = "EUR") -> str:
-        """Pays the customer."""
-        paid.append(amount)
-        return "receipt"
-
-    return refund
-
-
-def agent(model, tools):
-    graph = StateGraph(MessagesState)
-    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
-    graph.add_node("tools", ToolNode(tools, handle_tool_errors=True))
-    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
-    return graph.compile()
-
-
-def by_turn(*moves):
-    return Model(lambda messages: moves[sum(isinstance(m, AIMessage) for m in messages)](messages))
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

@@ -149,6 +149,30 @@ def test_an_effect_may_not_hide_its_arguments(run):
         run.step("s", script(lambda r: r.effect(lambda: None)))
 
 
+def test_an_effect_acts_on_the_object_that_it_was_given(run):
+    ledger = []
+    run.step("s", script(lambda r: r.effect(list.append, ledger, 5)))
+    assert ledger == [5]
+
+
+def test_an_effects_arguments_may_not_change_after_it_is_proposed(run):
+    def reuse(recorder):
+        payload = {"amount": 1}
+        recorder.effect(repr, payload)
+        payload["amount"] = 900
+
+    with pytest.raises(UsageError, match="changed after"):
+        run.step("s", script(reuse))
+
+
+def test_branches_cannot_share_a_cursor(run):
+    def earlier_refunds():
+        return {"rows": (row for row in ["R-1"])}
+
+    with pytest.raises(UsageError, match="cannot share a generator"):
+        run.step("s", script(lambda r: list(r.call(earlier_refunds)["rows"])))
+
+
 def note(value):
     def move(recorder):
         seen = recorder.store.get("notes", [])

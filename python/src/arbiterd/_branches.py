@@ -131,7 +131,7 @@ class Branches:
         if not trace.effects:
             return value
         # Effects are compared exactly whatever the match, and this form is valid under all three.
-        effects = digest(canonical([effect.key for effect in trace.effects]))
+        effects = digest(canonical([effect.voted_key() for effect in trace.effects]))
         return f'[{value or "null"},"{effects}"]'
 
     def _report(self, attempt: Attempt) -> None:

@@ -10,7 +10,7 @@ import pathlib
 import re
 import uuid
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any, TypeVar, cast
 
@@ -33,7 +33,18 @@ def canonical(
     An object that cannot be looked into is an error or, with `by_identity`, equal only to itself.
     """
 
+    within: list[int] = []
+
     def spell(part: Any) -> str:
+        if id(part) in within:
+            return f'"<cycle {within.index(id(part))}>"'
+        within.append(id(part))
+        try:
+            return spell_viewed(part)
+        finally:
+            within.pop()
+
+    def spell_viewed(part: Any) -> str:
         part = view(part) if view else part
         if isinstance(part, enum.Enum):
             return spell(part.value)
@@ -107,6 +118,9 @@ def private_copy(value: T) -> T:
     try:
         return copy.deepcopy(value)
     except TypeError:
+        if isinstance(value, Iterator | AsyncIterator):
+            kind = type(value).__name__
+            raise UsageError(f"branches cannot share a {kind}, as one would use it up: give a list") from None
         if isinstance(value, dict):
             return cast(T, {key: private_copy(item) for key, item in value.items()})
         if type(value) in (list, tuple):

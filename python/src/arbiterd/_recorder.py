@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any, ParamSpec, TypeVar, cast
 
-from arbiterd._canonical import call_key, private_copy
+from arbiterd._canonical import call_key
 from arbiterd._errors import UsageError
 from arbiterd._memo import Answer
 from arbiterd._options import StepOptions
@@ -56,13 +56,17 @@ class Recorder:
         """Proposes a call. It is part of the branch's vote, and the winner's runs once, after COMMIT."""
         if isinstance(tool, functools.partial) or _name(tool) == "<lambda>":
             raise UsageError("a lambda or partial hides its arguments from the vote: use effect(tool, *args)")
-        call = call_key(_name(tool), _arguments(tool, args, kwargs), self._options.unvoted)
         # Two functions of one name, such as one method of two accounts, are different effects.
         identity = self._effects_seen.setdefault(tool, id(tool))
-        run = functools.partial(tool, *private_copy(args), **private_copy(kwargs))
+
+        def spell() -> str:
+            return (
+                f"{identity}:{call_key(_name(tool), _arguments(tool, args, kwargs), self._options.unvoted)}"
+            )
+
+        effect = Effect(_name(tool), spell, functools.partial(tool, *args, **kwargs))
         with self._trace.open():
-            self._trace.keep_alive(args, kwargs)
-            self._trace.effects.append(Effect(f"{identity}:{call}", _name(tool), run))
+            self._trace.effects.append(effect)
 
     def _question(self, tool: Callable[..., Any], args: Any, kwargs: Any) -> tuple[str, Any]:
         self._trace.keep_alive(args, kwargs)

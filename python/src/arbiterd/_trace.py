@@ -4,21 +4,25 @@ import contextlib
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import digest, private_copy
-from arbiterd._errors import EffectFailed
+from arbiterd._errors import EffectFailed, UsageError
 from arbiterd._host import Signal
 from arbiterd._memo import Answer, Memo
 
 
-@dataclass(frozen=True)
 class Effect:
-    key: str
-    name: str
-    run: Callable[..., Any]
+    """It holds its arguments themselves, as one may be the very thing that it is to change."""
+
+    def __init__(self, name: str, spell: Callable[[], str], run: Callable[..., Any]) -> None:
+        self.name, self.key, self.run, self._spell = name, spell(), run, spell
+
+    def voted_key(self) -> str:
+        if self._spell() != self.key:
+            raise UsageError(f"an argument of {self.name} changed after the call was proposed: pass a copy")
+        return self.key
 
 
 def run_effects(node_id: str, effects: Sequence[Effect], run: Callable[[Effect], Any]) -> list[Any]:

@@ -12,6 +12,7 @@ from langgraph._internal import _constants as keys
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.pregel._algo import LazyAtomicCounter
 
+from arbiterd._canonical import digest
 from arbiterd._errors import UsageError
 from arbiterd._recorder import Recorder
 from arbiterd._trace import Effect, Trace
@@ -25,11 +26,13 @@ class Branch:
     recorder: Recorder
     store: Overlay | None
     update: Any = None
-    effects: list[Effect] = field(default_factory=list)
+    configurable: dict[str, Any] = field(default_factory=dict)
+    held: dict[object, list[tuple[int, Effect, str]]] = field(default_factory=dict)
+    """The effects of each model response: their place in it, and their placeholders."""
     chunks: list[Any] = field(default_factory=list)
     """What it gave to the stream writer."""
-    turns: dict[str, int] = field(default_factory=dict)
-    """For each tool-call id, the model response that asked for it."""
+    turns: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each tool-call id, the model response that asked for it and its place there."""
     observed: set[str] = field(default_factory=set)
     """Ids of the tool calls that are in its history or among its effects."""
     misuse: UsageError | None = None
@@ -38,6 +41,25 @@ class Branch:
     def trace(self) -> Trace:
         return self.recorder._trace
 
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """By placeholder, in the order asked for, whichever thread of a ToolNode came first."""
+        turns = (sorted(turn, key=lambda held: held[0]) for turn in self.held.values())
+        return {placeholder: effect for turn in turns for _, effect, placeholder in turn}
+
+    def hold(self, effect: Effect, call_id: str | None) -> str:
+        """Adds an effect to the vote, and returns what stands for its result until it has run."""
+        turn, place = self.turns.get(call_id or "", (object(), 0))
+        with self.trace.open():
+            repeats = sum(each.key == effect.key for each in self.effects.values())
+            number = digest(f"{repeats}{effect.key}")[:8]
+            placeholder = (
+                f"{effect.name} is accepted as action {number}, and will be carried out after this step."
+            )
+            self.held.setdefault(turn, []).append((place, effect, placeholder))
+            self.observed.update([call_id] if call_id else [])
+        return placeholder
+
     def refuse(self, message: str) -> NoReturn:
         # Kept as well, since a ToolNode may turn the exception into a message for the model.
         self.misuse = UsageError(message)
@@ -45,7 +67,10 @@ class Branch:
 
     def config(self, outer: RunnableConfig) -> RunnableConfig:
         """The node's config, less every way to write to the graph, its checkpoints or its stream."""
-        shared = {key: each for key, each in outer["configurable"].items() if key != keys.CONFIG_KEY_STREAM}
+        dropped = (keys.CONFIG_KEY_STREAM, keys.CONFIG_KEY_DURABILITY)
+        self.configurable = shared = {
+            k: each for k, each in outer["configurable"].items() if k not in dropped
+        }
         pad: PregelScratchpad = shared[keys.CONFIG_KEY_SCRATCHPAD]
         private = {
             keys.CONFIG_KEY_RUNTIME: shared[keys.CONFIG_KEY_RUNTIME].override(

@@ -27,9 +27,9 @@ from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._models import Listener, bypass_caches, listener
 from arbiterd.langgraph._review import escalate, ruling
 from arbiterd.langgraph._store import Overlay
-from arbiterd.langgraph._tools import Toolbox, note_private_use, placeholder, toolbox
+from arbiterd.langgraph._tools import Toolbox, note_private_use, toolbox
 from arbiterd.langgraph._trail import this_trail
-from arbiterd.langgraph._updates import messages_in, rewritten, spelled
+from arbiterd.langgraph._updates import messages_in, rewritten, spelled, with_results
 
 _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
 
@@ -99,24 +99,15 @@ class Gate:
             for reply in replies:
                 branch.recorder.sample(transcript_id(reply))
         answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
-        results = {
-            id(reply): [
-                self._box.queue(branch, self._box.effects[call["name"]], call["args"], call["id"])
-                for call in reply.tool_calls
-                if call["name"] in self._box.effects and call["id"] not in answered
-            ]
-            for reply in replies
-        }
-        if any(results.values()):
-            branch.update = rewritten(
-                branch.update, lambda part: [part, *results[id(part)]] if id(part) in results else None
-            )
+        results = self._box.hold_unanswered(branch, replies, answered | branch.observed)
+        branch.update = rewritten(branch.update, lambda part: results.get(id(part)))
 
     def _ballot(self, branch: Branch) -> str:
         options = self._box.options
         voted = options.key(branch.update) if options.key else branch.update
         update = spelled(voted, options.unvoted, branch.observed)
-        return f'{{"update":{update},"effects":{canonical([effect.key for effect in branch.effects])}}}'
+        effects = canonical([effect.voted_key() for effect in branch.effects.values()])
+        return f'{{"update":{update},"effects":{effects}}}'
 
 
 def _carry_out(node_id: str, winner: Branch, host: Host) -> Any:
@@ -124,17 +115,10 @@ def _carry_out(node_id: str, winner: Branch, host: Host) -> Any:
         winner.store.apply()
     for chunk in winner.chunks:
         get_stream_writer()(chunk)
-    results = run_effects(
-        node_id, winner.effects, lambda effect: host.resolve(effect.run(asynchronous=bool(host.loop)))
-    )
-    real = {placeholder(i, effect.name): results[i] for i, effect in enumerate(winner.effects)}
-
-    def result_for(part: Any) -> list[Any] | None:
-        text = part.content if isinstance(part, ToolMessage) else part
-        return [real[text]] if isinstance(text, str) and text in real else None
-
+    effects, asynchronous = winner.effects, bool(host.loop)
+    results = run_effects(node_id, list(effects.values()), lambda each: host.resolve(each.run(asynchronous)))
     if any(isinstance(result, Command) for result in results):
         raise UsageError(
             f"an effect of {node_id!r} ran and returned a Command, which a voted node cannot apply"
         )
-    return rewritten(winner.update, result_for) if real else winner.update
+    return with_results(winner.update, dict(zip(effects, results, strict=True)))

@@ -33,7 +33,7 @@ class Listener(BaseCallbackHandler):
                 message = getattr(generation, "message", None)
                 recorder.sample(message)
                 turn = len(self._branch.trace.response_ids)
-                self._branch.turns.update({call.id: turn for call in tool_calls(message)})
+                self._branch.turns.update({call.id: (turn, i) for i, call in enumerate(tool_calls(message))})
 
 
 listener: ContextVar[Listener | None] = ContextVar("arbiterd_listener", default=None)

@@ -4,14 +4,12 @@ import contextlib
 import functools
 from collections.abc import Collection, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from arbiterd._canonical import call_key, private_copy
 from arbiterd._errors import UsageError
 from arbiterd._memo import Answer
 from arbiterd._options import StepOptions
@@ -19,6 +17,7 @@ from arbiterd._responses import whole_content
 from arbiterd._trace import Effect
 from arbiterd._values import listed, result_digest
 from arbiterd.langgraph._branch import Branch, current
+from arbiterd.langgraph._request import ToolRequest, own_settings
 
 
 class Toolbox:
@@ -30,25 +29,36 @@ class Toolbox:
         if both := self.reads.keys() & self.effects.keys():
             raise UsageError(f"{min(both)!r} is in both tools and effects")
 
-    def queue(self, branch: Branch, tool: BaseTool, tool_input: Any, call_id: str | None) -> Any:
-        """Adds an effect to the branch's vote, and returns what stands for its result until it has run."""
-        key = call_key(tool.name, _arguments(tool, tool_input, call_id), self.options.unvoted)
-        tool_input = private_copy(tool_input)
-        call = {"type": "tool_call", "name": tool.name, "args": tool_input, "id": call_id}
-        with branch.trace.open():
-            text = placeholder(len(branch.effects), tool.name)
-            run = functools.partial(_invoke, tool, call if call_id else tool_input)
-            branch.effects.append(Effect(key, tool.name, run))
-            branch.observed.update([call_id] if call_id else [])
-        note_private_use()
-        return ToolMessage(text, tool_call_id=call_id, name=tool.name) if call_id else text
+    def effect(self, request: ToolRequest) -> Effect:
+        request.validate()
+        return Effect(request.tool.name, lambda: request.key(self.options.unvoted), request.run)
+
+    def hold_unanswered(
+        self, branch: Branch, replies: list[AIMessage], answered: Collection[str]
+    ) -> dict[int, list[BaseMessage]]:
+        """Holds the effects that replies ask for and the node did not call.
+
+        Returns, by the id() of each such reply, the reply and its answers.
+        """
+        called = {effect.key for effect in branch.effects.values()}
+        completed: dict[int, list[BaseMessage]] = {}
+        for reply in {id(each): each for each in replies}.values():
+            for call in reply.tool_calls:
+                tool = self.effects.get(call["name"])
+                if tool is None or call["id"] in answered:
+                    continue
+                request = ToolRequest(tool, call["args"], call["id"], {})
+                if missing := request.not_injected():
+                    branch.refuse(
+                        f"{tool.name} needs {missing} injected: call it by a ToolNode inside the node"
+                    )
+                if (effect := self.effect(request)).key not in called:
+                    answer = request.answered(branch.hold(effect, call["id"]))
+                    completed.setdefault(id(reply), [reply]).append(answer)
+        return completed
 
 
 toolbox: ContextVar[Toolbox] = ContextVar("arbiterd_toolbox")
-
-
-def placeholder(index: int, name: str) -> str:
-    return f"{name} is accepted as action {index + 1}, and will be carried out after this step."
 
 
 def note_private_use() -> None:
@@ -64,11 +74,11 @@ def intercept_tools() -> None:
 
     @functools.wraps(run)
     def intercepted(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        call = _Call.inside_branch(tool, tool_input, kwargs.get("tool_call_id"))
+        call = _Call.inside_branch(tool, tool_input, kwargs)
         if call is None:
             return run(tool, tool_input, *args, **kwargs)
         if call.is_effect:
-            return call.queue()
+            return call.hold()
 
         def ask() -> Answer:
             with call.in_progress():
@@ -78,11 +88,11 @@ def intercept_tools() -> None:
 
     @functools.wraps(arun)
     async def aintercepted(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        call = _Call.inside_branch(tool, tool_input, kwargs.get("tool_call_id"))
+        call = _Call.inside_branch(tool, tool_input, kwargs)
         if call is None:
             return await arun(tool, tool_input, *args, **kwargs)
         if call.is_effect:
-            return call.queue()
+            return call.hold()
 
         async def ask() -> Answer:
             with call.in_progress():
@@ -93,26 +103,20 @@ def intercept_tools() -> None:
     BaseTool.run, BaseTool.arun = intercepted, aintercepted  # type: ignore[method-assign, assignment]
 
 
-@dataclass
 class _Call:
-    branch: Branch
-    tool: BaseTool
-    tool_input: Any
-    call_id: str | None
-    shareable: bool = True
-
-    def __post_init__(self) -> None:
-        self.box = toolbox.get()
-        self.trace = self.branch.trace
-        self.is_effect = self.tool.name in self.box.effects
-        self.turn = self.branch.turns.get(self.call_id or "")
+    def __init__(self, branch: Branch, request: ToolRequest) -> None:
+        self.branch, self.request, self.trace, self.box = branch, request, branch.trace, toolbox.get()
+        self.is_effect = request.tool.name in self.box.effects
+        self.turn = branch.turns.get(request.call_id or "", (None,))[0]
+        self.shareable = True
 
     @classmethod
-    def inside_branch(cls, tool: BaseTool, tool_input: Any, call_id: str | None) -> "_Call | None":
+    def inside_branch(cls, tool: BaseTool, tool_input: Any, keywords: dict[str, Any]) -> "_Call | None":
         branch = current.get()
         if branch is None:
             return None
-        call = cls(branch, tool, tool_input, call_id)
+        settings = own_settings(keywords.get("config"), branch.configurable)
+        call = cls(branch, ToolRequest(tool, tool_input, keywords.get("tool_call_id"), settings))
         if call.is_effect:
             return call
         if _reading.get():
@@ -124,18 +128,19 @@ class _Call:
             )
         return call
 
-    def queue(self) -> Any:
-        return self.box.queue(self.branch, self.tool, self.tool_input, self.call_id)
+    def hold(self) -> Any:
+        note_private_use()
+        return self.request.answered(self.branch.hold(self.box.effect(self.request), self.request.call_id))
 
     def question(self) -> tuple[str, Any]:
-        try:
-            arguments = _arguments(self.tool, self.tool_input, self.call_id)
-        except ValueError:  # The tool reports invalid input in its own way, once it is called.
-            arguments = _without_injected(self.tool, self.tool_input)
-        self.trace.keep_alive(self.tool, arguments)
-        injected = _without_injected(self.tool, self.tool_input) != self.tool_input
-        memoize = self.box.options.memoize and not injected
-        return call_key(self.tool.name, arguments), (id(self.tool), bool(self.call_id)) if memoize else None
+        request = self.request
+        with contextlib.suppress(
+            ValueError
+        ):  # The tool reports invalid input in its own way, once it is called.
+            request.validate()
+        self.trace.keep_alive(request)
+        memoize = self.box.options.memoize and not request.has_injected()
+        return request.key(), (id(request.tool), bool(request.call_id)) if memoize else None
 
     @contextlib.contextmanager
     def in_progress(self) -> Iterator[None]:
@@ -154,29 +159,13 @@ class _Call:
 
     def addressed(self, result: Any) -> Any:
         """A shared result answers this branch's call, whichever branch fetched it."""
-        if isinstance(result, ToolMessage) and self.call_id:
-            result.tool_call_id = self.call_id
-            self.branch.observed.add(self.call_id)
+        if isinstance(result, ToolMessage) and self.request.call_id:
+            result.tool_call_id = self.request.call_id
+            self.branch.observed.add(self.request.call_id)
         return result
 
 
 _reading: ContextVar[_Call | None] = ContextVar("arbiterd_tool_call", default=None)
-
-
-def _arguments(tool: BaseTool, tool_input: Any, call_id: str | None) -> Any:
-    """The model's arguments as the tool will get them: validated, and with defaults."""
-    copied = dict(tool_input) if isinstance(tool_input, dict) else tool_input
-    arguments = _without_injected(tool, tool._parse_input(copied, call_id))
-    return arguments if isinstance(arguments, dict) else {next(iter(tool.args), ""): arguments}
-
-
-def _without_injected(tool: BaseTool, tool_input: Any) -> Any:
-    return tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input
-
-
-def _invoke(tool: BaseTool, tool_input: Any, *, asynchronous: bool) -> Any:
-    only_async = getattr(tool, "func", True) is None
-    return tool.ainvoke(tool_input) if asynchronous or only_async else tool.invoke(tool_input)
 
 
 def _by_name(option: str, tools: Collection[Any]) -> dict[str, BaseTool]:

@@ -1,11 +1,12 @@
 """Reading and completing the updates that nodes return."""
 
-import dataclasses
+import copy
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
-from langgraph.types import Command, Send
+from langgraph.types import Send
 
 from arbiterd._canonical import canonical, fields_of, parsed
 from arbiterd._responses import answer_of
@@ -15,12 +16,14 @@ def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> 
     """What a vote compares. Ids are left out, and so are the tool exchanges in `observed`."""
 
     def is_history(part: Any) -> bool:
+        part = _as_message(part)
         if isinstance(part, ToolMessage):
             return part.tool_call_id in observed
         calls = part.tool_calls if isinstance(part, AIMessage) else []
         return bool(calls) and all(call["id"] in observed for call in calls)
 
     def view(part: Any) -> Any:
+        part = _as_message(part)
         if isinstance(part, list):
             return [item for item in part if not is_history(item)]
         if isinstance(part, RemoveMessage):
@@ -35,22 +38,71 @@ def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> 
 
 
 def messages_in(value: Any) -> Iterator[BaseMessage]:
-    if isinstance(value, BaseMessage):
-        yield value
-        return
-    parts = value if isinstance(value, Mapping | list | tuple) else fields_of(value) or ()
-    for part in parts.values() if isinstance(parts, Mapping) else parts:
-        yield from messages_in(part)
+    found: list[BaseMessage] = []
+
+    def collect(part: Any) -> list[Any] | None:
+        if not isinstance(message := _as_message(part), BaseMessage):
+            return None
+        found.append(message)
+        return [part]
+
+    rewritten(value, collect)
+    return iter(found)
 
 
-def rewritten(value: Any, replace: Callable[[Any], list[Any] | None]) -> Any:
-    """The update with each part that `replace` has other parts for swapped for them."""
+def with_results(update: Any, results: Mapping[str, Any]) -> Any:
+    """The update with each effect's placeholder replaced by what the effect returned."""
+
+    def filled(part: Any) -> list[Any] | None:
+        if isinstance(part, BaseMessage) and isinstance(part.content, str):
+            result = results.get(part.content)
+            if isinstance(part, ToolMessage) and isinstance(result, ToolMessage):
+                return [result]
+            text = in_text(part.content)
+            return [part if text == part.content else part.model_copy(update={"content": text})]
+        if isinstance(part, str):
+            result = results[part] if part in results else in_text(part)
+            return [result.content if isinstance(result, ToolMessage) else result]
+        return None
+
+    def in_text(text: str) -> str:
+        for placeholder, result in results.items():
+            if placeholder in text:
+                said = result.content if isinstance(result, ToolMessage) else result
+                text = text.replace(
+                    placeholder, said if isinstance(said, str) else json.dumps(said, default=str)
+                )
+        return text
+
+    return rewritten(update, filled) if results else update
+
+
+def rewritten(value: Any, replace: Callable[[Any], list[Any] | None], within: tuple[int, ...] = ()) -> Any:
+    """Swaps each part for the parts that `replace` has for it. Only what holds a change is copied."""
     if (parts := replace(value)) is not None:
         return parts[0] if len(parts) == 1 else parts
-    if type(value) is dict:
-        return {key: rewritten(item, replace) for key, item in value.items()}
+    if isinstance(value, BaseMessage) or id(value) in within:
+        return value
+    within = (*within, id(value))
     if type(value) in (list, tuple):
-        return type(value)(new for item in value for new in replace(item) or [rewritten(item, replace)])
-    if isinstance(value, Command):
-        return dataclasses.replace(value, update=rewritten(value.update, replace))
-    return value
+        items = [new for item in value for new in replace(item) or [rewritten(item, replace, within)]]
+        return value if list(map(id, items)) == list(map(id, value)) else type(value)(items)
+    fields = value if isinstance(value, dict) else fields_of(value) or {}
+    changed = {
+        name: new for name, old in fields.items() if (new := rewritten(old, replace, within)) is not old
+    }
+    if not changed:
+        return value
+    if isinstance(value, dict):
+        return value | changed
+    clone = copy.copy(value)
+    for name, new in changed.items():
+        object.__setattr__(clone, name, new)
+    return clone
+
+
+def _as_message(part: Any) -> Any:
+    """A tool's answer may be written as a dict."""
+    if isinstance(part, dict) and part.get("role") == "tool" and "tool_call_id" in part:
+        return ToolMessage(part.get("content", ""), tool_call_id=part["tool_call_id"])
+    return part
