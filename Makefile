@@ -1,15 +1,18 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
-TESTFLAGS ?=
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-mutants test-exhaustive test-python test-failover test-deploy test-image soak demo bench lint generate
+.PHONY: build test test-race test-mutants test-exhaustive test-python test-failover test-deploy test-image soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 test:
-	go test $(TESTFLAGS) ./...
+	go test ./...
+
+# GOFLAGS also reaches the daemon that the tests build.
+test-race:
+	GOFLAGS=-race go test ./client ./cmd/arbiterd $(addprefix ./internal/,decisionlog memory metrics secrets server)
 
 test-python:
 	python/check

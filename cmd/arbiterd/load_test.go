@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -40,6 +41,9 @@ func wantPeakBelow(t *testing.T, d *daemontest.Daemon, mebibytes int) {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("resident memory is read from /proc")
+	}
+	if strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+		t.Skip("the race detector multiplies the daemon's memory")
 	}
 	peak := must(d.PeakResidentBytes()) >> 20
 	t.Logf("peak resident memory: %d MiB", peak)

@@ -45,7 +45,10 @@ func Start(t testing.TB, args ...string) *Daemon {
 	}
 	t.Cleanup(func() {
 		d.Kill()
-		if logs := d.Logs(); t.Failed() {
+		logs := d.Logs()
+		if _, report, raced := strings.Cut(logs, "WARNING: DATA RACE"); raced {
+			t.Errorf("a data race in arbiterd:%s", report)
+		} else if t.Failed() {
 			t.Logf("arbiterd's log ends:\n%s", logs[max(0, len(logs)-4096):])
 		}
 	})

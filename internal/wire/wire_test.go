@@ -125,7 +125,7 @@ func TestTheEstimateIsCloseToTheHeapUsed(t *testing.T) {
 		"nodes":        `{"nodes": [` + many(`{"given": {}, "quorum": {}, "max_faults": 1}`) + `]}`,
 		"branches":     `{"branches": [` + many(`{"latency": "1s"}`) + `]}`,
 		"observations": `{"branches": [{"history": {"observations": [` + many("{}") + `]}}]}`,
-		"strings":      `{"nodes": [{"depends_on": [` + many(`"ab"`) + `]}]}`,
+		"strings":      `{"nodes": [{"depends_on": [` + many(`"research"`) + `]}]}`,
 	} {
 		for format, c := range map[string]struct {
 			decode func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, error)
