@@ -94,6 +94,7 @@ func TestMalformedDataIsTheCallersFault(t *testing.T) {
 	}{
 		{frame(0, badText), "identity", "branches[0].value: not valid UTF-8"},
 		{frame(0, valid[:len(valid)-1]), "identity", "malformed"},
+		{frame(0, []byte("\x02\x00\x1a\x01\xff")), "identity", "malformed"}, // field number 0, then a broken branch
 		{frame(0, valid)[:20], "identity", "cut short"},
 		{frame(0, valid)[:5], "identity", "cut short"},
 		{frame(0, valid)[:3], "identity", "cut short"},

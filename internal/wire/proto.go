@@ -114,12 +114,15 @@ func consumeField(data []byte) (number protowire.Number, kind protowire.Type, co
 
 // consumeShortField is consumeField for most fields, whose tag and length take a byte each. For others size is 0.
 func consumeShortField(data []byte) (number protowire.Number, kind protowire.Type, content []byte, size int) {
-	if len(data) < 2 || data[0]&0x87 != byte(protowire.BytesType) || data[1] >= 0x80 || int(data[1])+2 > len(data) {
+	if len(data) < 2 || !isShortTag(data[0]) || data[1] >= 0x80 || int(data[1])+2 > len(data) {
 		return 0, 0, nil, 0
 	}
 	size = int(data[1]) + 2
 	return protowire.Number(data[0] >> 3), protowire.BytesType, data[2:size], size
 }
+
+// isShortTag reports whether b is the whole tag of a length-delimited field. The number 0 is malformed.
+func isShortTag(b byte) bool { return b&0x87 == byte(protowire.BytesType) && b>>3 != 0 }
 
 // elementsIn returns 1, but for a packed list of varints.
 func elementsIn(f *field, kind protowire.Type, content []byte) int {

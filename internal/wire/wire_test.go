@@ -108,6 +108,19 @@ func TestBinaryErrorsNameTheField(t *testing.T) {
 	wantRefusal(t, err, "", "malformed")
 }
 
+// Numbering the faulty element parses the fields before it again, which must go as it did the first time.
+func TestAFaultIsLocatedAfterAnyShortField(t *testing.T) {
+	faultyBranch := []byte("\x1a\x01\xff")
+	for tag := range 256 {
+		for length := range 256 {
+			data := slices.Concat([]byte{byte(tag), byte(length)}, make([]byte, length), faultyBranch)
+			agreeWithUnmarshal(t, data)
+		}
+	}
+	_, err := binaryCall(slices.Concat([]byte("\x02\x00"), faultyBranch), &defaults, unbounded)
+	wantRefusal(t, err, "", "malformed")
+}
+
 func TestNothingIsDecodedWithoutMemory(t *testing.T) {
 	full := errors.New("full")
 	req, err := binaryCall(must(proto.Marshal(parse(`{"workflow": "w"}`))), &defaults, func(int) error { return full })
@@ -151,23 +164,29 @@ func liveHeap() int {
 	return int(stats.HeapAlloc)
 }
 
-// FuzzCall holds any decoder to proto.Unmarshal's results.
-func FuzzCall(f *testing.F) {
-	f.Add(must(proto.Marshal(parse(string(typical())))))
-	f.Add([]byte("\x1a\x04\x22\x02\xc3\x28"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		want := &pb.ArbitrateRequest{}
+// agreeWithUnmarshal holds the decoders of calls and of streams to proto.Unmarshal's results.
+func agreeWithUnmarshal(t *testing.T, data []byte) {
+	t.Helper()
+	check := func(got proto.Message, err error) {
+		want, known := got.ProtoReflect().New().Interface(), got.ProtoReflect().New().Interface()
 		wantErr := proto.Unmarshal(data, want)
-		got, err := binaryCall(data, &defaults, unbounded)
 		if err == nil && (wantErr != nil || !proto.Equal(got, want)) {
-			t.Fatalf("got %v; want %v, %v", got, want, wantErr)
+			t.Fatalf("%x: got %v; want %v, %v", data, got, want, wantErr)
 		}
 		// Only unknown fields, which the rules refuse anyway, may be refused early.
-		known := &pb.ArbitrateRequest{}
 		if err != nil && (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, known) == nil && proto.Equal(known, want) {
-			t.Fatalf("refused a valid message: %v", err)
+			t.Fatalf("%x: refused a valid message: %v", data, err)
 		}
-	})
+	}
+	check(binaryCall(data, &defaults, unbounded))
+	check(wire.StreamMessage(data, &defaults, unbounded))
+}
+
+func FuzzBinary(f *testing.F) {
+	f.Add(must(proto.Marshal(parse(string(typical())))))
+	f.Add([]byte("\x1a\x04\x22\x02\xc3\x28"))
+	f.Add([]byte("\x02\x0200\x22\x070000000"))
+	f.Fuzz(agreeWithUnmarshal)
 }
 
 func FuzzJSONCall(f *testing.F) {
