@@ -12,16 +12,16 @@ test:
 
 # GOFLAGS also reaches the daemon that the tests build.
 test-race:
-	GOFLAGS=-race go test ./client ./cmd/arbiterd $(addprefix ./internal/,decisionlog memory metrics secrets server)
+	GOFLAGS=-race go test ./client ./cmd/arbiterd ./internal/metrics ./internal/server/...
 
 test-python:
 	python/check
 
 test-exhaustive:
-	go test -v -timeout 1h ./internal/exhaustive -whole
+	go test -v -timeout 1h ./test/exhaustive -whole
 
 test-mutants:
-	go test -count 1 -tags mutation ./internal/mutation
+	go test -count 1 -tags mutation ./test/mutation
 
 test-deploy: build
 	deploy/test/check
@@ -33,7 +33,7 @@ test-failover:
 	client/test-failover
 
 soak: build
-	go run ./internal/soak --duration $(SOAK_DURATION)
+	go run ./test/soak --duration $(SOAK_DURATION)
 
 demo: build
 	@go run ./examples/demo --daemon bin/arbiterd

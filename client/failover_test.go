@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/merge-arbiter/arbiterd/client"
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 const routes = `

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 const module = "github.com/merge-arbiter/arbiterd"

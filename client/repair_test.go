@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/merge-arbiter/arbiterd/client"
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func echo(of *client.Node[string]) func(ctx, branch) (string, error) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/merge-arbiter/arbiterd/client"
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 // shadowed votes and runs two steps that a gate would refuse, and returns what the Shadow function got.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/resolver/manual"
 
 	"github.com/merge-arbiter/arbiterd/client"
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func samples(values ...string) []client.Answer {

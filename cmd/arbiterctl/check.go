@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/decider"
-	"github.com/merge-arbiter/arbiterd/internal/picture"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/picture"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/render"
-	"github.com/merge-arbiter/arbiterd/internal/requestfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

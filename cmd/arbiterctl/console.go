@@ -7,9 +7,9 @@ import (
 	"iter"
 	"os"
 
+	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/requestfile"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/merge-arbiter/arbiterd/internal/evaluate"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/evaluate"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/render"
 )
 
 type evaluateCommand struct {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/replay"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/render"
-	"github.com/merge-arbiter/arbiterd/internal/replay"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 )
 
 type replayCommand struct {

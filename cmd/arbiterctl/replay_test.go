@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func TestReplayOfADaemonsLog(t *testing.T) {
@@ -28,7 +28,7 @@ func TestReplayOfADaemonsLog(t *testing.T) {
 }
 
 func TestReplayOfRotatedAndDamagedFiles(t *testing.T) {
-	lines := strings.SplitAfter(readFile(t, "../../internal/decisionlog/testdata/format-1.jsonl"), "\n")
+	lines := strings.SplitAfter(readFile(t, "../../internal/server/decisionlog/testdata/format-1.jsonl"), "\n")
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	if _, err := packer.Write([]byte(lines[0] + lines[1])); err != nil || packer.Close() != nil {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 // selfSigned returns a certificate for arbiter.test that is its own authority, and its key.

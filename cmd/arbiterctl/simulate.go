@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/simulate"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/render"
-	"github.com/merge-arbiter/arbiterd/internal/simulate"
 )
 
 const (

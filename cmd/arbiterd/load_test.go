@@ -21,8 +21,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func gzipped(data []byte) []byte {

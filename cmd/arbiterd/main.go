@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server"
+	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
 const (

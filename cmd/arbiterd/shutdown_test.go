@@ -10,7 +10,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func TestShutdownFinishesCallsAndEndsStreamsBetweenMessages(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
-	"github.com/merge-arbiter/arbiterd/internal/decider"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func main() {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/merge-arbiter/arbiterd/internal/render"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/casetest"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/casetest"
 )
 
 // FuzzRequest holds any bytes to this: a clear refusal, or one decision whatever the order and the way of sending.

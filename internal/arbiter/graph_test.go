@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/casetest"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/casetest"
 )
 
 func chain(length, replicas int) *pb.ArbitrateRequest {

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/casetest"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/casetest"
 )
 
 // shared serves every test, so that calls run in sessions that other evidence has been through.

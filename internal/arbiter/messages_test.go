@@ -7,8 +7,8 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/merge-arbiter/arbiterd/internal/casetest"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/casetest"
 )
 
 func samples(t *testing.T, values ...string) *pb.ArbitrateRequest {

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
-	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 )
 
 func (s *server) openDecisionLog() (err error) {

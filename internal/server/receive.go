@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/memory"
-	"github.com/merge-arbiter/arbiterd/internal/wire"
+	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 )
 
 const (

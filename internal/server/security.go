@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/secrets"
+	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
 var errUnauthenticated = refuse(metrics.Unauthenticated, codes.Unauthenticated,

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
 // responseFactor is a response's memory, as a struct and encoded, as a multiple of its encoded size.

@@ -21,10 +21,10 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
-	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/secrets"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
 // reloadEvery is how often the credential files are read.

@@ -1,0 +1,46 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/printable"
+)
+
+// Text describes the change in two lines.
+func (c Change) Text(file string, line int) string {
+	head := fmt.Sprintf("%s:%d: %s: %s -> %s", file, line, c.After.GetNodeId(), render.Outcome(c.Before), render.Outcome(c.After))
+	if reasons := render.Reasons(c.After); len(reasons) > 0 {
+		head += " (" + strings.Join(reasons, ", ") + ")"
+	}
+	origin := fmt.Sprintf("  %s, workflow %s, decision %s", c.Time.Format(time.RFC3339), cmp.Or(c.Workflow, "unnamed"), c.Before.GetDecisionId())
+	return printable.Text(head) + "\n" + printable.Text(origin) + "\n"
+}
+
+// JSON describes the change in one line.
+func (c Change) JSON(file string, line int) (string, error) {
+	before, err := render.ProtoJSON(c.Before)
+	if err != nil {
+		return "", err
+	}
+	after, err := render.ProtoJSON(c.After)
+	if err != nil {
+		return "", err
+	}
+	return render.JSONLine(map[string]any{"file": file, "line": line, "time": c.Time, "workflow": c.Workflow, "before": before, "after": after})
+}
+
+func (t Totals) String() string {
+	text := fmt.Sprintf("Replayed %s from %s and %s: %d would change.\n",
+		render.Count(t.Decisions, "decision"), render.Count(t.Calls, "call"), render.Count(t.Streams, "stream"), t.Changed)
+	for _, transition := range render.Commonest(t.Transitions) {
+		text += fmt.Sprintf("%8d  %s\n", t.Transitions[transition], transition)
+	}
+	if t.Skipped > 0 {
+		text += fmt.Sprintf("Skipped %s whose evidence is incomplete or refused.\n", render.Count(t.Skipped, "decision"))
+	}
+	return text
+}

@@ -1,0 +1,65 @@
+package secrets_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
+)
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tokens")
+	for _, text := range []string{"one\ntwo\n", "one\ntwo", "\uFEFFone\r\ntwo\r\n", "# team\n\n  one \t\n\ntwo\n\n"} {
+		tokens, err := secrets.LoadTokens(write(t, path, text))
+		if err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		for header, want := range map[string]bool{"Bearer one": true, "Bearer two": true, "Bearer ": false, "Bearer # team": false, "Bearer ONE": false} {
+			if tokens.Accepts(header) != want {
+				t.Errorf("%q: accepts %q: %v", text, header, !want)
+			}
+		}
+	}
+	for _, text := range []string{"one\nname s3cret\n", "one\ns3cret\rtwo", "one\ns3crét", "one\ns3cr\x00t"} {
+		if _, err := secrets.LoadTokens(write(t, path, text)); err == nil || !strings.Contains(err.Error(), "tokens:2:") || strings.Contains(err.Error(), "s3cr") {
+			t.Errorf("%q: got %v; want the line, and not the token", text, err)
+		}
+	}
+}
+
+func TestEachBadStateIsReportedOnce(t *testing.T) {
+	path := write(t, filepath.Join(t.TempDir(), "tokens"), "good")
+	tokens, err := secrets.LoadTokens(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := func(changes, fails bool, token string) {
+		t.Helper()
+		if changed, err := tokens.Reload(); changed != changes || (err != nil) != fails || !tokens.Accepts("Bearer "+token) {
+			t.Fatalf("got %v, %v; accepts %s: %v", changed, err, token, tokens.Accepts("Bearer "+token))
+		}
+	}
+	want(false, false, "good")
+	write(t, path, "a b")
+	want(false, true, "good")
+	want(false, false, "good")
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	want(false, true, "good")
+	want(false, false, "good")
+	write(t, path, "better")
+	want(true, false, "better")
+	write(t, path, "")
+	want(false, true, "better")
+}

@@ -1,0 +1,203 @@
+package wire_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/server/wire"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+var defaults = evidence.DefaultLimits()
+
+func unbounded(int) error { return nil }
+
+func binaryCall(data []byte, limits *evidence.Limits, reserve wire.Reserve) (*pb.ArbitrateRequest, error) {
+	req, _, err := wire.Call(data, limits, reserve)
+	return req, err
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func parse(text string) *pb.ArbitrateRequest {
+	req := &pb.ArbitrateRequest{}
+	return must(req, protojson.Unmarshal([]byte(text), req))
+}
+
+func typical() []byte { return must(os.ReadFile("../../../testdata/typical.json")) }
+
+func wantRefusal(t *testing.T, err error, field, cause string) {
+	t.Helper()
+	if got, ok := errors.AsType[*evidence.Error](err); !ok || got.Field != field || !strings.Contains(got.Cause, cause) || got.TooLarge {
+		t.Errorf("got %#v; want %q at %q", err, cause, field)
+	}
+}
+
+func TestBothFormatsCountAlike(t *testing.T) {
+	limits := evidence.Limits{Nodes: 2, Branches: 3, Elements: 4}
+	decodeBoth := func(text string) (fromJSON, fromProto error) {
+		_, fromJSON = wire.JSONCall([]byte(text), &limits, unbounded)
+		_, fromProto = binaryCall(must(proto.Marshal(parse(text))), &limits, unbounded)
+		return fromJSON, fromProto
+	}
+	if err := errors.Join(decodeBoth(`{"nodes": [{"depends_on": ["[,,{", "\",\\"]}, {"required_observations": []}],
+		"branches": [{}, {}, {"ledger": {"reads": [{}]}}], "policy": {"enforce": [14]}}`)); err != nil {
+		t.Errorf("exactly at the limits: %v", err)
+	}
+	for text, field := range map[string]string{
+		`{"nodes": [{}, {}, {}]}`:                                                         "nodes",
+		`{"workflow": "nodes", "branches": [{}, {}, {}, {}]}`:                             "branches",
+		`{"\u0062ranches": [{}, {}, {}, {}]}`:                                             "branches",
+		`{"policy": {"enforce": [14, 14, 300, 14, 14]}}`:                                  "policy.enforce",
+		`{"nodes": [{"depends_on": ["", "", ""]}], "baselines": [{}, {}]}`:                "baselines",
+		`{"branches": [{}, {"history": {"observations": [{}, {}, {}, {}, {}, {}, {}]}}]}`: "branches[1].history.observations",
+	} {
+		fromJSON, fromProto := decodeBoth(text)
+		wantRefusal(t, fromJSON, field, "limit")
+		wantRefusal(t, fromProto, field, "limit")
+	}
+	_, err := wire.StreamMessage(must(proto.Marshal(&pb.ArbitrateStreamRequest{Decide: make([]string, 3), Discard: make([]string, 2)})), &limits, unbounded)
+	wantRefusal(t, err, "discard", "limit")
+}
+
+func TestJSONErrorsNameTheField(t *testing.T) {
+	for text, field := range map[string]string{
+		`{"nodes": [{}, {"id": "é", "isolation": "sealed"}]}`:        "nodes[1].isolation",
+		"{\r\n\"nodes\": [\r\n{\"id\": 7}]}":                         "nodes[0].id",
+		`{"nodes": [{"id": "a", "extra": 1}]}`:                       "nodes[0].extra",
+		`{"branches": [{"inputs": [{}, {"value": "` + "\xff" + `"}]`: "branches[0].inputs[1].value",
+		`{"workflow": "a", "workflow": "b"}`:                         "workflow",
+		`{"nodes": {}}`:                                              "nodes",
+		`{} {}`:                                                      "",
+		`{"nodes": [`:                                                "",
+		`{"` + strings.Repeat("k", 1<<20) + `": 1}`:                  "",
+	} {
+		_, err := wire.JSONCall([]byte(text), &defaults, unbounded)
+		wantRefusal(t, err, field, "JSON")
+		if len(err.Error()) > 300 {
+			t.Errorf("an error of %d bytes", len(err.Error()))
+		}
+	}
+	if _, err := wire.JSONCall([]byte("\uFEFF{}\r\n"), &defaults, unbounded); err != nil {
+		t.Errorf("with a byte order mark: %v", err)
+	}
+}
+
+func TestBinaryErrorsNameTheField(t *testing.T) {
+	data := must(proto.Marshal(parse(`{"branches": [{}, {"ledger": {"writes": [{}, {}, {"key": "here"}]}}]}`)))
+	_, err := binaryCall(bytes.Replace(data, []byte("here"), []byte("h\xc3\x28e"), 1), &defaults, unbounded)
+	wantRefusal(t, err, "branches[1].ledger.writes[2].key", "UTF-8")
+	_, err = binaryCall(bytes.Replace(data, []byte("\x04here"), []byte("\x05here"), 1), &defaults, unbounded)
+	wantRefusal(t, err, "branches[1].ledger.writes[2]", "malformed")
+	_, err = binaryCall(bytes.Repeat(protowire.AppendTag(nil, 99, protowire.StartGroupType), 1<<20), &defaults, unbounded)
+	wantRefusal(t, err, "", "malformed")
+}
+
+// Numbering the faulty element parses the fields before it again, which must go as it did the first time.
+func TestAFaultIsLocatedAfterAnyShortField(t *testing.T) {
+	faultyBranch := []byte("\x1a\x01\xff")
+	for tag := range 256 {
+		for length := range 256 {
+			data := slices.Concat([]byte{byte(tag), byte(length)}, make([]byte, length), faultyBranch)
+			agreeWithUnmarshal(t, data)
+		}
+	}
+	_, err := binaryCall(slices.Concat([]byte("\x02\x00"), faultyBranch), &defaults, unbounded)
+	wantRefusal(t, err, "", "malformed")
+}
+
+func TestNothingIsDecodedWithoutMemory(t *testing.T) {
+	full := errors.New("full")
+	req, err := binaryCall(must(proto.Marshal(parse(`{"workflow": "w"}`))), &defaults, func(int) error { return full })
+	if !errors.Is(err, full) || req.GetWorkflow() != "" {
+		t.Errorf("got %v, %v", req, err)
+	}
+}
+
+func TestTheEstimateIsCloseToTheHeapUsed(t *testing.T) {
+	many := func(element string) string { return strings.Join(slices.Repeat([]string{element}, 20_000), ",") }
+	real := parse(string(typical()))
+	real.Branches = slices.Repeat(real.Branches, 200)
+	for name, text := range map[string]string{
+		"typical":      protojson.MarshalOptions{}.Format(real),
+		"nodes":        `{"nodes": [` + many(`{"given": {}, "quorum": {}, "max_faults": 1}`) + `]}`,
+		"branches":     `{"branches": [` + many(`{"latency": "1s"}`) + `]}`,
+		"observations": `{"branches": [{"history": {"observations": [` + many("{}") + `]}}]}`,
+		"strings":      `{"nodes": [{"depends_on": [` + many(`"research"`) + `]}]}`,
+	} {
+		for format, c := range map[string]struct {
+			decode func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, error)
+			data   []byte
+		}{"JSON": {wire.JSONCall, []byte(text)}, "binary": {binaryCall, must(proto.Marshal(parse(text)))}} {
+			estimate, before := 0, liveHeap()
+			req := must(c.decode(c.data, &defaults, func(bytes int) error { estimate = bytes; return nil }))
+			used := liveHeap() - before
+			runtime.KeepAlive(req)
+			runtime.KeepAlive(c.data)
+			if ratio := float64(estimate) / float64(used); ratio < 0.85 || ratio > 2.5 {
+				t.Errorf("%s as %s: estimated %d, used %d", name, format, estimate, used)
+			}
+		}
+	}
+}
+
+func liveHeap() int {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// agreeWithUnmarshal holds the decoders of calls and of streams to proto.Unmarshal's results.
+func agreeWithUnmarshal(t *testing.T, data []byte) {
+	t.Helper()
+	check := func(got proto.Message, err error) {
+		want, known := got.ProtoReflect().New().Interface(), got.ProtoReflect().New().Interface()
+		wantErr := proto.Unmarshal(data, want)
+		if err == nil && (wantErr != nil || !proto.Equal(got, want)) {
+			t.Fatalf("%x: got %v; want %v, %v", data, got, want, wantErr)
+		}
+		// Only unknown fields, which the rules refuse anyway, may be refused early.
+		if err != nil && (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, known) == nil && proto.Equal(known, want) {
+			t.Fatalf("%x: refused a valid message: %v", data, err)
+		}
+	}
+	check(binaryCall(data, &defaults, unbounded))
+	check(wire.StreamMessage(data, &defaults, unbounded))
+}
+
+func FuzzBinary(f *testing.F) {
+	f.Add(must(proto.Marshal(parse(string(typical())))))
+	f.Add([]byte("\x1a\x04\x22\x02\xc3\x28"))
+	f.Add([]byte("\x02\x0200\x22\x070000000"))
+	f.Fuzz(agreeWithUnmarshal)
+}
+
+func FuzzJSONCall(f *testing.F) {
+	f.Add([]byte(`{"nodes": [{"id": "a\"", "depends_on": ["b", "c"]}], "policy": {"enforce": [14]}}`))
+	f.Add([]byte("{\"branches\": [{\"value\":\n\"é\\"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		want := &pb.ArbitrateRequest{}
+		wantErr := protojson.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), want)
+		got, err := wire.JSONCall(data, &defaults, unbounded)
+		if (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
+			t.Fatalf("got %v, %v; want %v, %v", got, err, want, wantErr)
+		}
+	})
+}

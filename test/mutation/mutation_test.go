@@ -1,0 +1,151 @@
+//go:build mutation
+
+package mutation
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// A suite is a package's tests. The first two know no expected decision, only the truth.
+type suite struct{ pkg, tests string }
+
+var (
+	exhaustive = suite{"test/exhaustive", "SoundAndLive"}
+	simulation = suite{"internal/ctl/simulate", "Scenarios"}
+	rules      = suite{"internal/arbiter", "."}
+)
+
+// A mutant forces a condition in the rules to one value, wherever its file has it. Paths start at internal/.
+type mutant struct {
+	killer                suite
+	name, file, condition string
+	forced                bool
+}
+
+var mutants = []mutant{
+	{exhaustive, "poisoned branches vote", "validate/inputs.go", "offer.rejects(in.Dep, in.Key)", false},
+	{rules, "silent consumers are never poisoned", "validate/offer.go", "o.hasSole && o.rejects(dep, o.sole)", false},
+	{exhaustive, "failed branches vote", "validate/inputs.go", "b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED", false},
+	{rules, "invalid values vote", "validate/inputs.go", "b.Value.Flaw != evidence.NoFlaw", false},
+	{exhaustive, "discarded branches vote", "validate/inputs.go", "b.Discarded", false},
+	{exhaustive, "a pending seat leaves no ambiguity", "validate/offer.go", "node.Pending() > 0", false},
+	{exhaustive, "dissent leaves no ambiguity", "validate/offer.go", "node.Values.Len() > 1", false},
+	{rules, "no sample id is needed", "validate/provenance.go", `b.Msg.SampleId == ""`, false},
+	{rules, "no parent hash is needed", "validate/provenance.go", `b.Msg.ParentStateHash == ""`, false},
+	{rules, "no history is needed", "validate/provenance.go", "!knownLog(b)", false},
+	{rules, "no ledger is needed", "validate/ledger.go", "b.Msg.Ledger == nil", false},
+	{rules, "no read is in doubt", "validate/ledger.go", "slices.ContainsFunc(b.Reads, inDoubt)", false},
+	{simulation, "ordered writes are never seen", "validate/entanglement.go", "read.SawForeignWrite()", false},
+	{rules, "unordered writes are never seen", "validate/entanglement.go", "siblings.mayPrecede(read)", false},
+	{rules, "SAME_HISTORY is SAME_WORLD", "validate/history.go", "node.HistoryRule == pb.HistoryRule_HISTORY_RULE_SAME_HISTORY", false},
+	{simulation, "SAME_WORLD sees no conflict", "validate/history.go", "len(conflicts) > 0", false},
+	{rules, "a fault domain has many seats", "validate/replication.go", `b.Msg.FaultDomain == ""`, true},
+	{exhaustive, "a fault domain has many votes", "arbiter/count.go", `voter.Msg.FaultDomain == ""`, true},
+	{exhaustive, "duplicates vote", "arbiter/count.go", "!fresh", false},
+	{exhaustive, "no quorum is needed", "arbiter/count.go", "c.support >= c.quorum", true},
+	{rules, "no lead is needed", "arbiter/count.go", "c.support > c.runnerUp+node.Pending()", true},
+	{rules, "void votes are counted", "arbiter/judge.go", "!st.void", true},
+	{exhaustive, "unsettled ancestors hand nothing down", "arbiter/judge.go", "!above.settled()", false},
+	{rules, "ESCALATE is not handed down", "arbiter/judge.go", "above.verdict == pb.Verdict_VERDICT_ESCALATE", false},
+	{rules, "unsettled checkers count", "arbiter/crosscheck.go", "!checker.settled()", false},
+	{rules, "replaying checkers count", "arbiter/crosscheck.go", "slices.ContainsFunc(checker.count.endorsers, func(b *evidence.Branch) bool { return samples[b.Msg.SampleId] })", false},
+	{rules, "dissenting checkers agree", "arbiter/crosscheck.go", "checker.winningKey() != st.winningKey()", false},
+	{simulation, "there is no budget", "arbiter/remedy.go", "st.spent()+r.branches > budget", false},
+}
+
+// Each finding has a mutant too, in which it is never made. The rules' own tests must kill those not named here.
+var findingKillers = map[pb.FindingCode]suite{
+	pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN:    exhaustive,
+	pb.FindingCode_FINDING_CODE_UNDER_REPLICATED: exhaustive,
+	pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED: simulation,
+	pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED: simulation,
+	pb.FindingCode_FINDING_CODE_ENTANGLED:        simulation,
+}
+
+func TestEveryMutantIsKilled(t *testing.T) {
+	dir := t.TempDir()
+	overlay := writeOverlay(t, dir)
+	run := func(s suite, mutant string) ([]byte, error) {
+		test := exec.Command(filepath.Join(dir, filepath.Base(s.pkg)+".test"), "-test.failfast", "-test.timeout=5m", "-test.run="+s.tests)
+		test.Dir, test.Env = "../../"+s.pkg, append(os.Environ(), "MUTANT="+mutant)
+		return test.CombinedOutput()
+	}
+	for _, s := range []suite{exhaustive, simulation, rules} {
+		if out, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", dir, "../../"+s.pkg).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		if out, err := run(s, "none"); err != nil {
+			t.Fatalf("%s fails with no check disabled:\n%s", s.pkg, out)
+		}
+	}
+	all := slices.Clone(mutants)
+	for code := range pb.FindingCode(len(pb.FindingCode_name)) {
+		if code != pb.FindingCode_FINDING_CODE_UNSPECIFIED && code != pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED {
+			all = append(all, mutant{killer: cmp.Or(findingKillers[code], rules), name: code.String()})
+		}
+	}
+	for _, m := range all {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			if _, err := run(m.killer, m.name); err == nil {
+				t.Errorf("the tests of %s still pass", m.killer.pkg)
+			}
+		})
+	}
+}
+
+// writeOverlay compiles all mutants into one build, each behind a switch in the environment.
+func writeOverlay(t *testing.T, dir string) string {
+	sources := map[string]string{}
+	edit := func(file, old, replacement string) {
+		if sources[file] == "" {
+			text, err := os.ReadFile("../../internal/" + file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			sources[file] = string(text)
+		}
+		if !strings.Contains(sources[file], old) {
+			t.Fatalf("%s no longer has %q", file, old)
+		}
+		sources[file] = strings.ReplaceAll(sources[file], old, replacement)
+	}
+	for _, m := range mutants {
+		edit(m.file, m.condition, fmt.Sprintf("forced(%q, %t, %s)", m.name, m.forced, m.condition))
+	}
+	const record = "*fs = append(*fs, "
+	edit("validate/finding.go", record, "if mutant == code.String() { return }; "+record)
+	for _, pkg := range []string{"validate", "arbiter"} {
+		sources[pkg+"/mutant.go"] = "package " + pkg + `
+import "os"
+var mutant = os.Getenv("MUTANT")
+func forced(name string, to, condition bool) bool { return mutant == name && to || mutant != name && condition }`
+	}
+
+	write := func(name string, content []byte) string {
+		path := filepath.Join(dir, strings.ReplaceAll(name, "/", "-"))
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	replace := map[string]string{}
+	for file, text := range sources {
+		replace["../../internal/"+file] = write(file, []byte(text))
+	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replace})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return write("overlay.json", overlay)
+}
