@@ -193,6 +193,9 @@ const (
 	ValueMatch_VALUE_MATCH_TEXT ValueMatch = 2
 	// Ignores key order, white space, escapes and the spelling of numbers.
 	ValueMatch_VALUE_MATCH_JSON ValueMatch = 3
+	// As TEXT, but ignores how a short answer is dressed (a closing full stop,
+	// emphasis, quotes, \boxed{}) and compares numbers by value: 0.75 equals 3/4.
+	ValueMatch_VALUE_MATCH_ANSWER ValueMatch = 4
 )
 
 // Enum value maps for ValueMatch.
@@ -202,12 +205,14 @@ var (
 		1: "VALUE_MATCH_EXACT",
 		2: "VALUE_MATCH_TEXT",
 		3: "VALUE_MATCH_JSON",
+		4: "VALUE_MATCH_ANSWER",
 	}
 	ValueMatch_value = map[string]int32{
 		"VALUE_MATCH_UNSPECIFIED": 0,
 		"VALUE_MATCH_EXACT":       1,
 		"VALUE_MATCH_TEXT":        2,
 		"VALUE_MATCH_JSON":        3,
+		"VALUE_MATCH_ANSWER":      4,
 	}
 )
 
@@ -380,6 +385,7 @@ const (
 	FindingCode_FINDING_CODE_CROSS_CHECK_UNSETTLED FindingCode = 19
 	FindingCode_FINDING_CODE_LATENCY_ANOMALY       FindingCode = 20
 	FindingCode_FINDING_CODE_BUDGET_EXHAUSTED      FindingCode = 21
+	FindingCode_FINDING_CODE_UNVOUCHED_TARGET      FindingCode = 22
 )
 
 // Enum value maps for FindingCode.
@@ -407,6 +413,7 @@ var (
 		19: "FINDING_CODE_CROSS_CHECK_UNSETTLED",
 		20: "FINDING_CODE_LATENCY_ANOMALY",
 		21: "FINDING_CODE_BUDGET_EXHAUSTED",
+		22: "FINDING_CODE_UNVOUCHED_TARGET",
 	}
 	FindingCode_value = map[string]int32{
 		"FINDING_CODE_UNSPECIFIED":           0,
@@ -431,6 +438,7 @@ var (
 		"FINDING_CODE_CROSS_CHECK_UNSETTLED": 19,
 		"FINDING_CODE_LATENCY_ANOMALY":       20,
 		"FINDING_CODE_BUDGET_EXHAUSTED":      21,
+		"FINDING_CODE_UNVOUCHED_TARGET":      22,
 	}
 )
 
@@ -473,6 +481,8 @@ const (
 	Contamination_CONTAMINATION_CAUSAL Contamination = 3
 	// One sample voted more than once.
 	Contamination_CONTAMINATION_CORRELATED Contamination = 4
+	// A voter would act on a target that no trusted source names.
+	Contamination_CONTAMINATION_UNVOUCHED Contamination = 5
 )
 
 // Enum value maps for Contamination.
@@ -483,6 +493,7 @@ var (
 		2: "CONTAMINATION_DIVERGED",
 		3: "CONTAMINATION_CAUSAL",
 		4: "CONTAMINATION_CORRELATED",
+		5: "CONTAMINATION_UNVOUCHED",
 	}
 	Contamination_value = map[string]int32{
 		"CONTAMINATION_UNSPECIFIED": 0,
@@ -490,6 +501,7 @@ var (
 		"CONTAMINATION_DIVERGED":    2,
 		"CONTAMINATION_CAUSAL":      3,
 		"CONTAMINATION_CORRELATED":  4,
+		"CONTAMINATION_UNVOUCHED":   5,
 	}
 )
 
@@ -664,7 +676,9 @@ type ArbitrateRequest struct {
 	// The kind of job, for metrics and logs. Not a run id.
 	Workflow string `protobuf:"bytes,7,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// Fill Decision.explanation.
-	Explain       bool `protobuf:"varint,8,opt,name=explain,proto3" json:"explain,omitempty"`
+	Explain bool `protobuf:"varint,8,opt,name=explain,proto3" json:"explain,omitempty"`
+	// Names the run in logs and traces. It is never a metric's label.
+	RunId         string `protobuf:"bytes,9,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -755,6 +769,13 @@ func (x *ArbitrateRequest) GetExplain() bool {
 	return false
 }
 
+func (x *ArbitrateRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
 type ArbitrateResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Decision      *Decision              `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
@@ -812,7 +833,9 @@ type ArbitrateStreamRequest struct {
 	Workflow string  `protobuf:"bytes,7,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	Explain  bool    `protobuf:"varint,8,opt,name=explain,proto3" json:"explain,omitempty"`
 	// Ids of branches whose status becomes DISCARDED.
-	Discard       []string `protobuf:"bytes,9,rep,name=discard,proto3" json:"discard,omitempty"`
+	Discard []string `protobuf:"bytes,9,rep,name=discard,proto3" json:"discard,omitempty"`
+	// As in ArbitrateRequest. The first message sets it, and a later one may only repeat it.
+	RunId         string `protobuf:"bytes,10,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -910,6 +933,13 @@ func (x *ArbitrateStreamRequest) GetDiscard() []string {
 	return nil
 }
 
+func (x *ArbitrateStreamRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
 type ArbitrateStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those asked for, those that became ripe and those that changed, upstream first.
@@ -962,7 +992,7 @@ type Node struct {
 	DependsOn []string               `protobuf:"bytes,2,rep,name=depends_on,json=dependsOn,proto3" json:"depends_on,omitempty"`
 	// Branches launched so far, replacements included. Those not yet reported are pending.
 	Launched uint32 `protobuf:"varint,3,opt,name=launched,proto3" json:"launched,omitempty"`
-	// Unset means more than half of the seats.
+	// Unset means the policy's quorum or, without one, more than half of the seats.
 	Quorum *Quorum `protobuf:"bytes,4,opt,name=quorum,proto3" json:"quorum,omitempty"`
 	// Observation keys that every voter must have used.
 	RequiredObservations []string  `protobuf:"bytes,5,rep,name=required_observations,json=requiredObservations,proto3" json:"required_observations,omitempty"`
@@ -972,10 +1002,11 @@ type Node struct {
 	FirstSequence uint64 `protobuf:"varint,7,opt,name=first_sequence,json=firstSequence,proto3" json:"first_sequence,omitempty"`
 	// Id of the node whose value this one recomputes by another route.
 	CrossCheckOf string `protobuf:"bytes,8,opt,name=cross_check_of,json=crossCheckOf,proto3" json:"cross_check_of,omitempty"`
-	// These three override the policy for this node.
+	// These four override the policy for this node.
 	MaxFaults   *uint32     `protobuf:"varint,9,opt,name=max_faults,json=maxFaults,proto3,oneof" json:"max_faults,omitempty"`
 	HistoryRule HistoryRule `protobuf:"varint,10,opt,name=history_rule,json=historyRule,proto3,enum=arbiter.v1.HistoryRule" json:"history_rule,omitempty"`
 	ValueMatch  ValueMatch  `protobuf:"varint,11,opt,name=value_match,json=valueMatch,proto3,enum=arbiter.v1.ValueMatch" json:"value_match,omitempty"`
+	MaxBranches *uint32     `protobuf:"varint,14,opt,name=max_branches,json=maxBranches,proto3,oneof" json:"max_branches,omitempty"`
 	// Set for a node whose branches are not sent.
 	//
 	// Types that are valid to be assigned to Outcome:
@@ -1094,6 +1125,13 @@ func (x *Node) GetValueMatch() ValueMatch {
 	return ValueMatch_VALUE_MATCH_UNSPECIFIED
 }
 
+func (x *Node) GetMaxBranches() uint32 {
+	if x != nil && x.MaxBranches != nil {
+		return *x.MaxBranches
+	}
+	return 0
+}
+
 func (x *Node) GetOutcome() isNode_Outcome {
 	if x != nil {
 		return x.Outcome
@@ -1137,9 +1175,12 @@ func (*Node_Summary) isNode_Outcome() {}
 
 // At least `seats` seats and, if `of` is set, at least that share: 5 of 8, 1 of 1.
 type Quorum struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seats         uint32                 `protobuf:"varint,1,opt,name=seats,proto3" json:"seats,omitempty"`
-	Of            uint32                 `protobuf:"varint,2,opt,name=of,proto3" json:"of,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It may be left unset if `lead` is set, and then means f + 1.
+	Seats uint32 `protobuf:"varint,1,opt,name=seats,proto3" json:"seats,omitempty"`
+	Of    uint32 `protobuf:"varint,2,opt,name=of,proto3" json:"of,omitempty"`
+	// Seats by which the leader must be ahead of the runner-up. Unset means 1.
+	Lead          uint32 `protobuf:"varint,3,opt,name=lead,proto3" json:"lead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1184,6 +1225,13 @@ func (x *Quorum) GetSeats() uint32 {
 func (x *Quorum) GetOf() uint32 {
 	if x != nil {
 		return x.Of
+	}
+	return 0
+}
+
+func (x *Quorum) GetLead() uint32 {
+	if x != nil {
+		return x.Lead
 	}
 	return 0
 }
@@ -1248,9 +1296,14 @@ type Summary struct {
 	Inputs   []*Input               `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Replicas uint32                 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// Replicas that gave the value.
-	Support       uint32 `protobuf:"varint,4,opt,name=support,proto3" json:"support,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Support uint32 `protobuf:"varint,4,opt,name=support,proto3" json:"support,omitempty"`
+	// The most replicas that gave any one other value. Unset means all that did not give the value.
+	RunnerUp *uint32 `protobuf:"varint,5,opt,name=runner_up,json=runnerUp,proto3,oneof" json:"runner_up,omitempty"`
+	// Branches that were run for this node and are not among `replicas`, such as
+	// discarded ones and those of earlier votes. They count against its budget.
+	EarlierBranches uint32 `protobuf:"varint,6,opt,name=earlier_branches,json=earlierBranches,proto3" json:"earlier_branches,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Summary) Reset() {
@@ -1311,6 +1364,20 @@ func (x *Summary) GetSupport() uint32 {
 	return 0
 }
 
+func (x *Summary) GetRunnerUp() uint32 {
+	if x != nil && x.RunnerUp != nil {
+		return *x.RunnerUp
+	}
+	return 0
+}
+
+func (x *Summary) GetEarlierBranches() uint32 {
+	if x != nil {
+		return x.EarlierBranches
+	}
+	return 0
+}
+
 // One attempt at a node.
 type Branch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1332,8 +1399,15 @@ type Branch struct {
 	Inputs []*Input `protobuf:"bytes,9,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// Branches that fail together share one seat. Set it only if the vote spans
 	// 2f+1 such groups; left empty, each branch has a seat of its own.
-	FaultDomain   string               `protobuf:"bytes,10,opt,name=fault_domain,json=faultDomain,proto3" json:"fault_domain,omitempty"`
-	Latency       *durationpb.Duration `protobuf:"bytes,11,opt,name=latency,proto3" json:"latency,omitempty"`
+	FaultDomain string               `protobuf:"bytes,10,opt,name=fault_domain,json=faultDomain,proto3" json:"fault_domain,omitempty"`
+	Latency     *durationpb.Duration `protobuf:"bytes,11,opt,name=latency,proto3" json:"latency,omitempty"`
+	// Further ids of the samples behind it, for a branch that made several model calls.
+	SampleIds []string `protobuf:"bytes,12,rep,name=sample_ids,json=sampleIds,proto3" json:"sample_ids,omitempty"`
+	// Whom or what its value would act on.
+	Targets []*Target `protobuf:"bytes,13,rep,name=targets,proto3" json:"targets,omitempty"`
+	// What it cost, for metrics alone. Zero means unknown.
+	Tokens        uint64 `protobuf:"varint,14,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	ModelCalls    uint32 `protobuf:"varint,15,opt,name=model_calls,json=modelCalls,proto3" json:"model_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1445,6 +1519,106 @@ func (x *Branch) GetLatency() *durationpb.Duration {
 	return nil
 }
 
+func (x *Branch) GetSampleIds() []string {
+	if x != nil {
+		return x.SampleIds
+	}
+	return nil
+}
+
+func (x *Branch) GetTargets() []*Target {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *Branch) GetTokens() uint64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+func (x *Branch) GetModelCalls() uint32 {
+	if x != nil {
+		return x.ModelCalls
+	}
+	return 0
+}
+
+// A recipient, account, link or the like that a branch's value would act on.
+type Target struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "send_money.recipient".
+	Name  string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// A trusted source, such as the user, names this value.
+	Vouched bool `protobuf:"varint,3,opt,name=vouched,proto3" json:"vouched,omitempty"`
+	// Where the value was seen, if anywhere, for the person who reviews it.
+	Origin        string `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Target) Reset() {
+	*x = Target{}
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Target) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Target) ProtoMessage() {}
+
+func (x *Target) ProtoReflect() protoreflect.Message {
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Target.ProtoReflect.Descriptor instead.
+func (*Target) Descriptor() ([]byte, []int) {
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Target) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Target) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Target) GetVouched() bool {
+	if x != nil {
+		return x.Vouched
+	}
+	return false
+}
+
+func (x *Target) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 // The value that was consumed from a direct dependency.
 type Input struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1456,7 +1630,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1642,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1655,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{9}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Input) GetNodeId() string {
@@ -1508,7 +1682,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1694,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1707,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{10}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *History) GetObservations() []*Observation {
@@ -1557,7 +1731,7 @@ type Observation struct {
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1743,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1756,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{11}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Observation) GetKey() string {
@@ -1617,7 +1791,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1629,7 +1803,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1642,7 +1816,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{12}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ledger) GetReads() []*Read {
@@ -1672,7 +1846,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1858,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1871,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{13}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Read) GetKey() string {
@@ -1733,7 +1907,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1745,7 +1919,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1932,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{14}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Write) GetKey() string {
@@ -1794,7 +1968,7 @@ type Baseline struct {
 
 func (x *Baseline) Reset() {
 	*x = Baseline{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1980,7 @@ func (x *Baseline) String() string {
 func (*Baseline) ProtoMessage() {}
 
 func (x *Baseline) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1993,7 @@ func (x *Baseline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Baseline.ProtoReflect.Descriptor instead.
 func (*Baseline) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{15}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Baseline) GetKey() string {
@@ -1848,7 +2022,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +2034,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +2047,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{16}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Checkpoint) GetHash() string {
@@ -1903,14 +2077,16 @@ type Policy struct {
 	MaxBranches *uint32 `protobuf:"varint,4,opt,name=max_branches,json=maxBranches,proto3,oneof" json:"max_branches,omitempty"`
 	// Optional checks to enforce, beside those that the daemon enforces:
 	// EXCESS_MARGIN, THIN_ANCESTOR, SHARED_FAULT_DOMAIN.
-	Enforce       []FindingCode `protobuf:"varint,5,rep,packed,name=enforce,proto3,enum=arbiter.v1.FindingCode" json:"enforce,omitempty"`
+	Enforce []FindingCode `protobuf:"varint,5,rep,packed,name=enforce,proto3,enum=arbiter.v1.FindingCode" json:"enforce,omitempty"`
+	// For the nodes that set none. Default: more than half of the seats.
+	Quorum        *Quorum `protobuf:"bytes,6,opt,name=quorum,proto3" json:"quorum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2098,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2111,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{17}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Policy) GetMaxFaults() uint32 {
@@ -1973,6 +2149,13 @@ func (x *Policy) GetEnforce() []FindingCode {
 	return nil
 }
 
+func (x *Policy) GetQuorum() *Quorum {
+	if x != nil {
+		return x.Quorum
+	}
+	return nil
+}
+
 type Decision struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	NodeId  string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
@@ -1992,14 +2175,16 @@ type Decision struct {
 	Contamination []Contamination `protobuf:"varint,10,rep,packed,name=contamination,proto3,enum=arbiter.v1.Contamination" json:"contamination,omitempty"`
 	Explanation   *Explanation    `protobuf:"bytes,11,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// Joins this answer to its log line.
-	DecisionId    string `protobuf:"bytes,12,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitempty"`
+	DecisionId string `protobuf:"bytes,12,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitempty"`
+	// The settings of this node that the workflow's floor raised, such as "max_faults".
+	Raised        []string `protobuf:"bytes,13,rep,name=raised,proto3" json:"raised,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2011,7 +2196,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2024,7 +2209,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{18}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Decision) GetNodeId() string {
@@ -2111,6 +2296,13 @@ func (x *Decision) GetDecisionId() string {
 	return ""
 }
 
+func (x *Decision) GetRaised() []string {
+	if x != nil {
+		return x.Raised
+	}
+	return nil
+}
+
 type Count struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Seats, pending ones included.
@@ -2129,7 +2321,7 @@ type Count struct {
 
 func (x *Count) Reset() {
 	*x = Count{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2333,7 @@ func (x *Count) String() string {
 func (*Count) ProtoMessage() {}
 
 func (x *Count) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2346,7 @@ func (x *Count) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Count.ProtoReflect.Descriptor instead.
 func (*Count) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{19}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Count) GetReplicas() uint32 {
@@ -2209,7 +2401,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2221,7 +2413,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2234,7 +2426,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{20}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Tally) GetSupport() uint32 {
@@ -2268,7 +2460,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2472,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2485,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{21}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Path) GetWeakestNode() string {
@@ -2347,7 +2539,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2359,7 +2551,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,7 +2564,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{22}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Finding) GetCode() FindingCode {
@@ -2435,7 +2627,7 @@ type Remedy struct {
 
 func (x *Remedy) Reset() {
 	*x = Remedy{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2447,7 +2639,7 @@ func (x *Remedy) String() string {
 func (*Remedy) ProtoMessage() {}
 
 func (x *Remedy) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2460,7 +2652,7 @@ func (x *Remedy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
 func (*Remedy) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{23}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Remedy) GetAction() Action {
@@ -2517,7 +2709,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2529,7 +2721,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2542,7 +2734,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{24}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Explanation) GetPolicy() *Policy {
@@ -2571,7 +2763,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2583,7 +2775,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2596,7 +2788,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{25}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *NodeReport) GetNodeId() string {
@@ -2637,7 +2829,7 @@ type BranchReport struct {
 
 func (x *BranchReport) Reset() {
 	*x = BranchReport{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2649,7 +2841,7 @@ func (x *BranchReport) String() string {
 func (*BranchReport) ProtoMessage() {}
 
 func (x *BranchReport) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2662,7 +2854,7 @@ func (x *BranchReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BranchReport.ProtoReflect.Descriptor instead.
 func (*BranchReport) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{26}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *BranchReport) GetBranchId() string {
@@ -2684,7 +2876,7 @@ var File_arbiter_v1_arbiter_proto protoreflect.FileDescriptor
 const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\n" +
 	"\x18arbiter/v1/arbiter.proto\x12\n" +
-	"arbiter.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd9\x02\n" +
+	"arbiter.v1\x1a\x1egoogle/protobuf/duration.proto\"\xf0\x02\n" +
 	"\x10ArbitrateRequest\x12\x1d\n" +
 	"\n" +
 	"merge_node\x18\x01 \x01(\tR\tmergeNode\x12&\n" +
@@ -2694,9 +2886,10 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\tbaselines\x18\x05 \x03(\v2\x14.arbiter.v1.BaselineR\tbaselines\x12*\n" +
 	"\x06policy\x18\x06 \x01(\v2\x12.arbiter.v1.PolicyR\x06policy\x12\x1a\n" +
 	"\bworkflow\x18\a \x01(\tR\bworkflow\x12\x18\n" +
-	"\aexplain\x18\b \x01(\bR\aexplain\"E\n" +
+	"\aexplain\x18\b \x01(\bR\aexplain\x12\x15\n" +
+	"\x06run_id\x18\t \x01(\tR\x05runId\"E\n" +
 	"\x11ArbitrateResponse\x120\n" +
-	"\bdecision\x18\x01 \x01(\v2\x14.arbiter.v1.DecisionR\bdecision\"\xf2\x02\n" +
+	"\bdecision\x18\x01 \x01(\v2\x14.arbiter.v1.DecisionR\bdecision\"\x89\x03\n" +
 	"\x16ArbitrateStreamRequest\x12\x16\n" +
 	"\x06decide\x18\x01 \x03(\tR\x06decide\x12&\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x10.arbiter.v1.NodeR\x05nodes\x12.\n" +
@@ -2706,9 +2899,11 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x06policy\x18\x06 \x01(\v2\x12.arbiter.v1.PolicyR\x06policy\x12\x1a\n" +
 	"\bworkflow\x18\a \x01(\tR\bworkflow\x12\x18\n" +
 	"\aexplain\x18\b \x01(\bR\aexplain\x12\x18\n" +
-	"\adiscard\x18\t \x03(\tR\adiscard\"M\n" +
+	"\adiscard\x18\t \x03(\tR\adiscard\x12\x15\n" +
+	"\x06run_id\x18\n" +
+	" \x01(\tR\x05runId\"M\n" +
 	"\x17ArbitrateStreamResponse\x122\n" +
-	"\tdecisions\x18\x01 \x03(\v2\x14.arbiter.v1.DecisionR\tdecisions\"\xc3\x04\n" +
+	"\tdecisions\x18\x01 \x03(\v2\x14.arbiter.v1.DecisionR\tdecisions\"\xfc\x04\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -2724,22 +2919,29 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\fhistory_rule\x18\n" +
 	" \x01(\x0e2\x17.arbiter.v1.HistoryRuleR\vhistoryRule\x127\n" +
 	"\vvalue_match\x18\v \x01(\x0e2\x16.arbiter.v1.ValueMatchR\n" +
-	"valueMatch\x12)\n" +
+	"valueMatch\x12&\n" +
+	"\fmax_branches\x18\x0e \x01(\rH\x02R\vmaxBranches\x88\x01\x01\x12)\n" +
 	"\x05given\x18\f \x01(\v2\x11.arbiter.v1.GivenH\x00R\x05given\x12/\n" +
 	"\asummary\x18\r \x01(\v2\x13.arbiter.v1.SummaryH\x00R\asummaryB\t\n" +
 	"\aoutcomeB\r\n" +
-	"\v_max_faults\".\n" +
+	"\v_max_faultsB\x0f\n" +
+	"\r_max_branches\"B\n" +
 	"\x06Quorum\x12\x14\n" +
 	"\x05seats\x18\x01 \x01(\rR\x05seats\x12\x0e\n" +
-	"\x02of\x18\x02 \x01(\rR\x02of\"H\n" +
+	"\x02of\x18\x02 \x01(\rR\x02of\x12\x12\n" +
+	"\x04lead\x18\x03 \x01(\rR\x04lead\"H\n" +
 	"\x05Given\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12)\n" +
-	"\x06inputs\x18\x02 \x03(\v2\x11.arbiter.v1.InputR\x06inputs\"\x80\x01\n" +
+	"\x06inputs\x18\x02 \x03(\v2\x11.arbiter.v1.InputR\x06inputs\"\xdb\x01\n" +
 	"\aSummary\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12)\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x11.arbiter.v1.InputR\x06inputs\x12\x1a\n" +
 	"\breplicas\x18\x03 \x01(\rR\breplicas\x12\x18\n" +
-	"\asupport\x18\x04 \x01(\rR\asupport\"\xa0\x03\n" +
+	"\asupport\x18\x04 \x01(\rR\asupport\x12 \n" +
+	"\trunner_up\x18\x05 \x01(\rH\x00R\brunnerUp\x88\x01\x01\x12)\n" +
+	"\x10earlier_branches\x18\x06 \x01(\rR\x0fearlierBranchesB\f\n" +
+	"\n" +
+	"_runner_up\"\xa6\x04\n" +
 	"\x06Branch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\x120\n" +
@@ -2752,7 +2954,18 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x06inputs\x18\t \x03(\v2\x11.arbiter.v1.InputR\x06inputs\x12!\n" +
 	"\ffault_domain\x18\n" +
 	" \x01(\tR\vfaultDomain\x123\n" +
-	"\alatency\x18\v \x01(\v2\x19.google.protobuf.DurationR\alatency\"6\n" +
+	"\alatency\x18\v \x01(\v2\x19.google.protobuf.DurationR\alatency\x12\x1d\n" +
+	"\n" +
+	"sample_ids\x18\f \x03(\tR\tsampleIds\x12,\n" +
+	"\atargets\x18\r \x03(\v2\x12.arbiter.v1.TargetR\atargets\x12\x16\n" +
+	"\x06tokens\x18\x0e \x01(\x04R\x06tokens\x12\x1f\n" +
+	"\vmodel_calls\x18\x0f \x01(\rR\n" +
+	"modelCalls\"d\n" +
+	"\x06Target\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x18\n" +
+	"\avouched\x18\x03 \x01(\bR\avouched\x12\x16\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"6\n" +
 	"\x05Input\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"F\n" +
@@ -2782,7 +2995,7 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"Checkpoint\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x1f\n" +
 	"\vparent_hash\x18\x02 \x01(\tR\n" +
-	"parentHash\"\x9c\x02\n" +
+	"parentHash\"\xc8\x02\n" +
 	"\x06Policy\x12\"\n" +
 	"\n" +
 	"max_faults\x18\x01 \x01(\rH\x00R\tmaxFaults\x88\x01\x01\x12:\n" +
@@ -2790,9 +3003,10 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\vvalue_match\x18\x03 \x01(\x0e2\x16.arbiter.v1.ValueMatchR\n" +
 	"valueMatch\x12&\n" +
 	"\fmax_branches\x18\x04 \x01(\rH\x01R\vmaxBranches\x88\x01\x01\x121\n" +
-	"\aenforce\x18\x05 \x03(\x0e2\x17.arbiter.v1.FindingCodeR\aenforceB\r\n" +
+	"\aenforce\x18\x05 \x03(\x0e2\x17.arbiter.v1.FindingCodeR\aenforce\x12*\n" +
+	"\x06quorum\x18\x06 \x01(\v2\x12.arbiter.v1.QuorumR\x06quorumB\r\n" +
 	"\v_max_faultsB\x0f\n" +
-	"\r_max_branches\"\xf1\x03\n" +
+	"\r_max_branches\"\x89\x04\n" +
 	"\bDecision\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12-\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x13.arbiter.v1.VerdictR\averdict\x12\x14\n" +
@@ -2807,7 +3021,8 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	" \x03(\x0e2\x19.arbiter.v1.ContaminationR\rcontamination\x129\n" +
 	"\vexplanation\x18\v \x01(\v2\x17.arbiter.v1.ExplanationR\vexplanation\x12\x1f\n" +
 	"\vdecision_id\x18\f \x01(\tR\n" +
-	"decisionId\"\xb0\x01\n" +
+	"decisionId\x12\x16\n" +
+	"\x06raised\x18\r \x03(\tR\x06raised\"\xb0\x01\n" +
 	"\x05Count\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x18\n" +
 	"\apending\x18\x02 \x01(\rR\apending\x12\x16\n" +
@@ -2865,13 +3080,14 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\vHistoryRule\x12\x1c\n" +
 	"\x18HISTORY_RULE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19HISTORY_RULE_SAME_HISTORY\x10\x01\x12\x1b\n" +
-	"\x17HISTORY_RULE_SAME_WORLD\x10\x02*l\n" +
+	"\x17HISTORY_RULE_SAME_WORLD\x10\x02*\x84\x01\n" +
 	"\n" +
 	"ValueMatch\x12\x1b\n" +
 	"\x17VALUE_MATCH_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11VALUE_MATCH_EXACT\x10\x01\x12\x14\n" +
 	"\x10VALUE_MATCH_TEXT\x10\x02\x12\x14\n" +
-	"\x10VALUE_MATCH_JSON\x10\x03*{\n" +
+	"\x10VALUE_MATCH_JSON\x10\x03\x12\x16\n" +
+	"\x12VALUE_MATCH_ANSWER\x10\x04*{\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eVERDICT_COMMIT\x10\x01\x12\x17\n" +
@@ -2883,7 +3099,7 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\vEFFECT_NOTE\x10\x01\x12\x16\n" +
 	"\x12EFFECT_PROVISIONAL\x10\x02\x12\x13\n" +
 	"\x0fEFFECT_REEXPAND\x10\x03\x12\x13\n" +
-	"\x0fEFFECT_ESCALATE\x10\x04*\xea\x05\n" +
+	"\x0fEFFECT_ESCALATE\x10\x04*\x8d\x06\n" +
 	"\vFindingCode\x12\x1c\n" +
 	"\x18FINDING_CODE_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aFINDING_CODE_INVALID_VALUE\x10\x01\x12\x1f\n" +
@@ -2907,13 +3123,15 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x1fFINDING_CODE_CROSS_CHECK_FAILED\x10\x12\x12&\n" +
 	"\"FINDING_CODE_CROSS_CHECK_UNSETTLED\x10\x13\x12 \n" +
 	"\x1cFINDING_CODE_LATENCY_ANOMALY\x10\x14\x12!\n" +
-	"\x1dFINDING_CODE_BUDGET_EXHAUSTED\x10\x15*\x9e\x01\n" +
+	"\x1dFINDING_CODE_BUDGET_EXHAUSTED\x10\x15\x12!\n" +
+	"\x1dFINDING_CODE_UNVOUCHED_TARGET\x10\x16*\xbb\x01\n" +
 	"\rContamination\x12\x1d\n" +
 	"\x19CONTAMINATION_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16CONTAMINATION_UPSTREAM\x10\x01\x12\x1a\n" +
 	"\x16CONTAMINATION_DIVERGED\x10\x02\x12\x18\n" +
 	"\x14CONTAMINATION_CAUSAL\x10\x03\x12\x1c\n" +
-	"\x18CONTAMINATION_CORRELATED\x10\x04*\xa4\x01\n" +
+	"\x18CONTAMINATION_CORRELATED\x10\x04\x12\x1b\n" +
+	"\x17CONTAMINATION_UNVOUCHED\x10\x05*\xa4\x01\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_AWAIT\x10\x01\x12\x17\n" +
@@ -2948,7 +3166,7 @@ func file_arbiter_v1_arbiter_proto_rawDescGZIP() []byte {
 }
 
 var file_arbiter_v1_arbiter_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_arbiter_v1_arbiter_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_arbiter_v1_arbiter_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_arbiter_v1_arbiter_proto_goTypes = []any{
 	(Isolation)(0),                  // 0: arbiter.v1.Isolation
 	(BranchStatus)(0),               // 1: arbiter.v1.BranchStatus
@@ -2969,84 +3187,87 @@ var file_arbiter_v1_arbiter_proto_goTypes = []any{
 	(*Given)(nil),                   // 16: arbiter.v1.Given
 	(*Summary)(nil),                 // 17: arbiter.v1.Summary
 	(*Branch)(nil),                  // 18: arbiter.v1.Branch
-	(*Input)(nil),                   // 19: arbiter.v1.Input
-	(*History)(nil),                 // 20: arbiter.v1.History
-	(*Observation)(nil),             // 21: arbiter.v1.Observation
-	(*Ledger)(nil),                  // 22: arbiter.v1.Ledger
-	(*Read)(nil),                    // 23: arbiter.v1.Read
-	(*Write)(nil),                   // 24: arbiter.v1.Write
-	(*Baseline)(nil),                // 25: arbiter.v1.Baseline
-	(*Checkpoint)(nil),              // 26: arbiter.v1.Checkpoint
-	(*Policy)(nil),                  // 27: arbiter.v1.Policy
-	(*Decision)(nil),                // 28: arbiter.v1.Decision
-	(*Count)(nil),                   // 29: arbiter.v1.Count
-	(*Tally)(nil),                   // 30: arbiter.v1.Tally
-	(*Path)(nil),                    // 31: arbiter.v1.Path
-	(*Finding)(nil),                 // 32: arbiter.v1.Finding
-	(*Remedy)(nil),                  // 33: arbiter.v1.Remedy
-	(*Explanation)(nil),             // 34: arbiter.v1.Explanation
-	(*NodeReport)(nil),              // 35: arbiter.v1.NodeReport
-	(*BranchReport)(nil),            // 36: arbiter.v1.BranchReport
-	(*durationpb.Duration)(nil),     // 37: google.protobuf.Duration
+	(*Target)(nil),                  // 19: arbiter.v1.Target
+	(*Input)(nil),                   // 20: arbiter.v1.Input
+	(*History)(nil),                 // 21: arbiter.v1.History
+	(*Observation)(nil),             // 22: arbiter.v1.Observation
+	(*Ledger)(nil),                  // 23: arbiter.v1.Ledger
+	(*Read)(nil),                    // 24: arbiter.v1.Read
+	(*Write)(nil),                   // 25: arbiter.v1.Write
+	(*Baseline)(nil),                // 26: arbiter.v1.Baseline
+	(*Checkpoint)(nil),              // 27: arbiter.v1.Checkpoint
+	(*Policy)(nil),                  // 28: arbiter.v1.Policy
+	(*Decision)(nil),                // 29: arbiter.v1.Decision
+	(*Count)(nil),                   // 30: arbiter.v1.Count
+	(*Tally)(nil),                   // 31: arbiter.v1.Tally
+	(*Path)(nil),                    // 32: arbiter.v1.Path
+	(*Finding)(nil),                 // 33: arbiter.v1.Finding
+	(*Remedy)(nil),                  // 34: arbiter.v1.Remedy
+	(*Explanation)(nil),             // 35: arbiter.v1.Explanation
+	(*NodeReport)(nil),              // 36: arbiter.v1.NodeReport
+	(*BranchReport)(nil),            // 37: arbiter.v1.BranchReport
+	(*durationpb.Duration)(nil),     // 38: google.protobuf.Duration
 }
 var file_arbiter_v1_arbiter_proto_depIdxs = []int32{
 	14, // 0: arbiter.v1.ArbitrateRequest.nodes:type_name -> arbiter.v1.Node
 	18, // 1: arbiter.v1.ArbitrateRequest.branches:type_name -> arbiter.v1.Branch
-	26, // 2: arbiter.v1.ArbitrateRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
-	25, // 3: arbiter.v1.ArbitrateRequest.baselines:type_name -> arbiter.v1.Baseline
-	27, // 4: arbiter.v1.ArbitrateRequest.policy:type_name -> arbiter.v1.Policy
-	28, // 5: arbiter.v1.ArbitrateResponse.decision:type_name -> arbiter.v1.Decision
+	27, // 2: arbiter.v1.ArbitrateRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
+	26, // 3: arbiter.v1.ArbitrateRequest.baselines:type_name -> arbiter.v1.Baseline
+	28, // 4: arbiter.v1.ArbitrateRequest.policy:type_name -> arbiter.v1.Policy
+	29, // 5: arbiter.v1.ArbitrateResponse.decision:type_name -> arbiter.v1.Decision
 	14, // 6: arbiter.v1.ArbitrateStreamRequest.nodes:type_name -> arbiter.v1.Node
 	18, // 7: arbiter.v1.ArbitrateStreamRequest.branches:type_name -> arbiter.v1.Branch
-	26, // 8: arbiter.v1.ArbitrateStreamRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
-	25, // 9: arbiter.v1.ArbitrateStreamRequest.baselines:type_name -> arbiter.v1.Baseline
-	27, // 10: arbiter.v1.ArbitrateStreamRequest.policy:type_name -> arbiter.v1.Policy
-	28, // 11: arbiter.v1.ArbitrateStreamResponse.decisions:type_name -> arbiter.v1.Decision
+	27, // 8: arbiter.v1.ArbitrateStreamRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
+	26, // 9: arbiter.v1.ArbitrateStreamRequest.baselines:type_name -> arbiter.v1.Baseline
+	28, // 10: arbiter.v1.ArbitrateStreamRequest.policy:type_name -> arbiter.v1.Policy
+	29, // 11: arbiter.v1.ArbitrateStreamResponse.decisions:type_name -> arbiter.v1.Decision
 	15, // 12: arbiter.v1.Node.quorum:type_name -> arbiter.v1.Quorum
 	0,  // 13: arbiter.v1.Node.isolation:type_name -> arbiter.v1.Isolation
 	2,  // 14: arbiter.v1.Node.history_rule:type_name -> arbiter.v1.HistoryRule
 	3,  // 15: arbiter.v1.Node.value_match:type_name -> arbiter.v1.ValueMatch
 	16, // 16: arbiter.v1.Node.given:type_name -> arbiter.v1.Given
 	17, // 17: arbiter.v1.Node.summary:type_name -> arbiter.v1.Summary
-	19, // 18: arbiter.v1.Given.inputs:type_name -> arbiter.v1.Input
-	19, // 19: arbiter.v1.Summary.inputs:type_name -> arbiter.v1.Input
+	20, // 18: arbiter.v1.Given.inputs:type_name -> arbiter.v1.Input
+	20, // 19: arbiter.v1.Summary.inputs:type_name -> arbiter.v1.Input
 	1,  // 20: arbiter.v1.Branch.status:type_name -> arbiter.v1.BranchStatus
-	20, // 21: arbiter.v1.Branch.history:type_name -> arbiter.v1.History
-	22, // 22: arbiter.v1.Branch.ledger:type_name -> arbiter.v1.Ledger
-	19, // 23: arbiter.v1.Branch.inputs:type_name -> arbiter.v1.Input
-	37, // 24: arbiter.v1.Branch.latency:type_name -> google.protobuf.Duration
-	21, // 25: arbiter.v1.History.observations:type_name -> arbiter.v1.Observation
-	23, // 26: arbiter.v1.Ledger.reads:type_name -> arbiter.v1.Read
-	24, // 27: arbiter.v1.Ledger.writes:type_name -> arbiter.v1.Write
-	2,  // 28: arbiter.v1.Policy.history_rule:type_name -> arbiter.v1.HistoryRule
-	3,  // 29: arbiter.v1.Policy.value_match:type_name -> arbiter.v1.ValueMatch
-	6,  // 30: arbiter.v1.Policy.enforce:type_name -> arbiter.v1.FindingCode
-	4,  // 31: arbiter.v1.Decision.verdict:type_name -> arbiter.v1.Verdict
-	29, // 32: arbiter.v1.Decision.count:type_name -> arbiter.v1.Count
-	31, // 33: arbiter.v1.Decision.path:type_name -> arbiter.v1.Path
-	32, // 34: arbiter.v1.Decision.findings:type_name -> arbiter.v1.Finding
-	33, // 35: arbiter.v1.Decision.remedies:type_name -> arbiter.v1.Remedy
-	7,  // 36: arbiter.v1.Decision.contamination:type_name -> arbiter.v1.Contamination
-	34, // 37: arbiter.v1.Decision.explanation:type_name -> arbiter.v1.Explanation
-	30, // 38: arbiter.v1.Count.tally:type_name -> arbiter.v1.Tally
-	6,  // 39: arbiter.v1.Finding.code:type_name -> arbiter.v1.FindingCode
-	5,  // 40: arbiter.v1.Finding.effect:type_name -> arbiter.v1.Effect
-	8,  // 41: arbiter.v1.Remedy.action:type_name -> arbiter.v1.Action
-	27, // 42: arbiter.v1.Explanation.policy:type_name -> arbiter.v1.Policy
-	35, // 43: arbiter.v1.Explanation.nodes:type_name -> arbiter.v1.NodeReport
-	4,  // 44: arbiter.v1.NodeReport.verdict:type_name -> arbiter.v1.Verdict
-	29, // 45: arbiter.v1.NodeReport.count:type_name -> arbiter.v1.Count
-	36, // 46: arbiter.v1.NodeReport.branches:type_name -> arbiter.v1.BranchReport
-	9,  // 47: arbiter.v1.BranchReport.standing:type_name -> arbiter.v1.Standing
-	10, // 48: arbiter.v1.ArbiterService.Arbitrate:input_type -> arbiter.v1.ArbitrateRequest
-	12, // 49: arbiter.v1.ArbiterService.ArbitrateStream:input_type -> arbiter.v1.ArbitrateStreamRequest
-	11, // 50: arbiter.v1.ArbiterService.Arbitrate:output_type -> arbiter.v1.ArbitrateResponse
-	13, // 51: arbiter.v1.ArbiterService.ArbitrateStream:output_type -> arbiter.v1.ArbitrateStreamResponse
-	50, // [50:52] is the sub-list for method output_type
-	48, // [48:50] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	21, // 21: arbiter.v1.Branch.history:type_name -> arbiter.v1.History
+	23, // 22: arbiter.v1.Branch.ledger:type_name -> arbiter.v1.Ledger
+	20, // 23: arbiter.v1.Branch.inputs:type_name -> arbiter.v1.Input
+	38, // 24: arbiter.v1.Branch.latency:type_name -> google.protobuf.Duration
+	19, // 25: arbiter.v1.Branch.targets:type_name -> arbiter.v1.Target
+	22, // 26: arbiter.v1.History.observations:type_name -> arbiter.v1.Observation
+	24, // 27: arbiter.v1.Ledger.reads:type_name -> arbiter.v1.Read
+	25, // 28: arbiter.v1.Ledger.writes:type_name -> arbiter.v1.Write
+	2,  // 29: arbiter.v1.Policy.history_rule:type_name -> arbiter.v1.HistoryRule
+	3,  // 30: arbiter.v1.Policy.value_match:type_name -> arbiter.v1.ValueMatch
+	6,  // 31: arbiter.v1.Policy.enforce:type_name -> arbiter.v1.FindingCode
+	15, // 32: arbiter.v1.Policy.quorum:type_name -> arbiter.v1.Quorum
+	4,  // 33: arbiter.v1.Decision.verdict:type_name -> arbiter.v1.Verdict
+	30, // 34: arbiter.v1.Decision.count:type_name -> arbiter.v1.Count
+	32, // 35: arbiter.v1.Decision.path:type_name -> arbiter.v1.Path
+	33, // 36: arbiter.v1.Decision.findings:type_name -> arbiter.v1.Finding
+	34, // 37: arbiter.v1.Decision.remedies:type_name -> arbiter.v1.Remedy
+	7,  // 38: arbiter.v1.Decision.contamination:type_name -> arbiter.v1.Contamination
+	35, // 39: arbiter.v1.Decision.explanation:type_name -> arbiter.v1.Explanation
+	31, // 40: arbiter.v1.Count.tally:type_name -> arbiter.v1.Tally
+	6,  // 41: arbiter.v1.Finding.code:type_name -> arbiter.v1.FindingCode
+	5,  // 42: arbiter.v1.Finding.effect:type_name -> arbiter.v1.Effect
+	8,  // 43: arbiter.v1.Remedy.action:type_name -> arbiter.v1.Action
+	28, // 44: arbiter.v1.Explanation.policy:type_name -> arbiter.v1.Policy
+	36, // 45: arbiter.v1.Explanation.nodes:type_name -> arbiter.v1.NodeReport
+	4,  // 46: arbiter.v1.NodeReport.verdict:type_name -> arbiter.v1.Verdict
+	30, // 47: arbiter.v1.NodeReport.count:type_name -> arbiter.v1.Count
+	37, // 48: arbiter.v1.NodeReport.branches:type_name -> arbiter.v1.BranchReport
+	9,  // 49: arbiter.v1.BranchReport.standing:type_name -> arbiter.v1.Standing
+	10, // 50: arbiter.v1.ArbiterService.Arbitrate:input_type -> arbiter.v1.ArbitrateRequest
+	12, // 51: arbiter.v1.ArbiterService.ArbitrateStream:input_type -> arbiter.v1.ArbitrateStreamRequest
+	11, // 52: arbiter.v1.ArbiterService.Arbitrate:output_type -> arbiter.v1.ArbitrateResponse
+	13, // 53: arbiter.v1.ArbiterService.ArbitrateStream:output_type -> arbiter.v1.ArbitrateStreamResponse
+	52, // [52:54] is the sub-list for method output_type
+	50, // [50:52] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_arbiter_v1_arbiter_proto_init() }
@@ -3058,14 +3279,15 @@ func file_arbiter_v1_arbiter_proto_init() {
 		(*Node_Given)(nil),
 		(*Node_Summary)(nil),
 	}
-	file_arbiter_v1_arbiter_proto_msgTypes[17].OneofWrappers = []any{}
+	file_arbiter_v1_arbiter_proto_msgTypes[7].OneofWrappers = []any{}
+	file_arbiter_v1_arbiter_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_arbiter_v1_arbiter_proto_rawDesc), len(file_arbiter_v1_arbiter_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -35,6 +35,7 @@ class ValueMatch(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     VALUE_MATCH_EXACT: _ClassVar[ValueMatch]
     VALUE_MATCH_TEXT: _ClassVar[ValueMatch]
     VALUE_MATCH_JSON: _ClassVar[ValueMatch]
+    VALUE_MATCH_ANSWER: _ClassVar[ValueMatch]
 
 class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -76,6 +77,7 @@ class FindingCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FINDING_CODE_CROSS_CHECK_UNSETTLED: _ClassVar[FindingCode]
     FINDING_CODE_LATENCY_ANOMALY: _ClassVar[FindingCode]
     FINDING_CODE_BUDGET_EXHAUSTED: _ClassVar[FindingCode]
+    FINDING_CODE_UNVOUCHED_TARGET: _ClassVar[FindingCode]
 
 class Contamination(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -84,6 +86,7 @@ class Contamination(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CONTAMINATION_DIVERGED: _ClassVar[Contamination]
     CONTAMINATION_CAUSAL: _ClassVar[Contamination]
     CONTAMINATION_CORRELATED: _ClassVar[Contamination]
+    CONTAMINATION_UNVOUCHED: _ClassVar[Contamination]
 
 class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -119,6 +122,7 @@ VALUE_MATCH_UNSPECIFIED: ValueMatch
 VALUE_MATCH_EXACT: ValueMatch
 VALUE_MATCH_TEXT: ValueMatch
 VALUE_MATCH_JSON: ValueMatch
+VALUE_MATCH_ANSWER: ValueMatch
 VERDICT_UNSPECIFIED: Verdict
 VERDICT_COMMIT: Verdict
 VERDICT_PROVISIONAL: Verdict
@@ -151,11 +155,13 @@ FINDING_CODE_CROSS_CHECK_FAILED: FindingCode
 FINDING_CODE_CROSS_CHECK_UNSETTLED: FindingCode
 FINDING_CODE_LATENCY_ANOMALY: FindingCode
 FINDING_CODE_BUDGET_EXHAUSTED: FindingCode
+FINDING_CODE_UNVOUCHED_TARGET: FindingCode
 CONTAMINATION_UNSPECIFIED: Contamination
 CONTAMINATION_UPSTREAM: Contamination
 CONTAMINATION_DIVERGED: Contamination
 CONTAMINATION_CAUSAL: Contamination
 CONTAMINATION_CORRELATED: Contamination
+CONTAMINATION_UNVOUCHED: Contamination
 ACTION_UNSPECIFIED: Action
 ACTION_AWAIT: Action
 ACTION_ADD_REPLICAS: Action
@@ -173,7 +179,7 @@ STANDING_FAILED: Standing
 STANDING_DISCARDED: Standing
 
 class ArbitrateRequest(_message.Message):
-    __slots__ = ("merge_node", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain")
+    __slots__ = ("merge_node", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "run_id")
     MERGE_NODE_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     BRANCHES_FIELD_NUMBER: _ClassVar[int]
@@ -182,6 +188,7 @@ class ArbitrateRequest(_message.Message):
     POLICY_FIELD_NUMBER: _ClassVar[int]
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
     merge_node: str
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     branches: _containers.RepeatedCompositeFieldContainer[Branch]
@@ -190,7 +197,8 @@ class ArbitrateRequest(_message.Message):
     policy: Policy
     workflow: str
     explain: bool
-    def __init__(self, merge_node: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: _Optional[bool] = ...) -> None: ...
+    run_id: str
+    def __init__(self, merge_node: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: _Optional[bool] = ..., run_id: _Optional[str] = ...) -> None: ...
 
 class ArbitrateResponse(_message.Message):
     __slots__ = ("decision",)
@@ -199,7 +207,7 @@ class ArbitrateResponse(_message.Message):
     def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
 
 class ArbitrateStreamRequest(_message.Message):
-    __slots__ = ("decide", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "discard")
+    __slots__ = ("decide", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "discard", "run_id")
     DECIDE_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     BRANCHES_FIELD_NUMBER: _ClassVar[int]
@@ -209,6 +217,7 @@ class ArbitrateStreamRequest(_message.Message):
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     DISCARD_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
     decide: _containers.RepeatedScalarFieldContainer[str]
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     branches: _containers.RepeatedCompositeFieldContainer[Branch]
@@ -218,7 +227,8 @@ class ArbitrateStreamRequest(_message.Message):
     workflow: str
     explain: bool
     discard: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, decide: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: _Optional[bool] = ..., discard: _Optional[_Iterable[str]] = ...) -> None: ...
+    run_id: str
+    def __init__(self, decide: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: _Optional[bool] = ..., discard: _Optional[_Iterable[str]] = ..., run_id: _Optional[str] = ...) -> None: ...
 
 class ArbitrateStreamResponse(_message.Message):
     __slots__ = ("decisions",)
@@ -227,7 +237,7 @@ class ArbitrateStreamResponse(_message.Message):
     def __init__(self, decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ("id", "depends_on", "launched", "quorum", "required_observations", "isolation", "first_sequence", "cross_check_of", "max_faults", "history_rule", "value_match", "given", "summary")
+    __slots__ = ("id", "depends_on", "launched", "quorum", "required_observations", "isolation", "first_sequence", "cross_check_of", "max_faults", "history_rule", "value_match", "max_branches", "given", "summary")
     ID_FIELD_NUMBER: _ClassVar[int]
     DEPENDS_ON_FIELD_NUMBER: _ClassVar[int]
     LAUNCHED_FIELD_NUMBER: _ClassVar[int]
@@ -239,6 +249,7 @@ class Node(_message.Message):
     MAX_FAULTS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_RULE_FIELD_NUMBER: _ClassVar[int]
     VALUE_MATCH_FIELD_NUMBER: _ClassVar[int]
+    MAX_BRANCHES_FIELD_NUMBER: _ClassVar[int]
     GIVEN_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     id: str
@@ -252,17 +263,20 @@ class Node(_message.Message):
     max_faults: int
     history_rule: HistoryRule
     value_match: ValueMatch
+    max_branches: int
     given: Given
     summary: Summary
-    def __init__(self, id: _Optional[str] = ..., depends_on: _Optional[_Iterable[str]] = ..., launched: _Optional[int] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., required_observations: _Optional[_Iterable[str]] = ..., isolation: _Optional[_Union[Isolation, str]] = ..., first_sequence: _Optional[int] = ..., cross_check_of: _Optional[str] = ..., max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., given: _Optional[_Union[Given, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., depends_on: _Optional[_Iterable[str]] = ..., launched: _Optional[int] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., required_observations: _Optional[_Iterable[str]] = ..., isolation: _Optional[_Union[Isolation, str]] = ..., first_sequence: _Optional[int] = ..., cross_check_of: _Optional[str] = ..., max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., max_branches: _Optional[int] = ..., given: _Optional[_Union[Given, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
 
 class Quorum(_message.Message):
-    __slots__ = ("seats", "of")
+    __slots__ = ("seats", "of", "lead")
     SEATS_FIELD_NUMBER: _ClassVar[int]
     OF_FIELD_NUMBER: _ClassVar[int]
+    LEAD_FIELD_NUMBER: _ClassVar[int]
     seats: int
     of: int
-    def __init__(self, seats: _Optional[int] = ..., of: _Optional[int] = ...) -> None: ...
+    lead: int
+    def __init__(self, seats: _Optional[int] = ..., of: _Optional[int] = ..., lead: _Optional[int] = ...) -> None: ...
 
 class Given(_message.Message):
     __slots__ = ("value", "inputs")
@@ -273,19 +287,23 @@ class Given(_message.Message):
     def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("value", "inputs", "replicas", "support")
+    __slots__ = ("value", "inputs", "replicas", "support", "runner_up", "earlier_branches")
     VALUE_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
     SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    RUNNER_UP_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_BRANCHES_FIELD_NUMBER: _ClassVar[int]
     value: str
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     replicas: int
     support: int
-    def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., replicas: _Optional[int] = ..., support: _Optional[int] = ...) -> None: ...
+    runner_up: int
+    earlier_branches: int
+    def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., replicas: _Optional[int] = ..., support: _Optional[int] = ..., runner_up: _Optional[int] = ..., earlier_branches: _Optional[int] = ...) -> None: ...
 
 class Branch(_message.Message):
-    __slots__ = ("id", "node_id", "status", "value", "sample_id", "parent_state_hash", "history", "ledger", "inputs", "fault_domain", "latency")
+    __slots__ = ("id", "node_id", "status", "value", "sample_id", "parent_state_hash", "history", "ledger", "inputs", "fault_domain", "latency", "sample_ids", "targets", "tokens", "model_calls")
     ID_FIELD_NUMBER: _ClassVar[int]
     NODE_ID_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -297,6 +315,10 @@ class Branch(_message.Message):
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     FAULT_DOMAIN_FIELD_NUMBER: _ClassVar[int]
     LATENCY_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_IDS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_CALLS_FIELD_NUMBER: _ClassVar[int]
     id: str
     node_id: str
     status: BranchStatus
@@ -308,7 +330,23 @@ class Branch(_message.Message):
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     fault_domain: str
     latency: _duration_pb2.Duration
-    def __init__(self, id: _Optional[str] = ..., node_id: _Optional[str] = ..., status: _Optional[_Union[BranchStatus, str]] = ..., value: _Optional[str] = ..., sample_id: _Optional[str] = ..., parent_state_hash: _Optional[str] = ..., history: _Optional[_Union[History, _Mapping]] = ..., ledger: _Optional[_Union[Ledger, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., fault_domain: _Optional[str] = ..., latency: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    sample_ids: _containers.RepeatedScalarFieldContainer[str]
+    targets: _containers.RepeatedCompositeFieldContainer[Target]
+    tokens: int
+    model_calls: int
+    def __init__(self, id: _Optional[str] = ..., node_id: _Optional[str] = ..., status: _Optional[_Union[BranchStatus, str]] = ..., value: _Optional[str] = ..., sample_id: _Optional[str] = ..., parent_state_hash: _Optional[str] = ..., history: _Optional[_Union[History, _Mapping]] = ..., ledger: _Optional[_Union[Ledger, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., fault_domain: _Optional[str] = ..., latency: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., sample_ids: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[_Union[Target, _Mapping]]] = ..., tokens: _Optional[int] = ..., model_calls: _Optional[int] = ...) -> None: ...
+
+class Target(_message.Message):
+    __slots__ = ("name", "value", "vouched", "origin")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    VOUCHED_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: str
+    vouched: bool
+    origin: str
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ..., vouched: _Optional[bool] = ..., origin: _Optional[str] = ...) -> None: ...
 
 class Input(_message.Message):
     __slots__ = ("node_id", "value")
@@ -379,21 +417,23 @@ class Checkpoint(_message.Message):
     def __init__(self, hash: _Optional[str] = ..., parent_hash: _Optional[str] = ...) -> None: ...
 
 class Policy(_message.Message):
-    __slots__ = ("max_faults", "history_rule", "value_match", "max_branches", "enforce")
+    __slots__ = ("max_faults", "history_rule", "value_match", "max_branches", "enforce", "quorum")
     MAX_FAULTS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_RULE_FIELD_NUMBER: _ClassVar[int]
     VALUE_MATCH_FIELD_NUMBER: _ClassVar[int]
     MAX_BRANCHES_FIELD_NUMBER: _ClassVar[int]
     ENFORCE_FIELD_NUMBER: _ClassVar[int]
+    QUORUM_FIELD_NUMBER: _ClassVar[int]
     max_faults: int
     history_rule: HistoryRule
     value_match: ValueMatch
     max_branches: int
     enforce: _containers.RepeatedScalarFieldContainer[FindingCode]
-    def __init__(self, max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., max_branches: _Optional[int] = ..., enforce: _Optional[_Iterable[_Union[FindingCode, str]]] = ...) -> None: ...
+    quorum: Quorum
+    def __init__(self, max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., max_branches: _Optional[int] = ..., enforce: _Optional[_Iterable[_Union[FindingCode, str]]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("node_id", "verdict", "value", "candidate", "endorsers", "count", "path", "findings", "remedies", "contamination", "explanation", "decision_id")
+    __slots__ = ("node_id", "verdict", "value", "candidate", "endorsers", "count", "path", "findings", "remedies", "contamination", "explanation", "decision_id", "raised")
     NODE_ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -406,6 +446,7 @@ class Decision(_message.Message):
     CONTAMINATION_FIELD_NUMBER: _ClassVar[int]
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    RAISED_FIELD_NUMBER: _ClassVar[int]
     node_id: str
     verdict: Verdict
     value: str
@@ -418,7 +459,8 @@ class Decision(_message.Message):
     contamination: _containers.RepeatedScalarFieldContainer[Contamination]
     explanation: Explanation
     decision_id: str
-    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., value: _Optional[str] = ..., candidate: _Optional[str] = ..., endorsers: _Optional[_Iterable[str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., remedies: _Optional[_Iterable[_Union[Remedy, _Mapping]]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., decision_id: _Optional[str] = ...) -> None: ...
+    raised: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., value: _Optional[str] = ..., candidate: _Optional[str] = ..., endorsers: _Optional[_Iterable[str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., remedies: _Optional[_Iterable[_Union[Remedy, _Mapping]]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., decision_id: _Optional[str] = ..., raised: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Count(_message.Message):
     __slots__ = ("replicas", "pending", "quorum", "support", "margin", "tally")
