@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -62,13 +63,13 @@ func (st *state) whyUndecided() string {
 	return "Add replicas."
 }
 
-// camps returns the size of the largest group of voters that agree under match, and the number of groups.
-func camps(voters []*evidence.Branch, match pb.ValueMatch) (largest, groups int) {
+// camps returns the size of the largest group of voters that agree under rule, and the number of groups.
+func camps(voters []*evidence.Branch, rule pb.ValueMatch) (largest, groups int) {
 	sizes := map[string]int{}
 	for _, voter := range voters {
 		value := voter.Value
-		if match != voter.Node.Match {
-			value = evidence.ValueOf(voter.Msg.Value, match)
+		if rule != voter.Node.Match {
+			value = match.Of(voter.Msg.Value, rule)
 		}
 		sizes[value.Key]++
 		largest = max(largest, sizes[value.Key])

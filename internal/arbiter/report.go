@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -69,7 +70,7 @@ func (st *state) standing(b *evidence.Branch) pb.Standing {
 	switch {
 	case b.Discarded:
 		return pb.Standing_STANDING_DISCARDED
-	case b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED || b.Value.Flaw != evidence.NoFlaw:
+	case b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED || b.Value.Flaw != match.NoFlaw:
 		return pb.Standing_STANDING_FAILED
 	case contains(st.roll.Spoiled, b):
 		return pb.Standing_STANDING_POISONED

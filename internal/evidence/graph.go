@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -30,7 +31,7 @@ type Node struct {
 	Stated *Statement
 
 	lastSpelling string
-	lastValue    Value
+	lastValue    match.Value
 	ledgerless   int // branches that have no ledger
 	gapPosition  int // in Store.gaps, plus one
 	gapSequence  uint64
@@ -45,7 +46,7 @@ type Node struct {
 // Statement is what a given or summarized node holds and consumed.
 type Statement struct {
 	Spelling string
-	Value    Value
+	Value    match.Value
 	Inputs   []Input
 }
 
@@ -53,7 +54,7 @@ type Statement struct {
 type Branch struct {
 	Msg       *pb.Branch
 	Node      *Node
-	Value     Value
+	Value     match.Value
 	ValueID   int // in Node.Values
 	Discarded bool
 	Inputs    []Input // by dependency id

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -166,9 +167,9 @@ func (s *Store) resolveInputs(consumer *Node, sent []*pb.Input) ([]Input, *Error
 }
 
 // valueOf remembers each node's last spelling, because most of its voters and consumers repeat it.
-func (s *Store) valueOf(node *Node, spelling string) Value {
+func (s *Store) valueOf(node *Node, spelling string) match.Value {
 	if spelling == "" || spelling != node.lastSpelling {
-		node.lastSpelling, node.lastValue = spelling, ValueOf(spelling, node.Match)
+		node.lastSpelling, node.lastValue = spelling, match.Of(spelling, node.Match)
 		if node.Match != pb.ValueMatch_VALUE_MATCH_EXACT {
 			s.canonicalBytes += len(node.lastValue.Key)
 		}

@@ -4,6 +4,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -139,7 +140,7 @@ func (c *shape) outcome(n *pb.Node) {
 	summary := n.GetSummary()
 	c.known("summary", summary.ProtoReflect())
 	c.size.bytes += len(summary.GetValue())
-	if ValueOf(summary.GetValue(), pb.ValueMatch_VALUE_MATCH_EXACT).Flaw == Blank {
+	if match.Of(summary.GetValue(), pb.ValueMatch_VALUE_MATCH_EXACT).Flaw == match.Blank {
 		c.refuse("summary.value", "is blank")
 	}
 	each(c, "summary.inputs", summary.GetInputs(), (*shape).input)

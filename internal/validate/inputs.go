@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -32,7 +33,7 @@ func CallRoll(node *evidence.Node, offers Offers, findings *Findings) Roll {
 		rejected, unnamed := supply.judge(b.Inputs)
 		switch {
 		case b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED:
-		case b.Value.Flaw != evidence.NoFlaw:
+		case b.Value.Flaw != match.NoFlaw:
 			invalid = append(invalid, b)
 		case rejected:
 			poisoned = append(poisoned, b)
@@ -136,7 +137,7 @@ func reportInvalid(invalid []*evidence.Branch, findings *Findings) {
 			message += fmt.Sprintf(", and %s %s no valid value either", BranchNames(others), Agreeing(len(others), "has", "have"))
 		}
 		message += ". Such a branch keeps its seat but has no vote. "
-		if slices.ContainsFunc(invalid, func(b *evidence.Branch) bool { return b.Value.Flaw == evidence.NotJSON }) {
+		if slices.ContainsFunc(invalid, func(b *evidence.Branch) bool { return b.Value.Flaw == match.NotJSON }) {
 			return message + "Send the JSON alone, without a code fence or prose around it.", nil
 		}
 		return message + "Check how the answer is taken from the model's output.", nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -81,7 +82,7 @@ func disagree(voters []*evidence.Branch) bool {
 
 // answered leaves out the branches whose latency is that of a crash, a timeout or a cancellation.
 func answered(b *evidence.Branch) bool {
-	return !b.Discarded && b.Msg.Status != pb.BranchStatus_BRANCH_STATUS_FAILED && b.Value.Flaw == evidence.NoFlaw
+	return !b.Discarded && b.Msg.Status != pb.BranchStatus_BRANCH_STATUS_FAILED && b.Value.Flaw == match.NoFlaw
 }
 
 // start is where a lineage begins: the branches of a node that hold one value.

@@ -36,7 +36,7 @@ var mutants = []mutant{
 	{exhaustive, "poisoned branches vote", "validate/inputs.go", "offer.rejects(in.Dep, in.Key)", false},
 	{rules, "silent consumers are never poisoned", "validate/offer.go", "o.hasSole && o.rejects(dep, o.sole)", false},
 	{exhaustive, "failed branches vote", "validate/inputs.go", "b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED", false},
-	{rules, "invalid values vote", "validate/inputs.go", "b.Value.Flaw != evidence.NoFlaw", false},
+	{rules, "invalid values vote", "validate/inputs.go", "b.Value.Flaw != match.NoFlaw", false},
 	{exhaustive, "discarded branches vote", "validate/inputs.go", "b.Discarded", false},
 	{exhaustive, "a pending seat leaves no ambiguity", "validate/offer.go", "node.Pending() > 0", false},
 	{exhaustive, "dissent leaves no ambiguity", "validate/offer.go", "node.Values.Len() > 1", false},

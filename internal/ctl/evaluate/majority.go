@@ -3,7 +3,7 @@ package evaluate
 import (
 	"cmp"
 
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -16,7 +16,7 @@ func majority(req *pb.ArbitrateRequest) []string {
 			node = candidate
 		}
 	}
-	match := cmp.Or(node.GetValueMatch(), req.GetPolicy().GetValueMatch())
+	rule := cmp.Or(node.GetValueMatch(), req.GetPolicy().GetValueMatch())
 	attempts := int(node.GetLaunched())
 	seen, holders, discarded := map[string]bool{}, map[string][]string{}, 0
 	for _, branch := range req.GetBranches() {
@@ -26,7 +26,7 @@ func majority(req *pb.ArbitrateRequest) []string {
 		seen[branch.GetId()] = true
 		if branch.GetStatus() == pb.BranchStatus_BRANCH_STATUS_DISCARDED {
 			discarded++
-		} else if value := evidence.ValueOf(branch.GetValue(), match); voted(branch) && value.Flaw == evidence.NoFlaw {
+		} else if value := match.Of(branch.GetValue(), rule); voted(branch) && value.Flaw == match.NoFlaw {
 			holders[value.Key] = append(holders[value.Key], branch.GetId())
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -73,7 +73,7 @@ func newGraph(req *pb.ArbitrateRequest, decision *pb.Decision) *graph {
 func (s *step) id() string { return s.report.GetNodeId() }
 
 // key is equal for the spellings that the step's matching takes for one value.
-func (s *step) key(value string) string { return evidence.ValueOf(value, s.match).Key }
+func (s *step) key(value string) string { return match.Of(value, s.match).Key }
 
 const maxSteps = 12
 

@@ -1,4 +1,5 @@
-package evidence
+// Package match says when two values are equal.
+package match
 
 import (
 	"strings"
@@ -42,12 +43,12 @@ func (f Flaw) String() string {
 	}[f]
 }
 
-// ValueOf returns the spelling's value under match.
-func ValueOf(spelling string, match pb.ValueMatch) Value {
+// Of returns the spelling's value under the rule.
+func Of(spelling string, rule pb.ValueMatch) Value {
 	if strings.TrimSpace(spelling) == "" {
 		return Value{Flaw: Blank}
 	}
-	switch match {
+	switch rule {
 	case pb.ValueMatch_VALUE_MATCH_TEXT:
 		return Value{Key: canonicalText(spelling)}
 	case pb.ValueMatch_VALUE_MATCH_JSON:

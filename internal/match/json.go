@@ -1,4 +1,4 @@
-package evidence
+package match
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package evidence
+package match
 
 import (
 	"encoding/json"
@@ -55,7 +55,7 @@ func TestMatching(t *testing.T) {
 		{asJSON, `"\ud800"`, `"\ufffd"`, false},
 		{asJSON, `"\ud800"`, `"\\ud800"`, false},
 	} {
-		a, b := ValueOf(c.a, c.match), ValueOf(c.b, c.match)
+		a, b := Of(c.a, c.match), Of(c.b, c.match)
 		if a.Flaw != NoFlaw || b.Flaw != NoFlaw || (a.Key == b.Key) != c.same {
 			t.Errorf("%v: %q and %q give %+v and %+v; want same = %v", c.match, c.a, c.b, a, b, c.same)
 		}
@@ -80,7 +80,7 @@ func TestFlaws(t *testing.T) {
 		`{"a":[1e10000]}`:         LongExponent,
 		"1e+00001":                LongExponent,
 	} {
-		if got := ValueOf(spelling, asJSON).Flaw; got != want {
+		if got := Of(spelling, asJSON).Flaw; got != want {
 			t.Errorf("%.30q %v; want that it %v", spelling, got, want)
 		}
 	}
@@ -92,7 +92,7 @@ func FuzzJSONMatching(f *testing.F) {
 	f.Add(`[0.10,"\n",null]`, `[1e-1,"\u000a",false]`)
 	f.Add(`"\ud800\u0041"`, `{"a":1,"a":2}`)
 	f.Fuzz(func(t *testing.T, a, b string) {
-		x, y := ValueOf(a, asJSON), ValueOf(b, asJSON)
+		x, y := Of(a, asJSON), Of(b, asJSON)
 		if x.Flaw != NoFlaw || y.Flaw != NoFlaw || !utf8.ValidString(a) || !utf8.ValidString(b) {
 			return
 		}
