@@ -7,28 +7,17 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// stream is one ArbitrateStream.
+// stream carries a session over ArbitrateStream.
 type stream struct {
-	server    *server
+	*session
 	rpc       grpc.ServerStream
 	frames    *frames
 	interrupt context.CancelCauseFunc
-	lease     *memory.Lease
-
-	session       *arbiter.Session
-	log           *decisionlog.Stream // nil without a decision log
-	answers       metrics.Answers
-	evidenceBytes int // its share of the gauge
 }
 
 func (s *server) serveStream(_ any, rpc grpc.ServerStream) error {
@@ -36,26 +25,17 @@ func (s *server) serveStream(_ any, rpc grpc.ServerStream) error {
 	if s.streams.Add(1) > int64(s.MaxStreams) {
 		return errTooManyStreams
 	}
-	lease := s.budget.Lease()
-	defer lease.Release()
-	if err := lease.Grow(rpcBytes); err != nil {
-		return err
-	}
 	frames, err := openFrames(rpc.Context())
 	if err != nil {
 		return err
 	}
-	st := &stream{
-		server: s, rpc: rpc, frames: frames, interrupt: interrupter(rpc.Context()), lease: lease,
-		session: s.rules.NewSession(), answers: metrics.Answers{},
-	}
-	if s.decisionLog != nil {
-		st.log = s.decisionLog.NewStream()
-		defer st.log.End()
+	st := &stream{session: s.newSession(), rpc: rpc, frames: frames, interrupt: interrupter(rpc.Context())}
+	defer st.close()
+	if err := st.lease.Grow(rpcBytes); err != nil {
+		return err
 	}
 	s.metrics.OpenStreams.Inc()
 	defer s.metrics.OpenStreams.Dec()
-	defer st.reportEvidence(0)
 
 	for {
 		if err := st.exchange(); errors.Is(err, io.EOF) {
@@ -77,7 +57,7 @@ func (st *stream) exchange() error {
 	})); err != nil {
 		return err
 	}
-	response, err := st.decide(msg)
+	response, err := st.decide(st.rpc.Context(), msg)
 	if err != nil {
 		return err
 	}
@@ -113,41 +93,9 @@ func (st *stream) receive() (*pb.ArbitrateStreamRequest, error) {
 	return wire.StreamMessage(body.data, &s.Limits, s.reserveOn(st.lease))
 }
 
-func (st *stream) decide(msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
-	ctx, start := st.rpc.Context(), time.Now()
-	decisions, err := st.session.Apply(ctx, msg)
-	if err != nil {
-		return nil, err
-	}
-	took := time.Since(start)
-	st.lease.Promote()
-	st.reportEvidence(st.session.EvidenceBytes())
-	for _, decision := range decisions {
-		decision.DecisionId = newDecisionID()
-	}
-	response := &pb.ArbitrateStreamResponse{Decisions: decisions}
-	if err := st.lease.Grow(responseFactor * proto.Size(response)); err != nil {
-		return nil, err
-	}
-	if st.log != nil {
-		if err := st.log.Message(ctx, msg, st.session.Policy(), decisions); err != nil {
-			return nil, err
-		}
-	}
-	for _, decision := range decisions {
-		st.server.record(ctx, st.session.Workflow(), decision, took/time.Duration(len(decisions)), st.answers.Repeats(decision))
-	}
-	return response, nil
-}
-
 func (st *stream) send(response *pb.ArbitrateStreamResponse) error {
 	// Sending blocks once the client is a window behind.
 	deadline := time.AfterFunc(st.server.TransferTimeout, func() { st.server.hangUp(st.rpc.Context()) })
 	defer deadline.Stop()
-	return st.server.send(st.rpc, response, st.lease, rpcBytes+st.session.Footprint())
-}
-
-func (st *stream) reportEvidence(bytes int) {
-	st.server.metrics.EvidenceBytes.Add(float64(bytes - st.evidenceBytes))
-	st.evidenceBytes = bytes
+	return st.server.send(st.rpc, response, st.lease, rpcBytes+st.footprint())
 }
