@@ -2,7 +2,9 @@
 package printable
 
 import (
+	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -32,18 +34,54 @@ func Clip(text string, width int) string {
 	return fmt.Sprintf("%.*s…", width-1, text)
 }
 
-// JSON escapes the invisible characters that JSON lets a string hold raw, such as
-// the one-character CSI and the bidirectional overrides. The meaning is unchanged.
+// escapeBytes is the length of an escape such as \u009b.
+const escapeBytes = 6
+
+// JSON escapes the invisible characters that JSON lets a string hold raw, such as the one-character CSI and the
+// bidirectional overrides. The meaning is unchanged. Like append, it works in the array that it is given if that has room.
 func JSON(encoded []byte) []byte {
-	out := make([]byte, 0, len(encoded))
-	for _, r := range string(encoded) {
-		if r < unicode.MaxASCII || unicode.IsGraphic(r) {
-			out = utf8.AppendRune(out, r)
-			continue
+	growth := 0
+	for rest := encoded; len(rest) > 0; {
+		r, size := utf8.DecodeRune(rest)
+		if rest = rest[size:]; isInvisible(r) {
+			growth += escapeBytes*utf16.RuneLen(r) - size
 		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
+	}
+	if growth == 0 {
+		return encoded
+	}
+	// The text moves to the array's end, so that writing from the start never overtakes reading.
+	out := slices.Grow(encoded, growth)[:0]
+	rest := out[growth : growth+len(encoded)]
+	copy(rest, encoded)
+	for len(rest) > 0 {
+		r, size := utf8.DecodeRune(rest)
+		if isInvisible(r) {
+			for _, unit := range utf16.AppendRune(nil, r) {
+				out = hex.AppendEncode(append(out, `\u`...), []byte{byte(unit >> 8), byte(unit)})
+			}
+		} else {
+			out = append(out, rest[:size]...)
 		}
+		rest = rest[size:]
 	}
 	return out
 }
+
+// JSONSize returns at least the length of text inside a JSON string that has passed through JSON.
+func JSONSize(text string) int {
+	size := 0
+	for _, r := range text {
+		switch {
+		case r == '"', r == '\\', r == '\n', r == '\r', r == '\t':
+			size += 2
+		case r < ' ', isInvisible(r):
+			size += escapeBytes * utf16.RuneLen(r)
+		default:
+			size += utf8.RuneLen(r)
+		}
+	}
+	return size
+}
+
+func isInvisible(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -51,7 +52,7 @@ func (s *server) decide(ctx context.Context, lease *memory.Lease, req *pb.Arbitr
 		return nil, err
 	}
 	if s.decisionLog != nil {
-		if err := s.decisionLog.Call(ctx, req, s.rules.Policy(req.Policy), decision); err != nil {
+		if err := s.decisionLog.Call(ctx, &decisionlog.Record{Request: req, Policy: s.rules.Policy(req.Policy), Decisions: []*pb.Decision{decision}}); err != nil {
 			return nil, err
 		}
 	}

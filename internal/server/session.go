@@ -51,7 +51,7 @@ func (ss *session) decide(ctx context.Context, msg *pb.ArbitrateStreamRequest) (
 		return nil, err
 	}
 	if ss.log != nil {
-		if err := ss.log.Message(ctx, msg, ss.rules.Policy(), decisions); err != nil {
+		if err := ss.log.Message(ctx, &decisionlog.Record{Message: msg, Policy: ss.rules.Policy(), Decisions: decisions}); err != nil {
 			return nil, err
 		}
 	}

@@ -39,7 +39,7 @@ func record(t *testing.T, defaults *pb.Policy, streams ...[]*pb.ArbitrateStreamR
 				open--
 			} else if turn < len(messages) {
 				decisions := must(sessions[i].Apply(t.Context(), messages[turn]))
-				if err := logs[i].Message(t.Context(), messages[turn], sessions[i].Policy(), decisions); err != nil {
+				if err := logs[i].Message(t.Context(), &decisionlog.Record{Message: messages[turn], Policy: sessions[i].Policy(), Decisions: decisions}); err != nil {
 					t.Fatal(err)
 				}
 			}

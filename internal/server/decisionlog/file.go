@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"syscall"
 )
 
 type sink = io.WriteCloser
@@ -17,8 +19,13 @@ type file struct {
 }
 
 func openFile(path string) (sink, error) {
-	opened, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
+	if path == StandardOutput {
+		return standardOutput{os.Stdout}, nil
+	}
+	opened, err := openWithoutWaiting(path)
+	if info, statErr := os.Stat(path); errors.Is(err, syscall.ENXIO) && statErr == nil && info.Mode().Type() == fs.ModeNamedPipe {
+		return &unreadPipe{path: path}, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("decision log: %w", err)
 	}
 	info, err := opened.Stat()
@@ -26,6 +33,11 @@ func openFile(path string) (sink, error) {
 		return nil, fmt.Errorf("decision log: %w", errors.Join(err, opened.Close()))
 	}
 	return &file{File: opened, regular: info.Mode().IsRegular()}, nil
+}
+
+// openWithoutWaiting fails with ENXIO on a named pipe that has no reader, where a plain open would wait for one.
+func openWithoutWaiting(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
 }
 
 func (f *file) Write(line []byte) (int, error) {
@@ -67,4 +79,30 @@ func (f *file) Close() error {
 		return fmt.Errorf("decision log: %w", err)
 	}
 	return nil
+}
+
+type standardOutput struct{ io.Writer }
+
+func (standardOutput) Close() error { return nil }
+
+// unreadPipe is a named pipe that had no reader when it was opened. Until one comes, writes fail as on a full disk.
+type unreadPipe struct {
+	path   string
+	opened *os.File
+}
+
+func (p *unreadPipe) Write(line []byte) (n int, err error) {
+	if p.opened == nil {
+		if p.opened, err = openWithoutWaiting(p.path); err != nil {
+			return 0, fmt.Errorf("the pipe has no reader: %w", err)
+		}
+	}
+	return p.opened.Write(line)
+}
+
+func (p *unreadPipe) Close() error {
+	if p.opened == nil {
+		return nil
+	}
+	return p.opened.Close()
 }

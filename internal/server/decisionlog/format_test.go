@@ -20,7 +20,9 @@ func TestFormat1AlwaysOpensWhole(t *testing.T) {
 	}
 	// Written out again, each record says all that its line said.
 	for i, line := range slices.Collect(strings.Lines(log)) {
-		again, err := records[i].encode()
+		d, err := newDraft(records[i])
+		must(t, err)
+		again, err := d.line()
 		must(t, err)
 		var want, got any
 		must(t, json.Unmarshal([]byte(line), &want))

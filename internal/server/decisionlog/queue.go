@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
+
+// chunkBytes bounds one write, so that a slow reader of a long line shows progress.
+const chunkBytes = 256 << 10
 
 type entry struct {
 	line    []byte
@@ -24,6 +28,11 @@ type queue struct {
 	closing chan struct{}
 	done    chan struct{}
 
+	// waitingSince is when the file was offered bytes that it has not taken yet, or nil.
+	waitingSince atomic.Pointer[time.Time]
+	abandoned    context.Context
+	abandon      context.CancelFunc
+
 	// Owned by the goroutine until done is closed.
 	file       sink
 	failure    error
@@ -37,6 +46,7 @@ func startQueue(file sink, retryAfter time.Duration, onDrop func(), onError func
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
 		file: file, retryAfter: retryAfter, onDrop: onDrop, onError: onError,
 	}
+	q.abandoned, q.abandon = context.WithCancel(context.Background())
 	go q.run()
 	return q
 }
@@ -78,8 +88,25 @@ func (q *queue) close(ctx context.Context) error {
 	select {
 	case <-q.done:
 		return q.failure
+	case <-q.abandoned.Done():
+		return errors.New("decision log: records are unwritten, as the file takes no more")
 	case <-ctx.Done():
 		return fmt.Errorf("decision log: records may be unwritten: %w", ctx.Err())
+	}
+}
+
+// abandonIfStalled watches from outside, since a write to standard output or to a hung disk cannot be interrupted.
+func (q *queue) abandonIfStalled(patience time.Duration) {
+	for ticks := time.Tick(patience / 10); ; {
+		if since := q.waitingSince.Load(); since != nil && time.Since(*since) > patience {
+			q.abandon()
+			return
+		}
+		select {
+		case <-ticks:
+		case <-q.done:
+			return
+		}
 	}
 }
 
@@ -123,11 +150,14 @@ func (q *queue) write(line []byte) error {
 		if q.adoptNextFile() {
 			rest = line
 		}
-		n, err := q.file.Write(rest)
-		if err == nil {
-			return nil
+		q.waitingSince.CompareAndSwap(nil, new(time.Now()))
+		n, err := q.file.Write(rest[:min(len(rest), chunkBytes)])
+		if rest = rest[n:]; err == nil {
+			if q.waitingSince.Store(nil); len(rest) == 0 {
+				return nil
+			}
+			continue
 		}
-		rest = rest[n:]
 		err = fmt.Errorf("decision log: %w", err)
 		if lastTry {
 			return err

@@ -2,7 +2,6 @@
 package decisionlog
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +37,12 @@ type Header struct {
 	Stream string `json:"stream,omitempty"`
 	// Sequence counts a stream's records from 1, lost ones too, so that a gap shows.
 	Sequence uint64 `json:"sequence,omitempty"`
+
+	// These stand on every call and message, so that a record can be found without the start of its stream.
+	Workflow string `json:"workflow,omitempty"`
+	RunID    string `json:"run_id,omitempty"`
+	Caller   string `json:"caller,omitempty"` // the token's name
+	TraceID  string `json:"trace_id,omitempty"`
 }
 
 // Record is one line of the log.
@@ -46,6 +51,7 @@ type Record struct {
 	Request   *pb.ArbitrateRequest       // of a call
 	Message   *pb.ArbitrateStreamRequest // of a stream's message
 	Policy    *pb.Policy                 // with the daemon's defaults filled in
+	Floor     *pb.Policy                 // the workflow's, or nil
 	Decisions []*pb.Decision
 }
 
@@ -54,33 +60,8 @@ type encodedRecord struct {
 	Request   json.RawMessage   `json:"request,omitempty"`
 	Message   json.RawMessage   `json:"message,omitempty"`
 	Policy    json.RawMessage   `json:"policy,omitempty"`
+	Floor     json.RawMessage   `json:"floor,omitempty"`
 	Decisions []json.RawMessage `json:"decisions,omitempty"`
-}
-
-func (r *Record) encode() ([]byte, error) {
-	var failure error
-	marshal := func(m proto.Message) json.RawMessage {
-		encoded, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
-		failure = errors.Join(failure, err)
-		return encoded
-	}
-	encoded := encodedRecord{Header: r.Header}
-	switch r.Kind {
-	case KindCall:
-		encoded.Request, encoded.Policy = marshal(r.Request), marshal(r.Policy)
-	case KindMessage:
-		encoded.Message, encoded.Policy = marshal(r.Message), marshal(r.Policy)
-	}
-	for _, decision := range r.Decisions {
-		encoded.Decisions = append(encoded.Decisions, marshal(decision))
-	}
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := errors.Join(failure, encoder.Encode(encoded)); err != nil {
-		return nil, fmt.Errorf("decision log: encoding a record: %w", err)
-	}
-	return printable.JSON(line.Bytes()), nil
 }
 
 func decode(line []byte) (*Record, error) {
@@ -130,6 +111,12 @@ func (e *encodedRecord) decodeMessages() (*Record, error) {
 	record.Policy = &pb.Policy{}
 	if err := decodeEvidence("policy", e.Policy, record.Policy); err != nil {
 		return nil, err
+	}
+	if len(e.Floor) > 0 {
+		record.Floor = &pb.Policy{}
+		if err := decodeEvidence("floor", e.Floor, record.Floor); err != nil {
+			return nil, err
+		}
 	}
 	for i, encoded := range e.Decisions {
 		decision := &pb.Decision{}

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // DefaultQueueBytes is the queue's size if Options leaves it at 0.
 const DefaultQueueBytes = 16 << 20
 
-// ErrClosed is returned for a record that comes after Close.
+// StandardOutput is the path that stands for standard output.
+const StandardOutput = "-"
+
+// ErrClosed is returned for a record that comes after Close, or after Drain gave up on the file.
 var ErrClosed = errors.New("decision log: closed")
 
 // Options configure a Writer. The callbacks may be nil. They are called from any goroutine and must not block.
@@ -24,6 +25,8 @@ type Options struct {
 	Version string // the daemon's
 	// QueueBytes bounds the records that wait for the disk. A larger record gets the queue to itself.
 	QueueBytes int
+	// Reserve pays for the memory of such a record until it is written. Its error is returned as it is.
+	Reserve func(bytes int) (release func(), err error)
 	// Drop loses a record that finds the queue full, where the default is to wait for room.
 	Drop bool
 	// OnDrop is called for each record that is lost: to Drop, or to a Close while the disk fails.
@@ -58,6 +61,9 @@ func newWriter(options Options, first sink, retryAfter time.Duration) *Writer {
 	if options.OnError == nil {
 		options.OnError = func(error) {}
 	}
+	if options.Reserve == nil {
+		options.Reserve = func(int) (func(), error) { return func() {}, nil }
+	}
 	return &Writer{
 		options: options,
 		room:    semaphore.NewWeighted(int64(options.QueueBytes)),
@@ -67,6 +73,9 @@ func newWriter(options Options, first sink, retryAfter time.Duration) *Writer {
 
 // Reopen switches to the file that is now at the path. If that fails, the old file stays in use.
 func (w *Writer) Reopen() error {
+	if w.options.Path == StandardOutput {
+		return nil
+	}
 	next, err := openFile(w.options.Path)
 	if err != nil {
 		return err
@@ -74,39 +83,80 @@ func (w *Writer) Reopen() error {
 	return w.queue.switchTo(next)
 }
 
+// Drain announces a shutdown. From now on, nobody waits for a file that has taken nothing for as long as patience.
+func (w *Writer) Drain(patience time.Duration) { go w.queue.abandonIfStalled(patience) }
+
 // Close writes what is queued, then syncs and closes the file. It does not wait for a full disk to clear.
 func (w *Writer) Close(ctx context.Context) error { return w.queue.close(ctx) }
 
-// Call logs a call and its decision. An error means that the decision is not
-// logged and should be withheld; a record lost to Options.Drop is no error.
-// The messages are not used after it returns.
-func (w *Writer) Call(ctx context.Context, req *pb.ArbitrateRequest, effective *pb.Policy, d *pb.Decision) error {
-	_, err := w.log(ctx, &Record{Header: Header{Kind: KindCall}, Request: req, Policy: effective, Decisions: []*pb.Decision{d}})
+// Call logs a call and its decision. It fills in the record's format, kind, time and version, and does not keep it.
+// An error means that the decision is not logged and should be withheld; a record lost to Options.Drop is no error.
+func (w *Writer) Call(ctx context.Context, record *Record) error {
+	record.Kind = KindCall
+	_, err := w.log(ctx, record)
 	return err
 }
 
-func (w *Writer) encode(record *Record) ([]byte, error) {
+func (w *Writer) draft(record *Record) (*draft, error) {
 	record.Format, record.Time, record.Version = Format, time.Now().UTC(), w.options.Version
-	return record.encode()
+	return newDraft(record)
 }
 
 func (w *Writer) log(ctx context.Context, record *Record) (queued bool, err error) {
-	line, err := w.encode(record)
+	d, err := w.draft(record)
 	if err != nil {
 		return false, err
 	}
-	weight := int64(min(len(line), w.options.QueueBytes))
+	release, err := w.makeRoom(ctx, d.size)
+	if err != nil && w.options.Drop {
+		w.options.OnDrop()
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	line, err := d.line()
+	if err != nil {
+		release()
+		return false, err
+	}
+	err = w.queue.push(entry{line: line, release: release})
+	return err == nil, err
+}
+
+var errQueueFull = errors.New("decision log: the queue is full")
+
+func (w *Writer) makeRoom(ctx context.Context, size int) (release func(), err error) {
+	weight := int64(min(size, w.options.QueueBytes))
 	if !w.room.TryAcquire(weight) {
 		if w.options.Drop {
-			w.options.OnDrop()
-			return false, nil
+			return nil, errQueueFull
 		}
-		if err := w.room.Acquire(ctx, weight); err != nil {
-			return false, fmt.Errorf("decision log: waiting for room in the queue: %w", err)
+		if err := w.awaitRoom(ctx, weight); err != nil {
+			return nil, err
 		}
 	}
-	err = w.queue.push(entry{line: line, release: func() { w.room.Release(weight) }})
-	return err == nil, err
+	if size <= w.options.QueueBytes {
+		return func() { w.room.Release(weight) }, nil
+	}
+	releaseMemory, err := w.options.Reserve(size)
+	if err != nil {
+		w.room.Release(weight)
+		return nil, err
+	}
+	return func() {
+		releaseMemory()
+		w.room.Release(weight)
+	}, nil
+}
+
+func (w *Writer) awaitRoom(ctx context.Context, weight int64) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(w.queue.abandoned, func() { cancel(ErrClosed) })()
+	if w.room.Acquire(ctx, weight) != nil {
+		return fmt.Errorf("decision log: waiting for room in the queue: %w", context.Cause(ctx))
+	}
+	return nil
 }
 
 // Stream logs one stream. It is not safe for concurrent use.
@@ -122,8 +172,8 @@ func (w *Writer) NewStream() *Stream { return &Stream{writer: w, id: rand.Text()
 
 // Message logs a message that was applied and the decisions that answered it. It must be
 // called for every such message, even one with no decisions. Errors are as for Call.
-func (s *Stream) Message(ctx context.Context, msg *pb.ArbitrateStreamRequest, effective *pb.Policy, ds []*pb.Decision) error {
-	queued, err := s.writer.log(ctx, &Record{Header: s.next(KindMessage), Message: msg, Policy: effective, Decisions: ds})
+func (s *Stream) Message(ctx context.Context, record *Record) error {
+	queued, err := s.writer.log(ctx, s.next(KindMessage, record))
 	s.owesEnd = s.owesEnd || queued
 	return err
 }
@@ -135,7 +185,11 @@ func (s *Stream) End() {
 		return
 	}
 	s.owesEnd = false
-	line, err := s.writer.encode(&Record{Header: s.next(KindEnd)})
+	var line []byte
+	d, err := s.writer.draft(s.next(KindEnd, &Record{}))
+	if err == nil {
+		line, err = d.line()
+	}
 	if err != nil {
 		s.writer.options.OnError(err)
 		return
@@ -144,7 +198,8 @@ func (s *Stream) End() {
 	_ = s.writer.queue.push(entry{line: line, release: func() {}})
 }
 
-func (s *Stream) next(kind Kind) Header {
+func (s *Stream) next(kind Kind, record *Record) *Record {
 	s.sequence++
-	return Header{Kind: kind, Stream: s.id, Sequence: s.sequence}
+	record.Kind, record.Stream, record.Sequence = kind, s.id, s.sequence
+	return record
 }

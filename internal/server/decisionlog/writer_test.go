@@ -37,7 +37,7 @@ func open(t *testing.T, path string) *Writer {
 }
 
 func call(ctx context.Context, w *Writer, node string) error {
-	return w.Call(ctx, &pb.ArbitrateRequest{MergeNode: node}, policy, &pb.Decision{NodeId: node})
+	return w.Call(ctx, &Record{Request: &pb.ArbitrateRequest{MergeNode: node}, Policy: policy, Decisions: []*pb.Decision{{NodeId: node}}})
 }
 
 func contents(t *testing.T, path string) string {
@@ -90,7 +90,7 @@ func TestACallComesBackAsItWasLogged(t *testing.T) {
 	w := open(t, path)
 	req := &pb.ArbitrateRequest{MergeNode: "n", Branches: []*pb.Branch{{Id: "a", Value: "two\nlines \u009b<", Ledger: &pb.Ledger{}}}}
 	decision := &pb.Decision{NodeId: "n", Verdict: pb.Verdict_VERDICT_COMMIT, DecisionId: "d"}
-	must(t, w.Call(t.Context(), req, policy, decision))
+	must(t, w.Call(t.Context(), &Record{Request: req, Policy: policy, Decisions: []*pb.Decision{decision}}))
 	must(t, w.Close(t.Context()))
 
 	records, _ := readAll(t, contents(t, path))
@@ -121,7 +121,7 @@ func TestStreamsOfSeveralRunsStayApart(t *testing.T) {
 				stream := w.NewStream()
 				defer stream.End()
 				for range 20 {
-					if err := errors.Join(stream.Message(t.Context(), &pb.ArbitrateStreamRequest{}, policy, nil), w.Reopen()); err != nil {
+					if err := errors.Join(stream.Message(t.Context(), &Record{Message: &pb.ArbitrateStreamRequest{}, Policy: policy}), w.Reopen()); err != nil {
 						t.Error(err)
 					}
 				}
@@ -157,16 +157,17 @@ func TestATornLineSpoilsNothingElse(t *testing.T) {
 func TestReopenFollowsARotationAndSurvivesAFailure(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "log")
-	w := open(t, path)
+	// The queue has room again only once its one record is written.
+	w, err := Open(Options{Path: path, QueueBytes: 1})
+	must(t, err)
 	must(t, os.Rename(path, path+".1"))
 	must(t, os.Mkdir(path, 0o700))
 	if w.Reopen() == nil {
 		t.Error("reopened a directory")
 	}
 	must(t, call(t.Context(), w, "old"))
-	for contents(t, path+".1") == "" {
-		time.Sleep(time.Millisecond)
-	}
+	must(t, w.room.Acquire(t.Context(), 1))
+	w.room.Release(1)
 	must(t, errors.Join(os.Remove(path), w.Reopen(), call(t.Context(), w, "new"), w.Close(t.Context())))
 	wantCalls(t, contents(t, path+".1"), 0, "old")
 	wantCalls(t, contents(t, path), 0, "new")
@@ -210,7 +211,7 @@ func TestDroppedMessagesAreCountedAndLeaveAGap(t *testing.T) {
 	w := newWriter(Options{QueueBytes: 1, Drop: true, OnDrop: func() { dropped.Add(1) }}, full, time.Millisecond)
 	stream := w.NewStream()
 	for range 3 {
-		must(t, stream.Message(t.Context(), &pb.ArbitrateStreamRequest{}, policy, nil))
+		must(t, stream.Message(t.Context(), &Record{Message: &pb.ArbitrateStreamRequest{}, Policy: policy}))
 	}
 	stream.End()
 	stream.End()
