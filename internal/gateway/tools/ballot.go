@@ -1,0 +1,119 @@
+package tools
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Ballot is what one reply puts to the vote.
+type Ballot struct {
+	// Value is the reply's effect calls as a JSON list, which is empty if it has none.
+	Value string
+	// Key is equal for ballots whose values match.
+	Key     string
+	Targets []Target
+}
+
+// Turn reads the replies to one conversation. It is not safe for concurrent use.
+type Turn struct {
+	settings *Settings
+	offers   []Offer
+	schemas  map[string]schema
+	sources  *sources
+}
+
+// Turn prepares to read replies to a conversation. The offers give the arguments' defaults, and may be nil.
+func (s *Settings) Turn(conversation []Message, offers []Offer) *Turn {
+	return &Turn{settings: s, offers: offers, schemas: map[string]schema{}, sources: newSources(s, conversation)}
+}
+
+// Ballot works out the value and the targets of a reply's calls. It fails if an effect call cannot be read.
+func (t *Turn) Ballot(calls []Call) (Ballot, error) {
+	var votes []votedCall
+	found := targetFinder{sources: t.sources, seen: map[[2]string]bool{}}
+	for _, call := range t.settings.Effects(calls) {
+		arguments, err := decodeArguments(call)
+		if err != nil {
+			return Ballot{}, err
+		}
+		tool, _ := t.settings.Lookup(call.Name)
+		schema := t.schema(call.Name)
+		schema.dropDefaults(arguments)
+		found.inCall(call.Name, tool, arguments, schema)
+		dropProse(arguments, tool.Prose)
+		votes = append(votes, newVotedCall(call, arguments))
+	}
+	if len(found.targets) > MaxTargets {
+		return Ballot{}, fmt.Errorf("the calls have more than %d targets", MaxTargets)
+	}
+	value := listOf(votes)
+	return Ballot{Value: value, Key: matchKey(value), Targets: found.targets}, nil
+}
+
+func (t *Turn) schema(tool string) schema {
+	if _, ok := t.schemas[tool]; !ok {
+		named := slices.DeleteFunc(slices.Clone(t.offers), func(offer Offer) bool { return offer.Name != tool })
+		t.schemas[tool] = schema{}
+		if len(named) == 1 {
+			t.schemas[tool] = parseSchema(named[0].Schema)
+		}
+	}
+	return t.schemas[tool]
+}
+
+func dropProse(arguments map[string]any, prose []string) {
+	var drop func(value any)
+	drop = func(value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, element := range value {
+				drop(element)
+			}
+		case map[string]any:
+			for _, name := range prose {
+				delete(value, name)
+			}
+			for _, member := range value {
+				drop(member)
+			}
+		}
+	}
+	drop(arguments)
+}
+
+type votedCall struct{ tool, text, key string }
+
+func newVotedCall(call Call, arguments map[string]any) votedCall {
+	text := encode(struct {
+		Tool      string         `json:"tool"`
+		Namespace string         `json:"namespace,omitempty"`
+		Arguments map[string]any `json:"arguments"`
+	}{call.Name, call.Namespace, arguments})
+	return votedCall{tool: call.Namespace + "." + call.Name, text: text, key: matchKey(text)}
+}
+
+// listOf keeps the calls in order, but sorts each run of calls to one tool.
+func listOf(calls []votedCall) string {
+	var texts []string
+	for len(calls) > 0 {
+		run := 1
+		for run < len(calls) && calls[run].tool == calls[0].tool {
+			run++
+		}
+		slices.SortFunc(calls[:run], func(a, b votedCall) int { return strings.Compare(a.key, b.key) })
+		for _, call := range calls[:run] {
+			texts = append(texts, call.text)
+		}
+		calls = calls[run:]
+	}
+	return "[" + strings.Join(texts, ",") + "]"
+}
+
+func encode(value any) string {
+	text, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // What was decoded encodes.
+	return string(text)
+}

@@ -1,0 +1,49 @@
+package tools
+
+// Role says who wrote a message.
+type Role string
+
+// The roles. A developer message is a System message.
+const (
+	System    Role = "system"
+	User      Role = "user"
+	Assistant Role = "assistant"
+	// Result is a tool's result, whatever role carries it in the protocol.
+	Result Role = "result"
+)
+
+// Message is one piece of a conversation, in no protocol's shape.
+type Message struct {
+	// Index is the place in the request's list of the message or item that this came from.
+	// Several may share one, and a system prompt that stands outside the list has -1.
+	Index int
+	Role  Role
+	Text  string
+	Calls []Call // of an Assistant
+	// CallID names the call that a Result answers: the latest one before it with this id.
+	CallID string
+	// Failed marks a Result that is the tool's error.
+	Failed bool
+}
+
+// Call is a tool call that a model asked for.
+type Call struct {
+	ID   string
+	Name string
+	// Namespace tells apart tools that share a name.
+	Namespace string
+	// Arguments is JSON text as the model wrote it, so it may be broken.
+	Arguments string
+	// UnknownKind marks a part of a reply that may be a call, but of a kind that cannot be read. Name is that kind.
+	UnknownKind bool
+}
+
+// Offer is a tool that a request lets the model call.
+type Offer struct {
+	Name        string
+	Description string
+	// Schema is the JSON Schema of its arguments, if it has one.
+	Schema []byte
+	// Hosted is true if the provider runs the tool itself.
+	Hosted bool
+}

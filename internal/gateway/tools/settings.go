@@ -1,0 +1,122 @@
+// Package tools reads a workflow's tool settings against a conversation. It says which calls are effects, what a
+// reply votes for, and whether anything vouches for the targets of its calls. docs/gateway.md has the rules.
+package tools
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// AnyField in Tool.Vouches names every field of a result, and a result that is not JSON as one value.
+const AnyField = "*"
+
+// Tool is the operator's word on one tool. The zero value is an effect whose arguments are all voted on.
+type Tool struct {
+	Read    bool     // it changes nothing, so it needs no vote
+	Targets []string // arguments that say whom or what it acts on
+	Prose   []string // arguments that honest samples word differently
+	Vouches []string // fields of its results that can be trusted
+}
+
+// Settings is the tool settings of one workflow. It is safe for concurrent use.
+type Settings struct {
+	byName map[string]Tool
+	// byPrecedence has the names first, and then the patterns from longest to shortest.
+	byPrecedence  []string
+	vouchingRoles []Role
+}
+
+// NewSettings takes tools by name or by pattern, in which * stands for any text.
+// Nil vouchingRoles means System and User.
+func NewSettings(tools map[string]Tool, vouchingRoles []Role) *Settings {
+	s := &Settings{byName: tools, vouchingRoles: vouchingRoles}
+	if vouchingRoles == nil {
+		s.vouchingRoles = []Role{System, User}
+	}
+	for name := range tools {
+		s.byPrecedence = append(s.byPrecedence, name)
+	}
+	slices.SortFunc(s.byPrecedence, func(a, b string) int {
+		return cmp.Or(falseFirst(isPattern(a), isPattern(b)), len(b)-len(a),
+			falseFirst(tools[a].Read, tools[b].Read), strings.Compare(a, b))
+	})
+	return s
+}
+
+// Lookup returns a tool's settings and the name or pattern that lists it, which is empty if none does.
+//
+// Some frameworks mend the letter case of a tool's name. So an effect's entry matches in any case, and a read's
+// entry only as it is written.
+func (s *Settings) Lookup(name string) (tool Tool, entry string) {
+	if tool, ok := s.byName[name]; ok {
+		return tool, name
+	}
+	for _, entry := range s.byPrecedence {
+		tool := s.byName[entry]
+		if matches(entry, name) || !tool.Read && matches(strings.ToLower(entry), strings.ToLower(name)) {
+			return tool, entry
+		}
+	}
+	return Tool{}, ""
+}
+
+// IsRead reports whether the tool of this name is listed as a read.
+func (s *Settings) IsRead(name string) bool {
+	tool, _ := s.Lookup(name)
+	return tool.Read
+}
+
+// IsEffect reports whether a call needs a vote. No pattern can make a read of a call of an unknown kind.
+func (s *Settings) IsEffect(call Call) bool {
+	if call.UnknownKind {
+		return !s.byName[call.Name].Read
+	}
+	return !s.IsRead(call.Name)
+}
+
+// Effects returns the calls that need a vote, in order.
+func (s *Settings) Effects(calls []Call) []Call {
+	return slices.DeleteFunc(slices.Clone(calls), func(call Call) bool { return !s.IsEffect(call) })
+}
+
+// HasTargets reports whether any tool lists a target.
+func (s *Settings) HasTargets() bool {
+	return slices.ContainsFunc(s.byPrecedence, func(entry string) bool { return len(s.byName[entry].Targets) > 0 })
+}
+
+// isTarget ignores letter case, as some JSON decoders do when they fill in a tool's arguments.
+func (t Tool) isTarget(argument string) bool {
+	return slices.ContainsFunc(t.Targets, func(name string) bool { return strings.EqualFold(name, argument) })
+}
+
+func isPattern(entry string) bool { return strings.Contains(entry, "*") }
+
+// matches is not path.Match, to which the slashes and brackets in a tool's name would be special.
+func matches(pattern, name string) bool {
+	prefix, pattern, starred := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, prefix)
+	if !ok || !starred {
+		return ok && name == ""
+	}
+	for {
+		part, rest, starred := strings.Cut(pattern, "*")
+		if !starred {
+			return strings.HasSuffix(name, part)
+		}
+		if _, name, ok = strings.Cut(name, part); !ok {
+			return false
+		}
+		pattern = rest
+	}
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
