@@ -1,0 +1,116 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxMembers is far above what any API takes.
+const maxMembers = 256
+
+// Body is a request, split into its members. They share the memory of the text that it was split from.
+type Body []Member
+
+// Member is a name and its value, which is not yet decoded.
+type Member struct {
+	Name  string
+	Value jsontext.Value
+}
+
+// SplitBody finds a request's members.
+func SplitBody(data []byte) (Body, error) {
+	d := jsontext.NewDecoder(bytes.NewBuffer(data), anyText, jsontext.AllowDuplicateNames(true))
+	if token, err := d.ReadToken(); err != nil || token.Kind() != '{' {
+		return nil, errors.New("it is not a JSON object")
+	}
+	var body Body
+	for d.PeekKind() != '}' {
+		token, err := d.ReadToken()
+		if err != nil {
+			return nil, describe(err)
+		}
+		name := token.String()
+		value, err := d.ReadValue()
+		switch end := int(d.InputOffset()); {
+		case err != nil:
+			return nil, describe(err)
+		case body.index(name) >= 0:
+			return nil, fmt.Errorf("it repeats the key %.100q", name)
+		case len(body) == maxMembers:
+			return nil, fmt.Errorf("it has more than %d keys", maxMembers)
+		default:
+			body = append(body, Member{name, data[end-len(value) : end]})
+		}
+	}
+	_, _ = d.ReadToken() // the brace that was peeked at
+	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more text follows the JSON object")
+	}
+	return body, nil
+}
+
+// index ignores letter case, as some servers do.
+func (b Body) index(name string) int {
+	return slices.IndexFunc(b, func(member Member) bool { return strings.EqualFold(member.Name, name) })
+}
+
+// Get returns a member's value, which is empty if there is none.
+func (b Body) Get(name string) jsontext.Value {
+	if i := b.index(name); i >= 0 {
+		return b[i].Value
+	}
+	return nil
+}
+
+// Has reports whether a member is there and not null.
+func (b Body) Has(name string) bool { return IsSet(b.Get(name)) }
+
+// IsTrue reports whether a member is true.
+func (b Body) IsTrue(name string) bool { return b.Get(name).Kind() == 't' }
+
+// Is reports whether a member is this number.
+func (b Body) Is(name string, number float64) bool {
+	var value float64
+	return b.Has(name) && b.Read(name, &value) == nil && value == number
+}
+
+// Read decodes a member, if it is there.
+func (b Body) Read(name string, into any) error {
+	if !b.Has(name) {
+		return nil
+	}
+	if err := json.Unmarshal(b.Get(name), into, anyText); err != nil {
+		return fmt.Errorf("in %s, %w", name, describe(err))
+	}
+	return nil
+}
+
+// Without returns a copy that lacks a member.
+func (b Body) Without(name string) Body {
+	return slices.DeleteFunc(slices.Clone(b), func(member Member) bool { return strings.EqualFold(member.Name, name) })
+}
+
+// With returns a copy in which a member has this value.
+func (b Body) With(name string, value any) Body {
+	return slices.Insert(b.Without(name), 0, Member{name, Encode(value)})
+}
+
+// Pieces returns the request's JSON in pieces, so that many requests can share one copy of a conversation.
+func (b Body) Pieces() [][]byte {
+	pieces := [][]byte{[]byte("{")}
+	for i, member := range b {
+		name := append(Encode(member.Name), ':')
+		if i > 0 {
+			name = slices.Insert(name, 0, ',')
+		}
+		pieces = append(pieces, name, member.Value)
+	}
+	return append(pieces, []byte("}"))
+}

@@ -1,0 +1,83 @@
+// Package chat speaks OpenAI's Chat Completions.
+package chat
+
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+)
+
+// Protocol implements protocol.Protocol.
+type Protocol struct{ protocol.OpenAI }
+
+type definition struct {
+	Name        string         `json:"name"`
+	Description protocol.Loose `json:"description"`
+	Parameters  jsontext.Value `json:"parameters"`
+}
+
+func (d definition) offer() tools.Offer {
+	return tools.Offer{Name: d.Name, Description: string(d.Description), Schema: d.Parameters}
+}
+
+// Request implements protocol.Protocol.
+func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
+	var request protocol.Request
+	var functions []definition
+	var offered []struct {
+		Type     string      `json:"type"`
+		Function *definition `json:"function"`
+		Custom   *definition `json:"custom"`
+	}
+	if err := cmp.Or(body.Read("tools", &offered), body.Read("functions", &functions)); err != nil {
+		return request, err
+	}
+	for _, tool := range offered {
+		if defined := cmp.Or(tool.Function, tool.Custom); defined != nil {
+			request.Offers = append(request.Offers, defined.offer())
+		} else {
+			request.Offers = append(request.Offers, tools.Offer{Name: tool.Type, Hosted: true})
+		}
+	}
+	for _, function := range functions {
+		request.Offers = append(request.Offers, function.offer())
+	}
+	if body.Has("web_search_options") {
+		request.Offers = append(request.Offers, tools.Offer{Name: "web_search", Hosted: true})
+	}
+	if body.Has("n") && !body.Is("n", 1) && !body.Is("n", 0) {
+		request.Unvotable = "n is above 1, and the gateway can hand on only one reply"
+	}
+	return request, nil
+}
+
+// Conversation implements protocol.Protocol.
+func (Protocol) Conversation(body protocol.Body) ([]tools.Message, error) {
+	var messages []struct {
+		message
+		Role       string         `json:"role"`
+		Name       protocol.Loose `json:"name"`
+		ToolCallID string         `json:"tool_call_id"`
+	}
+	if err := body.Read("messages", &messages); err != nil {
+		return nil, err
+	}
+	var conversation []tools.Message
+	for i, m := range messages {
+		next := tools.Message{Index: i, Role: protocol.RoleOf(m.Role), CallID: m.ToolCallID}
+		switch {
+		case m.ToolCallID != "":
+			next.Role = tools.Result
+		case m.Role == "function":
+			next.CallID = functionCallID(string(m.Name))
+		case next.Role == tools.Assistant:
+			calls, _ := m.calls() // The result of a call that cannot be read vouches for nothing.
+			conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant, Calls: calls})
+		}
+		conversation = protocol.AppendTexts(conversation, next, m.Content)
+	}
+	return conversation, nil
+}

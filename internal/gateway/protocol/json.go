@@ -1,0 +1,134 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// anyText lets prose hold half of a surrogate pair, as text that JavaScript has shortened often does.
+var anyText = jsontext.AllowInvalidUTF8(true)
+
+// ReadReply decodes a reply or an event. Decoders differ on repeated keys and on letter case, so it refuses the
+// first, and reads the text both with and without regard to the second.
+func ReadReply[T any](data []byte) (*T, error) {
+	var exact, anyCase T
+	if jsontext.Value(data).Kind() != '{' {
+		return nil, errors.New("it is not a JSON object")
+	}
+	if err := json.Unmarshal(data, &exact, anyText); err != nil {
+		return nil, describe(err)
+	}
+	if json.Unmarshal(data, &anyCase, anyText, json.MatchCaseInsensitiveNames(true)) != nil || !reflect.DeepEqual(&exact, &anyCase) {
+		return nil, errors.New("it spells a key in another letter case")
+	}
+	return &exact, nil
+}
+
+// describe says where JSON is wrong without quoting a value, so that the error can be logged.
+func describe(err error) error {
+	if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return fmt.Errorf("it repeats the key %.100q", wrong.JSONPointer)
+		}
+		return fmt.Errorf("it is not valid JSON at byte %d, or nests deeper than 10,000", wrong.ByteOffset)
+	}
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fmt.Errorf("%.100q has the wrong type", wrong.JSONPointer)
+	}
+	return errors.New("it is not valid JSON")
+}
+
+// Footprint estimates the memory that decoding takes. Each object or null in a list becomes a struct, however short it is.
+func Footprint(data []byte) int {
+	return 2*len(data) + 512*(bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("null")))
+}
+
+// Object is JSON that the gateway writes.
+type Object = map[string]any
+
+// Encode returns a value as JSON.
+func Encode(value any) []byte {
+	data, err := json.Marshal(value, json.Deterministic(true), anyText)
+	if err != nil {
+		panic(err) // The gateway encodes only its own types, and JSON that it has checked.
+	}
+	return data
+}
+
+// NamedEvent returns an event whose data repeats its name as the type.
+func NamedEvent(name string, data Object) Event {
+	data["type"] = name
+	return Event{Name: name, Data: string(Encode(data))}
+}
+
+// CheckName refuses an event whose name and type differ, as some SDKs go by the one and some by the other.
+func (e Event) CheckName(dataType string) error {
+	if dataType == "" || e.Name != "" && e.Name != dataType {
+		return fmt.Errorf("the event %.40q has the type %.40q", e.Name, dataType)
+	}
+	return nil
+}
+
+// IsSet reports whether a member is there and not null.
+func IsSet(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
+
+// Loose is a string that does not bear on any call. A value of another type reads as empty.
+type Loose string
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (l *Loose) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if d.PeekKind() != '"' {
+		return d.SkipValue()
+	}
+	return json.UnmarshalDecode(d, (*string)(l))
+}
+
+// Arguments is a call's arguments or a piece of them. Most providers send JSON in a string, and some the object itself.
+type Arguments string
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (a *Arguments) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	value, err := d.ReadValue()
+	if err == nil && value.Kind() == '"' {
+		value, err = jsontext.AppendUnquote(nil, value)
+		if err != nil {
+			// Decoders differ on half of a surrogate pair. Kept as it is, it cannot pass for valid arguments.
+			value, err = append(value, 0xff), nil
+		}
+	} else if !IsSet(value) {
+		value = nil
+	}
+	*a = Arguments(value)
+	return err
+}
+
+// AsInput returns the free text that a custom tool takes as arguments in JSON, under the name "input".
+func (a Arguments) AsInput() string {
+	quoted, err := jsontext.AppendQuote(nil, a)
+	if err != nil {
+		return "\xff"
+	}
+	return `{"input":` + string(quoted) + `}`
+}
+
+// Content is a string or a list of parts. Anything else reads as empty.
+type Content[Part any] struct {
+	Text  string
+	Parts []Part
+}
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (c *Content[Part]) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	switch d.PeekKind() {
+	case '"':
+		return json.UnmarshalDecode(d, &c.Text)
+	case '[':
+		return json.UnmarshalDecode(d, &c.Parts)
+	}
+	return d.SkipValue()
+}

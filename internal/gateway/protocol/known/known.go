@@ -1,0 +1,51 @@
+// Package known lists the protocols that the gateway speaks, and tells which one a request is in.
+package known
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/chat"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/messages"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/responses"
+)
+
+// ByPath returns the protocol whose turns are sent to a path, or nil.
+func ByPath(path string) protocol.Protocol {
+	switch {
+	case strings.HasSuffix(path, "/chat/completions"):
+		return chat.Protocol{}
+	case strings.HasSuffix(path, "/responses"):
+		return responses.Protocol{}
+	case strings.HasSuffix(path, "/messages"):
+		return messages.Protocol{}
+	}
+	return nil
+}
+
+// ByShape tells the protocol of a saved request, which has no path. Where Chat Completions and Messages cannot be
+// told apart, they read alike.
+func ByShape(body protocol.Body) protocol.Protocol {
+	var offered []struct {
+		Name string `json:"name"`
+	}
+	var sent []struct {
+		Content protocol.Content[protocol.Part] `json:"content"`
+	}
+	// What cannot be read is reported by the protocol that is chosen.
+	_, _ = body.Read("tools", &offered), body.Read("messages", &sent)
+	if !body.Has("messages") && !body.Has("system") && (body.Has("input") || body.Has("instructions")) {
+		return responses.Protocol{}
+	}
+	isMessages := body.Has("system") || len(offered) > 0 && offered[0].Name != ""
+	for _, message := range sent {
+		isMessages = isMessages || slices.ContainsFunc(message.Content.Parts, func(part protocol.Part) bool {
+			return part.Type == "tool_use" || part.Type == "tool_result"
+		})
+	}
+	if isMessages {
+		return messages.Protocol{}
+	}
+	return chat.Protocol{}
+}

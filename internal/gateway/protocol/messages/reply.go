@@ -1,0 +1,104 @@
+package messages
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+)
+
+type message struct {
+	Type       protocol.Loose `json:"type"`
+	ID         protocol.Loose `json:"id"`
+	Model      protocol.Loose `json:"model"`
+	Content    []block        `json:"content"`
+	StopReason protocol.Loose `json:"stop_reason"`
+	Usage      jsontext.Value `json:"usage"`
+}
+
+type block struct {
+	Type     string         `json:"type"`
+	Text     protocol.Loose `json:"text"`
+	Thinking protocol.Loose `json:"thinking"`
+
+	ID          string         `json:"id"`
+	Name        string         `json:"name"`
+	ToolsetName string         `json:"toolset_name"`
+	Input       jsontext.Value `json:"input"`
+}
+
+// stateBlocks ask nothing of the agent. They are reasoning, or a record of what the provider did itself.
+var stateBlocks = []string{
+	"thinking", "redacted_thinking", "compaction", "fallback", "container_upload", "server_tool_use", "mcp_tool_use", "mcp_tool_listing",
+}
+
+func (b *block) isState() bool {
+	return slices.Contains(stateBlocks, b.Type) || strings.HasSuffix(b.Type, "_tool_result")
+}
+
+// mayBeCall is also true of a block of an unknown type.
+func (b *block) mayBeCall() bool { return b.Type != "text" && !b.isState() }
+
+func (b *block) call() tools.Call {
+	if b.Type != "tool_use" {
+		return tools.Call{ID: b.ID, Name: b.Type, UnknownKind: true}
+	}
+	return tools.Call{ID: b.ID, Name: b.Name, Namespace: b.ToolsetName, Arguments: string(b.Input)}
+}
+
+// addTo records all of a block but its call.
+func (b *block) addTo(reply *protocol.Reply) {
+	reply.Words.Add(b.Thinking + b.Text)
+	reply.HasState = reply.HasState || b.isState()
+}
+
+func (m *message) header() protocol.Reply {
+	reply := protocol.Reply{ID: string(m.ID), Model: string(m.Model), Usage: protocol.Usage(m.Usage)}
+	reply.StoppedFor(string(m.StopReason))
+	return reply
+}
+
+// Reply implements protocol.Protocol.
+func (Protocol) Reply(body []byte) (protocol.Reply, error) {
+	whole, err := protocol.ReadReply[message](body)
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	reply := whole.header()
+	for _, b := range whole.Content {
+		if b.addTo(&reply); b.mayBeCall() {
+			reply.Calls = append(reply.Calls, b.call())
+		}
+	}
+	reply.Failed = whole.Type == "error" || whole.Content == nil
+	return reply, nil
+}
+
+// Say implements protocol.Protocol.
+func (Protocol) Say(inPlaceOf protocol.Reply, text string) []byte {
+	return protocol.Encode(ownMessage(inPlaceOf, "end_turn", textBlock(text)))
+}
+
+const noUsage = `{"input_tokens":0,"output_tokens":0}`
+
+func ownMessage(inPlaceOf protocol.Reply, stopReason any, content ...protocol.Object) protocol.Object {
+	return protocol.Object{
+		"id": protocol.NewID("msg_"), "type": "message", "role": "assistant", "model": inPlaceOf.Model,
+		"content": content, "stop_reason": stopReason, "stop_sequence": nil, "usage": inPlaceOf.Usage.Or(noUsage),
+	}
+}
+
+func textBlock(text string) protocol.Object { return protocol.Object{"type": "text", "text": text} }
+
+// ErrorBody implements protocol.Protocol.
+func (p Protocol) ErrorBody(problem protocol.Problem) []byte {
+	return []byte(p.ErrorEvent(problem).Data)
+}
+
+// ErrorEvent implements protocol.Protocol.
+func (Protocol) ErrorEvent(problem protocol.Problem) protocol.Event {
+	return protocol.NamedEvent("error", protocol.Object{"error": problem.Object()})
+}
