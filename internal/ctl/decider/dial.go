@@ -1,18 +1,20 @@
 package decider
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 // Connection says how to reach a daemon. It is embedded in a kong command.
@@ -80,17 +82,17 @@ func (c Connection) Dial() (*grpc.ClientConn, error) {
 func (c Connection) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{ServerName: c.TLSServerName}
 	if c.TLSCA != "" {
-		pem, err := os.ReadFile(c.TLSCA)
+		pem, err := textfile.ReadFile(c.TLSCA)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), byteOrderMark))) {
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", c.TLSCA)
 		}
 	}
 	if c.TLSCert != "" {
-		pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		pair, err := readKeyPair(c.TLSCert, c.TLSKey)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}
@@ -99,17 +101,24 @@ func (c Connection) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-const byteOrderMark = "\ufeff"
+func readKeyPair(certPath, keyPath string) (tls.Certificate, error) {
+	cert, certErr := textfile.ReadFile(certPath)
+	key, keyErr := textfile.ReadFile(keyPath)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
 
 type bearerToken string
 
 // readToken takes the daemon's own token file too: one token a line, with # comments.
 func readToken(path string) (bearerToken, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), byteOrderMark)) {
+	for line := range strings.Lines(string(text)) {
 		token := strings.TrimSpace(line)
 		if token == "" || token[0] == '#' {
 			continue

@@ -3,9 +3,10 @@ package secrets
 
 import (
 	"bytes"
-	"os"
 	"slices"
 	"sync/atomic"
+
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 // reloading holds the last good value parsed from a set of files. It compares contents, so it sees
@@ -60,11 +61,11 @@ func (r *reloading[T]) readSteady() (contents [][]byte, err error) {
 func (r *reloading[T]) read() ([][]byte, error) {
 	contents := make([][]byte, len(r.paths))
 	for i, path := range r.paths {
-		content, err := os.ReadFile(path)
+		content, err := textfile.ReadFile(path)
 		if err != nil {
 			return contents, err
 		}
-		contents[i] = bytes.TrimPrefix(content, []byte("\uFEFF"))
+		contents[i] = content
 	}
 	return contents, nil
 }

@@ -19,7 +19,7 @@ func write(t *testing.T, path, text string) string {
 
 func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "tokens")
-	for _, text := range []string{"one\ntwo\n", "one\ntwo", "\uFEFFone\r\ntwo\r\n", "# team\n\n  one \t\n\ntwo\n\n"} {
+	for _, text := range []string{"one\ntwo\n", "one\ntwo", "# team\rone\rtwo", "\uFEFFone\r\ntwo\r\n", "# team\n\n  one \t\n\ntwo\n\n"} {
 		tokens, err := secrets.LoadTokens(write(t, path, text))
 		if err != nil {
 			t.Fatalf("%q: %v", text, err)
@@ -30,7 +30,7 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 			}
 		}
 	}
-	for _, text := range []string{"one\nname s3cret\n", "one\ns3cret\rtwo", "one\ns3crét", "one\ns3cr\x00t"} {
+	for _, text := range []string{"one\nname s3cret\n", "one\rs3cret\ttwo", "one\ns3crét", "one\ns3cr\x00t"} {
 		if _, err := secrets.LoadTokens(write(t, path, text)); err == nil || !strings.Contains(err.Error(), "tokens:2:") || strings.Contains(err.Error(), "s3cr") {
 			t.Errorf("%q: got %v; want the line, and not the token", text, err)
 		}
