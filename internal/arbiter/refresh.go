@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/merge-arbiter/arbiterd/internal/slab"
+	"github.com/merge-arbiter/arbiterd/internal/validate"
 )
 
 // refresher judges again only what a message can affect, and only as far downstream as anyone is looking.
@@ -19,7 +20,6 @@ type refresher struct {
 	// budgetMet is set once any node was over budget. From then on a verdict can depend on a trail.
 	budgetMet  bool
 	considered []*state
-	shownNow   []*state
 }
 
 func (r *refresher) recycledRefresher() refresher {
@@ -38,20 +38,21 @@ const (
 
 func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 	for st := s.next(verdicts, depth); st != nil; st = s.next(verdicts, depth) {
-		verdict, offer, path := st.verdict, st.offer, st.path
-		if err := s.judge(ctx, st); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		s.budgetMet = s.budgetMet || st.overBudget
+		verdict, offer, path := st.Verdict, st.Offer, st.path
+		s.judge(st)
+		s.budgetMet = s.budgetMet || st.OverBudget()
 		if s.watched(st) {
 			s.consider(st)
 		}
 		s.outdate(st, trails)
-		if st.node.Checked != nil {
-			s.outdate(s.of(st.node.Checked), verdicts)
+		if st.Node.Checked != nil {
+			s.outdate(s.of(st.Node.Checked), verdicts)
 		}
-		if verdict != st.verdict || !offer.Equal(&st.offer) || !path.Equal(&st.path) {
-			for _, next := range st.node.Dependents {
+		if verdict != st.Verdict || !offer.Equal(&st.Offer) || !path.Equal(&st.path) {
+			for _, next := range st.Node.Dependents {
 				s.outdate(s.of(next), verdicts)
 			}
 		}
@@ -62,6 +63,19 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 	return nil
 }
 
+func (s *Session) judge(st *state) {
+	if s.enforcesPath() {
+		st.above = s.pathAbove(st)
+	}
+	st.Judgement = validate.Judge(st.Node, &s.store, s.judged, &st.above)
+	if s.enforcesPath() {
+		st.path = s.pathOf(st)
+	}
+}
+
+// enforcesPath reports whether paths bear on verdicts. If not, they wait with the rest of the trail.
+func (s *Session) enforcesPath() bool { return len(s.policy.Enforce) > 0 }
+
 func (s *Session) refreshTrails(ctx context.Context, depth int) error {
 	for st := s.next(trails, depth); st != nil; st = s.next(trails, depth) {
 		if err := ctx.Err(); err != nil {
@@ -71,7 +85,7 @@ func (s *Session) refreshTrails(ctx context.Context, depth int) error {
 			s.consider(st)
 		}
 		if s.trace(st) {
-			for next := range st.node.Downstream {
+			for next := range st.Node.Downstream {
 				s.outdate(s.of(next), trails)
 			}
 		}
@@ -87,7 +101,7 @@ type ticket struct {
 
 func (s *Session) outdate(st *state, tier tier) {
 	if t := &st.tickets[tier]; t.state == nil {
-		*t = ticket{st, st.node.Depth}
+		*t = ticket{st, st.Node.Depth}
 		heap.Push(&s.outdated[tier], t)
 	}
 }
@@ -98,7 +112,7 @@ func (s *Session) next(tier tier, depth int) *state {
 		t := heap.Pop(q).(*ticket)
 		st := t.state
 		t.state = nil
-		if t.depth == st.node.Depth {
+		if t.depth == st.Node.Depth {
 			return st
 		}
 		s.outdate(st, tier)

@@ -26,24 +26,20 @@ type Session struct {
 	states []*state // by Node.Index
 	// firstStates backs the states of the first message's nodes.
 	firstStates []state
-	offers      validate.Offers
-	domains     evidence.Interner[string]
+	judged      validate.Judgements
 	refresher
 }
 
 // state is all that a session knows about one node.
 type state struct {
-	node *evidence.Node
-	judgement
+	validate.Judgement
 	trail
 	tickets [2]ticket
 
-	judgedIn int
-	grownIn  int
-	askedIn  int
-	dueIn    int
-	shown    shown
-	answer   answer
+	grownIn int
+	askedIn int
+	dueIn   int
+	answer  answer
 }
 
 // answer is what a stream was last told about a node. Its verdict is UNSPECIFIED if nothing.
@@ -55,7 +51,7 @@ type answer struct {
 // NewSession starts the evidence of one stream.
 func (a *Arbiter) NewSession() *Session {
 	s := &Session{arbiter: a}
-	s.offers = func(node *evidence.Node) *validate.Offer { return &s.of(node).offer }
+	s.judged = func(node *evidence.Node) *validate.Judgement { return &s.of(node).Judgement }
 	return s
 }
 
@@ -63,7 +59,7 @@ func (a *Arbiter) NewSession() *Session {
 func (s *Session) recycle() {
 	s.store.Recycle()
 	*s = Session{
-		arbiter: s.arbiter, offers: s.offers, store: s.store,
+		arbiter: s.arbiter, judged: s.judged, store: s.store,
 		states: slab.Emptied(s.states), firstStates: slab.Emptied(s.firstStates), refresher: s.recycledRefresher(),
 	}
 }
@@ -129,7 +125,7 @@ func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 		return nil, err
 	}
 	for _, sent := range change.Regiven {
-		if !s.of(sent.Node).offer.Ambiguous {
+		if !s.of(sent.Node).Offer.Ambiguous() {
 			return nil, evidence.Invalid(evidence.Element("nodes", sent.Position)+".given",
 				"may be replaced only if a dependency of %q could have given more than one value; use a new node", sent.Node.ID)
 		}
@@ -175,7 +171,7 @@ func (s *Session) absorb(change *evidence.Change) {
 	}
 	s.states = slices.Grow(s.states, len(added))
 	for i, node := range change.New {
-		added[i].node = node
+		added[i].Node = node
 		s.states = append(s.states, &added[i])
 	}
 	for _, node := range change.Grown {
@@ -191,7 +187,7 @@ func (s *Session) absorb(change *evidence.Change) {
 
 // watched reports whether a node can be owed a decision that nobody asked for.
 func (s *Session) watched(st *state) bool {
-	return !s.askedOnly && (st.node.Msg.Launched > 0 || st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED)
+	return !s.askedOnly && (st.Node.Msg.Launched > 0 || st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED)
 }
 
 // consider lists a node as one that may be owed a decision in this message.
@@ -209,8 +205,8 @@ func (s *Session) owed(st *state) bool {
 	if st.askedIn == s.message || answered && now != st.answer {
 		return true
 	}
-	ripe := st.node.Pending() == 0 || st.void || now.verdict == pb.Verdict_VERDICT_COMMIT || now.verdict == pb.Verdict_VERDICT_ESCALATE
-	return st.node.Msg.Launched > 0 && ripe && (st.grownIn == s.message || !answered)
+	ripe := st.Node.Pending() == 0 || st.Void || now.verdict == pb.Verdict_VERDICT_COMMIT || now.verdict == pb.Verdict_VERDICT_ESCALATE
+	return st.Node.Msg.Launched > 0 && ripe && (st.grownIn == s.message || !answered)
 }
 
 func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, error) {
@@ -219,22 +215,22 @@ func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, er
 	if len(due) == 0 {
 		return nil, nil
 	}
-	slices.SortFunc(due, func(a, b *state) int { return evidence.UpstreamFirst(a.node, b.node) })
-	deepest := due[len(due)-1].node.Depth
+	slices.SortFunc(due, func(a, b *state) int { return evidence.UpstreamFirst(a.Node, b.Node) })
+	deepest := due[len(due)-1].Node.Depth
 	s.watchedDepth = max(s.watchedDepth, deepest)
 	if err := s.refreshTrails(ctx, deepest); err != nil {
 		return nil, err
 	}
-	defer s.forgetShown()
+	p := presenter{session: s, explain: explain}
 
 	const framing = 64 // a decision's tag, length and decision_id
 	decisions := make([]*pb.Decision, len(due))
 	size := 0
 	for i, st := range due {
-		decision, err := s.decide(ctx, st, explain)
-		if err != nil {
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		decision := p.decision(st)
 		if size += proto.Size(decision) + framing; size > s.arbiter.limits.MessageBytes {
 			return nil, evidence.TooLarge("the response would be larger than the limit of %d bytes; ask about fewer nodes at once, or without explain",
 				s.arbiter.limits.MessageBytes)

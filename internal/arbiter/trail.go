@@ -3,7 +3,6 @@ package arbiter
 import (
 	"slices"
 
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -12,9 +11,9 @@ const mostBlamed = 32
 
 // trail sums up what lies upstream of a node, so that a decision never has to walk the graph.
 type trail struct {
-	// path is kept by judge instead where the policy lets it bear on the verdict.
-	path    validate.Path
-	pending bool
+	// above is the dependencies' paths merged, and path is the node's own.
+	above, path validate.Path
+	pending     bool
 	// listed are the ancestors to blame, then the node itself if it is to blame too.
 	// Lists are shared between nodes and never changed.
 	listed    []blame
@@ -31,70 +30,46 @@ type blame struct {
 func (s *Session) trace(st *state) bool {
 	old := st.trail
 	if !s.enforcesPath() {
+		st.above = s.pathAbove(st)
 		st.path = s.pathOf(st)
 	}
-	st.pending = st.node.Pending() > 0
-	for above := range st.node.Upstream {
+	st.pending = st.Node.Pending() > 0
+	for above := range st.Node.Upstream {
 		st.pending = st.pending || s.of(above).pending
 	}
 	st.listed = s.ancestorsToBlame(st)
 	st.ancestors = len(st.listed)
-	if st.ancestors < mostBlamed && st.toBlameFor(st.verdict) {
-		st.listed = append(slices.Clip(st.listed), blame{st, st.overBudget})
+	if st.ancestors < mostBlamed && st.ToBlameFor(st.Verdict) {
+		st.listed = append(slices.Clip(st.listed), blame{st, st.OverBudget()})
 	}
 	return old.pending != st.pending || !old.path.Equal(&st.path) || !slices.Equal(old.listed, st.listed)
 }
 
-func (st *state) link() validate.Link { return validate.Link{Node: st.node, Replicas: st.replicas} }
-
-func (s *Session) pathAbove(node *evidence.Node) validate.Path {
+func (s *Session) pathAbove(st *state) validate.Path {
 	var path validate.Path
-	for _, dep := range node.Deps {
+	for _, dep := range st.Node.Deps {
 		path.Merge(&s.of(dep).path)
 	}
 	return path
 }
 
 func (s *Session) pathOf(st *state) validate.Path {
-	if st.liftedBy != nil {
-		return st.liftedBy.path
+	if st.LiftedBy != nil {
+		return s.of(st.LiftedBy).path
 	}
-	path := s.pathAbove(st.node)
-	if st.node.Given() {
-		return path
-	}
-	var domains *validate.DomainSet
-	if s.enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
-		for _, b := range st.count.endorsers {
-			if b.Msg.FaultDomain != "" {
-				number, _ := s.domains.Add(b.Msg.FaultDomain)
-				domains = domains.With(number)
-			}
-		}
-	}
-	own := validate.PathOf(st.link(), domains)
-	path.Merge(&own)
-	return path
-}
-
-// toBlameFor reports whether the node's own findings are a cause of that verdict, here or downstream.
-func (st *state) toBlameFor(verdict pb.Verdict) bool {
-	if verdict == pb.Verdict_VERDICT_ESCALATE {
-		return st.findings.Worst() == pb.Effect_EFFECT_ESCALATE
-	}
-	return st.atFault()
+	return st.PathThrough(st.above)
 }
 
 // ancestorsToBlame joins the dependencies' lists, which gives the order of a depth-first walk.
 // A settled dependency lists nobody, and one that escalates lists only those that escalate.
 func (s *Session) ancestorsToBlame(st *state) []blame {
-	if st.settled() {
+	if st.Settled() {
 		return nil
 	}
 	var listed []blame
-	for _, dep := range st.node.Deps {
+	for _, dep := range st.Node.Deps {
 		above := s.of(dep)
-		if st.verdict == pb.Verdict_VERDICT_ESCALATE && above.verdict != pb.Verdict_VERDICT_ESCALATE {
+		if st.Verdict == pb.Verdict_VERDICT_ESCALATE && above.Verdict != pb.Verdict_VERDICT_ESCALATE {
 			continue
 		}
 		if len(listed) == 0 {

@@ -55,6 +55,9 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	branch.Value = s.valueOf(node, msg.Value)
 	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
 	branch.Discarded = msg.Status == pb.BranchStatus_BRANCH_STATUS_DISCARDED
+	if node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
+		branch.Domain, _ = s.domains.Add(msg.FaultDomain)
+	}
 	s.branches[msg.Id] = branch
 
 	if node.Branches == nil {

@@ -17,6 +17,8 @@ type Node struct {
 	Depth int
 
 	MaxFaults   int
+	MaxBranches int
+	enforce     []pb.FindingCode
 	HistoryRule pb.HistoryRule
 	Match       pb.ValueMatch
 
@@ -56,6 +58,7 @@ type Branch struct {
 	Node      *Node
 	Value     match.Value
 	ValueID   int // in Node.Values
+	Domain    int // numbers the fault domain, where SHARED_FAULT_DOMAIN is enforced
 	Discarded bool
 	Inputs    []Input // by dependency id
 	Reads     []Read
@@ -84,6 +87,9 @@ func (n *Node) Isolated() bool { return n.Msg.Isolation != pb.Isolation_ISOLATIO
 
 // Sealed reports whether the node's branches are plain samples of one prompt.
 func (n *Node) Sealed() bool { return n.Msg.Isolation == pb.Isolation_ISOLATION_SEALED }
+
+// Enforces reports whether the policy enforces an optional check.
+func (n *Node) Enforces(check pb.FindingCode) bool { return slices.Contains(n.enforce, check) }
 
 // Pending returns the number of branches that are launched and not yet reported.
 func (n *Node) Pending() int { return max(0, int(n.Msg.Launched)-len(n.Branches)) }

@@ -79,6 +79,7 @@ func (s *Store) newNode(msg *pb.Node) *Node {
 	node := s.nodeSlab.One()
 	node.ID, node.Index = msg.Id, len(s.nodes)
 	node.MaxFaults = int(*cmp.Or(msg.MaxFaults, s.policy.MaxFaults))
+	node.MaxBranches, node.enforce = int(s.policy.GetMaxBranches()), s.policy.Enforce
 	node.HistoryRule = cmp.Or(msg.HistoryRule, s.policy.HistoryRule)
 	node.Match = cmp.Or(msg.ValueMatch, s.policy.ValueMatch)
 	s.nodes[msg.Id] = node

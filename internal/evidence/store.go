@@ -20,6 +20,7 @@ type Store struct {
 	checkpoints checkpointTree
 	ledgers     ledgerIndex
 	gaps        gapHeap
+	domains     Interner[string]
 
 	message        int // counts from one
 	change         Change

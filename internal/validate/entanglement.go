@@ -9,8 +9,8 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// Entanglement is the voters' reads that saw a foreign write.
-type Entanglement struct {
+// entanglement is the voters' reads that saw a foreign write.
+type entanglement struct {
 	node *evidence.Node
 	// ordered are the reads for which sequences show it.
 	ordered []evidence.Sightings
@@ -18,11 +18,11 @@ type Entanglement struct {
 	unordered []evidence.Read
 }
 
-// CheckEntanglement asks whether a voter read another branch's write.
-func CheckEntanglement(ctx context.Context, node *evidence.Node, voters []*evidence.Branch, findings *Findings) (*Entanglement, error) {
+// checkEntanglement asks whether a voter read another branch's write.
+func checkEntanglement(node *evidence.Node, voters []*evidence.Branch, found *findings) *entanglement {
 	siblings := siblingWrites(node)
 	var ordered, unordered []evidence.Read
-	readers := Filter(voters, func(b *evidence.Branch) bool {
+	readers := filter(voters, func(b *evidence.Branch) bool {
 		before := len(ordered) + len(unordered)
 		for _, read := range b.Reads {
 			if read.SawForeignWrite() {
@@ -35,27 +35,20 @@ func CheckEntanglement(ctx context.Context, node *evidence.Node, voters []*evide
 		return len(ordered)+len(unordered) > before
 	})
 	if len(readers) == 0 {
-		return nil, nil
+		return nil
 	}
 
-	tangle := &Entanglement{node, evidence.GroupSightings(ordered), unordered}
+	tangle := &entanglement{node, evidence.GroupSightings(ordered), unordered}
 	lasting := len(unordered) > 0
 	for i := 0; i < len(tangle.ordered) && !lasting; i++ {
-		var err error
-		if lasting, err = tangle.ordered[i].Irreversible(ctx); err != nil {
-			return nil, err
-		}
+		lasting, _ = tangle.ordered[i].Irreversible(context.Background())
 	}
-	effect := pb.Effect_EFFECT_REEXPAND
-	if lasting {
-		effect = pb.Effect_EFFECT_ESCALATE
-	}
-	findings.Add(pb.FindingCode_FINDING_CODE_ENTANGLED, effect, readers, func() (string, []string) { return tangle.describe(readers, lasting) })
-	return tangle, nil
+	found.addGraveIf(lasting, pb.FindingCode_FINDING_CODE_ENTANGLED, readers, func() (string, []string) { return tangle.describe(readers, lasting) })
+	return tangle
 }
 
-// Keys returns the keys of the writes that were seen, in byte order.
-func (e *Entanglement) Keys() []string {
+// keys returns the keys of the writes that were seen, in byte order.
+func (e *entanglement) keys() []string {
 	var keys []string
 	for _, sightings := range e.ordered {
 		keys = slices.AppendSeq(keys, sightings.Keys)
@@ -75,9 +68,9 @@ func (e *Entanglement) Keys() []string {
 	return distinct(keys)
 }
 
-func (e *Entanglement) describe(readers []*evidence.Branch, lasting bool) (string, []string) {
-	keys := e.Keys()
-	message := fmt.Sprintf("%s read what another branch wrote to %s, so the votes are not independent. ", BranchNames(readers), Names(keys))
+func (e *entanglement) describe(readers []*evidence.Branch, lasting bool) (string, []string) {
+	keys := e.keys()
+	message := fmt.Sprintf("%s read what another branch wrote to %s, so the votes are not independent. ", branchNames(readers), namesOf(keys))
 	switch {
 	case len(e.unordered) > 0:
 		message += "A read or a sibling's write has no sequence, so the read counts as later and no restore could be shown to help. " +
@@ -87,7 +80,7 @@ func (e *Entanglement) describe(readers []*evidence.Branch, lasting bool) (strin
 	default:
 		message += "Restore the keys, report each as a baseline, and run the voters again with scratch space of their own."
 	}
-	return message, Subjects(keys)
+	return message, subjectsOf(keys)
 }
 
 // accesses holds, for each scope, up to two of a node's branches that touched it, and two that did so without a sequence.

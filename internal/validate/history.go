@@ -19,8 +19,8 @@ func logOf(b *evidence.Branch) []*pb.Observation {
 	return slices.DeleteFunc(slices.Clone(history), (*pb.Observation).GetUnused)
 }
 
-// CheckHistories asks whether the voters lived in one world, by the node's history rule.
-func CheckHistories(node *evidence.Node, voters []*evidence.Branch, findings *Findings) {
+// checkHistories asks whether the voters lived in one world, by the node's history rule.
+func checkHistories(node *evidence.Node, voters []*evidence.Branch, found *findings) {
 	// Equal logs satisfy both rules, and are the cheaper thing to check.
 	position, differ := firstDifference(voters)
 	if !differ {
@@ -34,7 +34,7 @@ func CheckHistories(node *evidence.Node, voters []*evidence.Branch, findings *Fi
 	} else {
 		return
 	}
-	findings.Add(pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED, pb.Effect_EFFECT_REEXPAND, voters, describe)
+	found.add(pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED, voters, describe)
 }
 
 // firstDifference returns the first position at which two known logs differ.
@@ -113,13 +113,13 @@ func describeDifference(voters []*evidence.Branch, position int) (string, []stri
 			return "had stopped", knownLog(b)
 		}
 		keys = append(keys, log[position].Key)
-		return fmt.Sprintf("got %s from %s", Name(abridged(log[position].Digest)), Name(log[position].Key)), true
+		return fmt.Sprintf("got %s from %s", nameOf(abridged(log[position].Digest)), nameOf(log[position].Key)), true
 	})
 	advice := "No call got two different results, so if these are whole runs that may explore freely, set the history rule to SAME_WORLD. Otherwise run them again from one history."
 	if conflicts := conflictsOf(voters); len(conflicts) > 0 {
-		advice = fmt.Sprintf("The call %s got different results. %s", Name(conflicts[0].key), conflictAdvice)
+		advice = fmt.Sprintf("The call %s got different results. %s", nameOf(conflicts[0].key), conflictAdvice)
 	}
-	return fmt.Sprintf("The voters' histories first differ at observation %d: %s. %s", position+1, camps, advice), Subjects(keys)
+	return fmt.Sprintf("The voters' histories first differ at observation %d: %s. %s", position+1, camps, advice), subjectsOf(keys)
 }
 
 func describeConflicts(voters []*evidence.Branch, conflicts []question) (string, []string) {
@@ -129,13 +129,13 @@ func describeConflicts(voters []*evidence.Branch, conflicts []question) (string,
 		for _, seen := range logOf(b) {
 			if seen.Key == first.key {
 				if nth--; nth < 0 {
-					return "got " + Name(abridged(seen.Digest)), true
+					return "got " + nameOf(abridged(seen.Digest)), true
 				}
 			}
 		}
 		return "", false
 	})
-	call := Name(first.key)
+	call := nameOf(first.key)
 	if first.nth > 0 {
 		call += fmt.Sprintf(" (asking number %d)", first.nth+1)
 	}
@@ -143,11 +143,11 @@ func describeConflicts(voters []*evidence.Branch, conflicts []question) (string,
 	for _, conflict := range conflicts[:min(len(conflicts), maxSubjects)] {
 		keys = append(keys, conflict.key)
 	}
-	return fmt.Sprintf("The voters got different results for the same call, %s: %s. %s", call, camps, conflictAdvice), Subjects(keys)
+	return fmt.Sprintf("The voters got different results for the same call, %s: %s. %s", call, camps, conflictAdvice), subjectsOf(keys)
 }
 
-// CheckRequired asks whether every voter used the observations that the node requires.
-func CheckRequired(node *evidence.Node, voters []*evidence.Branch, findings *Findings) {
+// checkRequired asks whether every voter used the observations that the node requires.
+func checkRequired(node *evidence.Node, voters []*evidence.Branch, found *findings) {
 	required := node.Msg.RequiredObservations
 	if len(required) == 0 {
 		return
@@ -160,8 +160,8 @@ func CheckRequired(node *evidence.Node, voters []*evidence.Branch, findings *Fin
 	for _, key := range required {
 		usages[key] = &usage{}
 	}
-	known := Filter(voters, knownLog)
-	lacking := Filter(known, func(b *evidence.Branch) bool {
+	known := filter(voters, knownLog)
+	lacking := filter(known, func(b *evidence.Branch) bool {
 		used := 0
 		for _, seen := range logOf(b) {
 			if u := usages[seen.Key]; u != nil && u.last != b {
@@ -175,9 +175,9 @@ func CheckRequired(node *evidence.Node, voters []*evidence.Branch, findings *Fin
 	if len(lacking) == 0 {
 		return
 	}
-	findings.Add(pb.FindingCode_FINDING_CODE_OBSERVATION_MISSING, pb.Effect_EFFECT_REEXPAND, lacking, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_OBSERVATION_MISSING, lacking, func() (string, []string) {
 		missed := distinct(slices.DeleteFunc(slices.Clone(required), func(key string) bool { return usages[key].users == len(known) }))
 		return fmt.Sprintf("%s voted without every observation that %s requires; missed: %s. Replace %s with branches that make and use those calls.",
-			BranchNames(lacking), Name(node.ID), Names(missed), Agreeing(len(lacking), "it", "them")), Subjects(missed)
+			branchNames(lacking), nameOf(node.ID), namesOf(missed), agreeing(len(lacking), "it", "them")), subjectsOf(missed)
 	})
 }

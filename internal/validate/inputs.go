@@ -9,22 +9,22 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// Roll is the outcome of step 1: who votes.
-type Roll struct {
-	Voters []*evidence.Branch
-	// Spoiled are the failed, invalid and poisoned branches, which have a seat and no vote.
-	Spoiled []*evidence.Branch
-	// Poisoned is true for a given or summarized node that consumed something rejected.
-	Poisoned bool
+// roll is the outcome of step 1: who votes.
+type roll struct {
+	voters []*evidence.Branch
+	// spoiled are the failed, invalid and poisoned branches, which have a seat and no vote.
+	spoiled []*evidence.Branch
+	// poisoned is true for a given or summarized node that consumed something rejected.
+	poisoned bool
 }
 
-// CallRoll is step 1.
-func CallRoll(node *evidence.Node, offers Offers, findings *Findings) Roll {
-	supply := supplyOf(node, offers)
+// callRoll is step 1.
+func callRoll(node *evidence.Node, judged Judgements, found *findings) roll {
+	supply := supplyOf(node, judged)
 	if node.Stated != nil {
-		return statedRoll(node, supply, findings)
+		return statedRoll(node, supply, found)
 	}
-	roll := Roll{Voters: make([]*evidence.Branch, 0, len(node.Branches))}
+	called := roll{voters: make([]*evidence.Branch, 0, len(node.Branches))}
 	var invalid, poisoned, unknown []*evidence.Branch
 	for _, b := range node.Branches {
 		if b.Discarded {
@@ -38,48 +38,48 @@ func CallRoll(node *evidence.Node, offers Offers, findings *Findings) Roll {
 		case rejected:
 			poisoned = append(poisoned, b)
 		default:
-			roll.Voters = append(roll.Voters, b)
+			called.voters = append(called.voters, b)
 			if unnamed {
 				unknown = append(unknown, b)
 			}
 			continue
 		}
-		roll.Spoiled = append(roll.Spoiled, b)
+		called.spoiled = append(called.spoiled, b)
 	}
 	if len(invalid) > 0 {
-		reportInvalid(invalid, findings)
+		reportInvalid(invalid, found)
 	}
 	if len(poisoned) > 0 {
-		supply.reportRejected(pb.Effect_EFFECT_NOTE, poisoned, findings)
+		supply.reportRejected(poisoned, found)
 	}
 	if len(unknown) > 0 {
-		supply.reportUnknown(unknown, findings)
+		supply.reportUnknown(unknown, found)
 	}
-	return roll
+	return called
 }
 
-func statedRoll(node *evidence.Node, supply supply, findings *Findings) Roll {
+func statedRoll(node *evidence.Node, supply supply, found *findings) roll {
 	rejected, unnamed := supply.judge(node.Stated.Inputs)
 	if rejected {
-		supply.reportRejected(pb.Effect_EFFECT_REEXPAND, nil, findings)
+		supply.reportRejected(nil, found)
 	} else if unnamed {
-		supply.reportUnknown(nil, findings)
+		supply.reportUnknown(nil, found)
 	}
-	return Roll{Poisoned: rejected}
+	return roll{poisoned: rejected}
 }
 
 // supply sums up a node's dependencies, so that a consumer costs only as much as the inputs that it names.
 type supply struct {
 	node   *evidence.Node
-	offers Offers
+	judged Judgements
 	// How many dependencies poison a consumer that does not name them, and how many leave it unknown.
 	poisonSilent, ambiguous int
 }
 
-func supplyOf(node *evidence.Node, offers Offers) supply {
-	s := supply{node: node, offers: offers}
+func supplyOf(node *evidence.Node, judged Judgements) supply {
+	s := supply{node: node, judged: judged}
 	for _, dep := range node.Deps {
-		if offer := offers(dep); offer.Ambiguous {
+		if offer := &judged(dep).Offer; offer.ambiguous {
 			s.ambiguous++
 		} else if offer.rejectsSilence(dep) {
 			s.poisonSilent++
@@ -91,11 +91,11 @@ func supplyOf(node *evidence.Node, offers Offers) supply {
 func (s supply) judge(inputs []evidence.Input) (rejected, unknown bool) {
 	poisonSilent, ambiguous := s.poisonSilent, s.ambiguous
 	for _, in := range inputs {
-		offer := s.offers(in.Dep)
+		offer := &s.judged(in.Dep).Offer
 		if offer.rejects(in.Dep, in.Key) {
 			return true, false
 		}
-		if offer.Ambiguous && !offer.opaque {
+		if offer.ambiguous && !offer.opaque {
 			ambiguous--
 		} else if offer.rejectsSilence(in.Dep) {
 			poisonSilent--
@@ -117,24 +117,24 @@ func (s supply) culprits(consumers []*evidence.Branch, named func(*Offer, eviden
 	for _, inputs := range lists {
 		for _, in := range inputs {
 			namers[in.Dep]++
-			failed[in.Dep] = failed[in.Dep] || named(s.offers(in.Dep), in)
+			failed[in.Dep] = failed[in.Dep] || named(&s.judged(in.Dep).Offer, in)
 		}
 	}
 	var ids []string
 	for _, dep := range s.node.Deps {
-		if failed[dep] || namers[dep] < len(lists) && silent(s.offers(dep), dep) {
+		if failed[dep] || namers[dep] < len(lists) && silent(&s.judged(dep).Offer, dep) {
 			ids = append(ids, dep.ID)
 		}
 	}
 	return ids
 }
 
-func reportInvalid(invalid []*evidence.Branch, findings *Findings) {
-	findings.Add(pb.FindingCode_FINDING_CODE_INVALID_VALUE, pb.Effect_EFFECT_NOTE, invalid, func() (string, []string) {
+func reportInvalid(invalid []*evidence.Branch, found *findings) {
+	found.add(pb.FindingCode_FINDING_CODE_INVALID_VALUE, invalid, func() (string, []string) {
 		first := invalid[0]
-		message := fmt.Sprintf("The value of %s %v", Name(first.ID()), first.Value.Flaw)
+		message := fmt.Sprintf("The value of %s %v", nameOf(first.ID()), first.Value.Flaw)
 		if others := invalid[1:]; len(others) > 0 {
-			message += fmt.Sprintf(", and %s %s no valid value either", BranchNames(others), Agreeing(len(others), "has", "have"))
+			message += fmt.Sprintf(", and %s %s no valid value either", branchNames(others), agreeing(len(others), "has", "have"))
 		}
 		message += ". Such a branch keeps its seat but has no vote. "
 		if slices.ContainsFunc(invalid, func(b *evidence.Branch) bool { return b.Value.Flaw == match.NotJSON }) {
@@ -144,30 +144,30 @@ func reportInvalid(invalid []*evidence.Branch, findings *Findings) {
 	})
 }
 
-func (s supply) reportRejected(effect pb.Effect, poisoned []*evidence.Branch, findings *Findings) {
-	findings.Add(pb.FindingCode_FINDING_CODE_REJECTED_INPUT, effect, poisoned, func() (string, []string) {
+func (s supply) reportRejected(poisoned []*evidence.Branch, found *findings) {
+	found.addGraveIf(s.node.Stated != nil, pb.FindingCode_FINDING_CODE_REJECTED_INPUT, poisoned, func() (string, []string) {
 		deps := s.culprits(poisoned, func(o *Offer, in evidence.Input) bool { return o.rejects(in.Dep, in.Key) }, (*Offer).rejectsSilence)
 		if poisoned == nil {
 			return fmt.Sprintf("%s was computed from a value that was rejected at %s. Compute it again from the value that stands there.",
-				Name(s.node.ID), Names(deps)), Subjects(deps)
+				nameOf(s.node.ID), namesOf(deps)), subjectsOf(deps)
 		}
 		return fmt.Sprintf("%s consumed a value that was rejected at %s, so %s no vote. Any replacement must start from the value that stands there.",
-			BranchNames(poisoned), Names(deps), Agreeing(len(poisoned), "it has", "they have")), Subjects(deps)
+			branchNames(poisoned), namesOf(deps), agreeing(len(poisoned), "it has", "they have")), subjectsOf(deps)
 	})
 }
 
-func (s supply) reportUnknown(voters []*evidence.Branch, findings *Findings) {
-	findings.Add(pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN, pb.Effect_EFFECT_PROVISIONAL, voters, func() (string, []string) {
-		deps := s.culprits(voters, func(o *Offer, _ evidence.Input) bool { return o.opaque }, func(o *Offer, _ *evidence.Node) bool { return o.Ambiguous })
-		consumers := Name(s.node.ID)
+func (s supply) reportUnknown(voters []*evidence.Branch, found *findings) {
+	found.add(pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN, voters, func() (string, []string) {
+		deps := s.culprits(voters, func(o *Offer, _ evidence.Input) bool { return o.opaque }, func(o *Offer, _ *evidence.Node) bool { return o.ambiguous })
+		consumers := nameOf(s.node.ID)
 		if voters != nil {
-			consumers = BranchNames(voters)
+			consumers = branchNames(voters)
 		}
 		message := fmt.Sprintf("More than one value could have come from %s, and the evidence does not show which %s consumed. Name it in inputs.",
-			Names(deps), consumers)
-		if i := slices.IndexFunc(s.node.Deps, func(dep *evidence.Node) bool { return s.offers(dep).opaque }); i >= 0 {
-			message += fmt.Sprintf(" %s states no value to check an input against: set its given.value.", Name(s.node.Deps[i].ID))
+			namesOf(deps), consumers)
+		if i := slices.IndexFunc(s.node.Deps, func(dep *evidence.Node) bool { return s.judged(dep).Offer.opaque }); i >= 0 {
+			message += fmt.Sprintf(" %s states no value to check an input against: set its given.value.", nameOf(s.node.Deps[i].ID))
 		}
-		return message, Subjects(deps)
+		return message, subjectsOf(deps)
 	})
 }

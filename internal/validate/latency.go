@@ -1,7 +1,6 @@
 package validate
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -26,54 +25,54 @@ const (
 	mostLineages  = 64
 )
 
-// Rolls returns the roll of a node that has been judged.
-type Rolls func(*evidence.Node) *Roll
+// LatencyNote returns LATENCY_ANOMALY, if the node is owed it.
+func (j *Judgement) LatencyNote(judged Judgements) []*pb.Finding {
+	var found findings
+	checkLatency(j.count.endorsers, judged, &found)
+	return j.messages(found)
+}
 
-// CheckLatency looks for a lineage that reaches an endorser and is faster than the branches beside it.
-func CheckLatency(ctx context.Context, endorsers []*evidence.Branch, rolls Rolls, offers Offers, findings *Findings) error {
+// checkLatency looks for a lineage that reaches an endorser and is faster than the branches beside it.
+func checkLatency(endorsers []*evidence.Branch, judged Judgements, found *findings) {
 	if len(endorsers) == 0 || len(endorsers[0].Node.Deps) == 0 {
-		return nil
+		return
 	}
 	var space [8]*evidence.Node
-	trace := lineage{offers: offers}
+	trace := lineage{judged: judged}
 	window := trace.upstream(space[:0], endorsers[0].Node)
 
 	var startSpace [8]start
 	starts, candidates := startSpace[:0], 0
 	for _, node := range window[1:] {
-		if voters := rolls(node).Voters; disagree(voters) {
+		if voters := judged(node).roll.voters; disagree(voters) {
 			var values int
 			starts, values = fastStarts(starts, node)
 			candidates += values
 		}
 	}
 	if len(starts) == 0 {
-		return nil
+		return
 	}
 	slices.SortFunc(window, evidence.UpstreamFirst)
 
 	var best start
 	bestScore := math.Sqrt2 * math.Erfinv(1-2*falseAlarms/float64(candidates))
 	for _, from := range starts[:min(len(starts), mostLineages)] {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 		trace.follow(from, window)
 		if score := trace.score(); score > bestScore && trace.includesAny(endorsers) {
 			best, bestScore = from, score
 		}
 	}
 	if best.node == nil {
-		return nil
+		return
 	}
 	trace.follow(best, window)
 	members := slices.SortedFunc(slices.Values(trace.members), evidence.BranchesByID)
 	speedup, depths := math.Exp(trace.pool.gain/trace.pool.weight), trace.depths
-	findings.Add(pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, pb.Effect_EFFECT_NOTE, members, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, members, func() (string, []string) {
 		return fmt.Sprintf("%s follow from one answer at %s, and ran %.1f times as fast as the branches beside them over %d depths. Check whether that answer skipped work.",
-			BranchNames(members), Name(best.node.ID), speedup, depths), []string{best.node.ID}
+			branchNames(members), nameOf(best.node.ID), speedup, depths), []string{best.node.ID}
 	})
-	return nil
 }
 
 func disagree(voters []*evidence.Branch) bool {

@@ -12,23 +12,23 @@ import (
 
 func noLedger(b *evidence.Branch) bool { return b.Msg.Ledger == nil && !b.Node.Isolated() }
 
-// CheckLedgers asks whether the ledgers are whole enough to rule out entanglement.
-func CheckLedgers(store *evidence.Store, voters []*evidence.Branch, findings *Findings) {
+// checkLedgers asks whether the ledgers are whole enough to rule out entanglement.
+func checkLedgers(store *evidence.Store, voters []*evidence.Branch, found *findings) {
 	floor := store.GapFloor()
 	inDoubt := func(read evidence.Read) bool { return floor.Doubts(read.Sequence) || read.UnorderedWriter() != nil }
-	unknown := Filter(voters, func(b *evidence.Branch) bool { return noLedger(b) || slices.ContainsFunc(b.Reads, inDoubt) })
+	unknown := filter(voters, func(b *evidence.Branch) bool { return noLedger(b) || slices.ContainsFunc(b.Reads, inDoubt) })
 	if len(unknown) > 0 {
-		findings.Add(pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN, pb.Effect_EFFECT_PROVISIONAL, unknown,
+		found.add(pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN, unknown,
 			func() (string, []string) { return describeLedgers(store, unknown) })
 	}
 }
 
 func describeLedgers(store *evidence.Store, unknown []*evidence.Branch) (string, []string) {
 	var sentences, nodes, keys []string
-	if silent := Filter(unknown, noLedger); len(silent) > 0 {
+	if silent := filter(unknown, noLedger); len(silent) > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s %s no ledger, so a read of another branch's write cannot be ruled out. "+
 			"Send ledgers, empty if no shared state was touched, or declare the node's isolation.",
-			BranchNames(silent), Agreeing(len(silent), "has", "have")))
+			branchNames(silent), agreeing(len(silent), "has", "have")))
 	}
 
 	floor := store.GapFloor()
@@ -49,7 +49,7 @@ func describeLedgers(store *evidence.Store, unknown []*evidence.Branch) (string,
 	if len(unordered) > 0 {
 		nodes, unordered = distinct(nodes), distinct(unordered)
 		sentences = append(sentences, fmt.Sprintf("Reads of %s may have seen writes made at %s: a read or a write has no sequence, so their order is unknown. "+
-			"Record sequences from one counter for the run, or cross-check the value.", Names(unordered), Names(nodes)))
+			"Record sequences from one counter for the run, or cross-check the value.", namesOf(unordered), namesOf(nodes)))
 	}
 	if len(keys) > 0 {
 		if unsequenced {
@@ -66,9 +66,9 @@ func describeLedgers(store *evidence.Store, unknown []*evidence.Branch) (string,
 	}
 
 	// The nodes come first, as that is where the cure lies.
-	nodes = Subjects(nodes)
+	nodes = subjectsOf(nodes)
 	keys = slices.DeleteFunc(distinct(append(keys, unordered...)), func(key string) bool { return key == "" })
-	return strings.Join(sentences, " "), Subjects(append(nodes, keys[:min(len(keys), maxSubjects-len(nodes))]...))
+	return strings.Join(sentences, " "), subjectsOf(append(nodes, keys[:min(len(keys), maxSubjects-len(nodes))]...))
 }
 
 func describeGaps(keys []string, gaps []*evidence.Node, unsequenced bool) string {
@@ -76,9 +76,9 @@ func describeGaps(keys []string, gaps []*evidence.Node, unsequenced bool) string
 	var causes []string
 	for _, gap := range gaps[:min(len(gaps), shown)] {
 		if gap.Pending() > 0 {
-			causes = append(causes, fmt.Sprintf("%s has %s pending", Name(gap.ID), Counted(gap.Pending(), "branch")))
+			causes = append(causes, fmt.Sprintf("%s has %s pending", nameOf(gap.ID), counted(gap.Pending(), "branch")))
 		} else {
-			causes = append(causes, Name(gap.ID)+" has a branch with no ledger")
+			causes = append(causes, nameOf(gap.ID)+" has a branch with no ledger")
 		}
 	}
 	if len(gaps) > shown {
@@ -89,5 +89,5 @@ func describeGaps(keys []string, gaps []*evidence.Node, unsequenced bool) string
 		advice = "A read has no sequence, so even later work casts doubt on it: record sequences."
 	}
 	return fmt.Sprintf("Reads of %s may have seen writes that no ledger lists: %s. Send those ledgers; for a branch that crashed, list every write that it may have made. %s",
-		Names(keys), sentenceList(causes), advice)
+		namesOf(keys), sentenceList(causes), advice)
 }

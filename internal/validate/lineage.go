@@ -8,7 +8,7 @@ import (
 
 // lineage follows one upstream value through the branches that consumed it and what came of it.
 type lineage struct {
-	offers Offers
+	judged Judgements
 	places evidence.Interner[*evidence.Node] // the nodes within reach
 
 	// carried lists, by place, the values that are held mostly by the lineage.
@@ -83,7 +83,7 @@ func (l *lineage) descend(node *evidence.Node) {
 	for _, dep := range node.Deps {
 		if len(l.carriedBy(dep)) > 0 {
 			reached = true
-			if l.offers(dep).hasSole {
+			if l.judged(dep).Offer.hasSole {
 				implied++
 			}
 		}
@@ -97,7 +97,7 @@ func (l *lineage) descend(node *evidence.Node) {
 			if l.carries(in.Dep, in.Key) {
 				return true
 			}
-			if implied > 0 && l.offers(in.Dep).hasSole && len(l.carriedBy(in.Dep)) > 0 {
+			if implied > 0 && l.judged(in.Dep).Offer.hasSole && len(l.carriedBy(in.Dep)) > 0 {
 				silent--
 			}
 		}

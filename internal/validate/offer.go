@@ -8,8 +8,8 @@ import (
 
 // Offer is all that a node's consumers need to know of it: one row of the table in step 1.
 type Offer struct {
-	// Ambiguous means that a consumer has to say which value it took.
-	Ambiguous bool
+	// ambiguous means that a consumer has to say which value it took.
+	ambiguous bool
 
 	accepts acceptance
 	value   string // the key that onlyValue accepts
@@ -27,51 +27,57 @@ const (
 	anyValue acceptance = iota
 	onlyValue
 	heldValues
-	noValue
+	nothing
 )
 
-// Offers returns the offer of a node that has been judged.
-type Offers func(*evidence.Node) *Offer
+func offerOf(j *Judgement, judged Judgements) Offer {
+	if j.Node.Stated != nil {
+		return statedOffer(j.Node, j.roll.poisoned, judged)
+	}
+	return votedOffer(j)
+}
 
-// VotedOffer returns a voted node's offer. The winner is one of its endorsers if it is settled, else nil.
-func VotedOffer(node *evidence.Node, voters []*evidence.Branch, winner *evidence.Branch) Offer {
-	offer := Offer{Ambiguous: node.Pending() > 0 || node.Values.Len() > 1}
-	if !offer.Ambiguous && len(node.Branches) > 0 {
+func votedOffer(j *Judgement) Offer {
+	node := j.Node
+	offer := Offer{ambiguous: node.Pending() > 0 || node.Values.Len() > 1}
+	if !offer.ambiguous && len(node.Branches) > 0 {
 		offer.sole, offer.hasSole = node.Branches[0].Value.Key, true
 	}
 	switch {
-	case winner != nil:
-		offer.accepts, offer.value = onlyValue, winner.Value.Key
+	case j.Settled():
+		offer.accepts, offer.value = onlyValue, j.winningKey()
 	case len(node.Branches) > 0 && node.Pending() == 0:
 		offer.accepts, offer.held = heldValues, make([]bool, node.Values.Len())
-		for _, voter := range voters {
+		for _, voter := range j.roll.voters {
 			offer.held[voter.ValueID] = true
 		}
 	}
 	return offer
 }
 
-// StatedOffer returns a given or summarized node's offer.
-func StatedOffer(node *evidence.Node, poisoned bool, offers Offers) Offer {
+func statedOffer(node *evidence.Node, poisoned bool, judged Judgements) Offer {
 	offer := Offer{
-		Ambiguous: !node.Given() || slices.ContainsFunc(node.Deps, func(dep *evidence.Node) bool { return offers(dep).Ambiguous }),
+		ambiguous: !node.Given() || slices.ContainsFunc(node.Deps, func(dep *evidence.Node) bool { return judged(dep).Offer.ambiguous }),
 		sole:      node.Stated.Value.Key,
 	}
 	stated := node.Stated.Spelling != ""
-	offer.hasSole = !offer.Ambiguous && stated
-	offer.opaque = offer.Ambiguous && !stated
+	offer.hasSole = !offer.ambiguous && stated
+	offer.opaque = offer.ambiguous && !stated
 	switch {
 	case poisoned:
-		offer.accepts = noValue
+		offer.accepts = nothing
 	case stated:
 		offer.accepts, offer.value = onlyValue, node.Stated.Value.Key
 	}
 	return offer
 }
 
+// Ambiguous reports whether a consumer has to say which value it took.
+func (o *Offer) Ambiguous() bool { return o.ambiguous }
+
 // Equal reports whether no consumer could tell the two offers apart.
 func (o *Offer) Equal(other *Offer) bool {
-	return o.Ambiguous == other.Ambiguous && o.accepts == other.accepts && o.value == other.value && o.sole == other.sole &&
+	return o.ambiguous == other.ambiguous && o.accepts == other.accepts && o.value == other.value && o.sole == other.sole &&
 		o.hasSole == other.hasSole && o.opaque == other.opaque && slices.Equal(o.held, other.held)
 }
 
@@ -83,7 +89,7 @@ func (o *Offer) rejects(dep *evidence.Node, key string) bool {
 		id, found := dep.Values.Find(key)
 		return !found || !o.held[id]
 	default:
-		return o.accepts == noValue
+		return o.accepts == nothing
 	}
 }
 

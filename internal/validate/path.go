@@ -4,62 +4,89 @@ import (
 	"cmp"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Path sums up a node's path, or several merged. The zero value is the empty path.
 type Path struct {
-	Weakest  Link // the fewest spare replicas
-	Tightest Link // the least margin
-	Thinnest Link // the fewest replicas
-	// Domains are the endorsers' fault domains. They are kept only where SHARED_FAULT_DOMAIN is enforced.
-	Domains *DomainSet
+	weakest  link // the fewest spare replicas
+	tightest link // the least margin
+	thinnest link // the fewest replicas
+	// domains are the endorsers' fault domains. They are kept only where SHARED_FAULT_DOMAIN is enforced.
+	domains *DomainSet
 }
 
-// Link is one node on a path.
-type Link struct {
+// link is one node on a path.
+type link struct {
 	Node     *evidence.Node
-	Replicas int
+	replicas int
 }
 
-// Spare returns replicas - (2f+1).
-func (l Link) Spare() int { return l.Replicas - l.Node.Required() }
+// spare returns replicas - (2f+1).
+func (l link) spare() int { return l.replicas - l.Node.Required() }
 
-// Margin returns (replicas - f) / replicas, at least 0.
-func (l Link) Margin() Fraction {
-	return Fraction{max(0, l.Replicas-l.Node.MaxFaults), max(1, l.Replicas)}
+// margin returns (replicas - f) / replicas, at least 0.
+func (l link) margin() fraction {
+	return fraction{max(0, l.replicas-l.Node.MaxFaults), max(1, l.replicas)}
 }
 
-// Fraction keeps floating point out of verdicts.
-type Fraction struct{ Part, Whole int }
+// fraction keeps floating point out of verdicts.
+type fraction struct{ part, whole int }
 
-// Compare orders two fractions.
-func (f Fraction) Compare(other Fraction) int { return f.Part*other.Whole - other.Part*f.Whole }
+// compare orders two fractions.
+func (f fraction) compare(other fraction) int { return f.part*other.whole - other.part*f.whole }
 
-// Float returns the fraction for display.
-func (f Fraction) Float() float64 { return float64(f.Part) / float64(f.Whole) }
+// float returns the fraction for display.
+func (f fraction) float() float64 { return float64(f.part) / float64(f.whole) }
 
-// PathOf returns the path that is one node alone.
-func PathOf(link Link, domains *DomainSet) Path { return Path{link, link, link, domains} }
+// PathThrough returns the node's path, from the path above it. A node that was lifted has its checker's path instead.
+func (j *Judgement) PathThrough(above Path) Path {
+	if !j.Node.Given() {
+		own := pathOf(j.link())
+		if j.Node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
+			for _, b := range j.count.endorsers {
+				if b.Msg.FaultDomain != "" {
+					own.domains = own.domains.With(b.Domain)
+				}
+			}
+		}
+		above.Merge(&own)
+	}
+	return above
+}
 
-// Empty reports whether the path has no node.
-func (p *Path) Empty() bool { return p.Weakest.Node == nil }
+func pathOf(only link) Path { return Path{weakest: only, tightest: only, thinnest: only} }
+
+// Message returns the path as a decision shows it, or nil if it has no node.
+func (p *Path) Message(pending bool) *pb.Path {
+	if p.empty() {
+		return nil
+	}
+	return &pb.Path{
+		WeakestNode: p.weakest.Node.ID, Replicas: uint32(p.weakest.replicas), Required: uint32(p.weakest.Node.Required()),
+		Margin: p.tightest.margin().float(), Pending: pending,
+	}
+}
+
+// empty reports whether the path has no node.
+func (p *Path) empty() bool { return p.weakest.Node == nil }
 
 // Merge adds another path's nodes.
 func (p *Path) Merge(other *Path) {
-	if other.Empty() {
+	if other.empty() {
 		return
 	}
-	if p.Empty() {
+	if p.empty() {
 		*p = *other
 		return
 	}
-	keepLeast(&p.Weakest, other.Weakest, cmp.Or(other.Weakest.Spare()-p.Weakest.Spare(), other.Weakest.Replicas-p.Weakest.Replicas))
-	keepLeast(&p.Tightest, other.Tightest, other.Tightest.Margin().Compare(p.Tightest.Margin()))
-	keepLeast(&p.Thinnest, other.Thinnest, other.Thinnest.Replicas-p.Thinnest.Replicas)
-	p.Domains = p.Domains.union(other.Domains)
+	keepLeast(&p.weakest, other.weakest, cmp.Or(other.weakest.spare()-p.weakest.spare(), other.weakest.replicas-p.weakest.replicas))
+	keepLeast(&p.tightest, other.tightest, other.tightest.margin().compare(p.tightest.margin()))
+	keepLeast(&p.thinnest, other.thinnest, other.thinnest.replicas-p.thinnest.replicas)
+	p.domains = p.domains.union(other.domains)
 }
 
-func keepLeast(kept *Link, other Link, order int) {
+func keepLeast(kept *link, other link, order int) {
 	if order < 0 || order == 0 && other.Node.ID < kept.Node.ID {
 		*kept = other
 	}
@@ -67,5 +94,5 @@ func keepLeast(kept *Link, other Link, order int) {
 
 // Equal reports whether two paths sum up alike.
 func (p *Path) Equal(other *Path) bool {
-	return p.Weakest == other.Weakest && p.Tightest == other.Tightest && p.Thinnest == other.Thinnest && p.Domains.equal(other.Domains)
+	return p.weakest == other.weakest && p.tightest == other.tightest && p.thinnest == other.thinnest && p.domains.equal(other.domains)
 }

@@ -7,15 +7,15 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// CheckParents asks whether the voters were forked from one state.
-func CheckParents(voters []*evidence.Branch, findings *Findings) {
+// checkParents asks whether the voters were forked from one state.
+func checkParents(voters []*evidence.Branch, found *findings) {
 	first := ""
 	for _, voter := range voters {
 		hash := voter.Msg.ParentStateHash
 		if first == "" {
 			first = hash
 		} else if hash != "" && hash != first {
-			findings.Add(pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED, pb.Effect_EFFECT_REEXPAND, voters,
+			found.add(pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED, voters,
 				func() (string, []string) { return describeParents(voters), nil })
 			return
 		}
@@ -24,27 +24,27 @@ func CheckParents(voters []*evidence.Branch, findings *Findings) {
 
 func describeParents(voters []*evidence.Branch) string {
 	camps := campsOf(voters, func(b *evidence.Branch) (string, bool) {
-		return "from " + Name(abridged(b.Msg.ParentStateHash)), b.Msg.ParentStateHash != ""
+		return "from " + nameOf(abridged(b.Msg.ParentStateHash)), b.Msg.ParentStateHash != ""
 	})
 	return fmt.Sprintf("The voters were forked from different states: %s. Run them again from one state. "+
 		"If the states were alike, hash their content, not a checkpoint id.", camps)
 }
 
-// CheckProvenance asks whether every voter brought what the other checks need.
-func CheckProvenance(node *evidence.Node, voters []*evidence.Branch, findings *Findings) {
+// checkProvenance asks whether every voter brought what the other checks need.
+func checkProvenance(node *evidence.Node, voters []*evidence.Branch, found *findings) {
 	noSample := func(b *evidence.Branch) bool { return b.Msg.SampleId == "" }
 	noParent := func(b *evidence.Branch) bool { return !b.Node.Sealed() && b.Msg.ParentStateHash == "" }
 	noHistory := func(b *evidence.Branch) bool { return !knownLog(b) }
-	lacking := Filter(voters, func(b *evidence.Branch) bool { return noSample(b) || noParent(b) || noHistory(b) })
+	lacking := filter(voters, func(b *evidence.Branch) bool { return noSample(b) || noParent(b) || noHistory(b) })
 	if len(lacking) == 0 {
 		return
 	}
-	findings.Add(pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN, pb.Effect_EFFECT_PROVISIONAL, lacking, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN, lacking, func() (string, []string) {
 		var gaps []string
 		gap := func(field string, lacks func(*evidence.Branch) bool) bool {
-			missing := Filter(lacking, lacks)
+			missing := filter(lacking, lacks)
 			if len(missing) > 0 {
-				gaps = append(gaps, fmt.Sprintf("no %s (%s)", field, BranchNames(missing)))
+				gaps = append(gaps, fmt.Sprintf("no %s (%s)", field, branchNames(missing)))
 			}
 			return len(missing) > 0
 		}
@@ -53,7 +53,7 @@ func CheckProvenance(node *evidence.Node, voters []*evidence.Branch, findings *F
 			advice += " Take sample_id from the model's response ids; a random one would hide a replay."
 		}
 		if parent, history := gap("parent_state_hash", noParent), gap("history", noHistory); parent || history {
-			advice += fmt.Sprintf(" Send the state's hash and the history, even if empty, or declare %s SEALED if its branches are plain samples of one prompt.", Name(node.ID))
+			advice += fmt.Sprintf(" Send the state's hash and the history, even if empty, or declare %s SEALED if its branches are plain samples of one prompt.", nameOf(node.ID))
 		}
 		return fmt.Sprintf("The voters cannot be shown to be alike and independent: there is %s.%s", sentenceList(gaps), advice), nil
 	})
@@ -77,10 +77,10 @@ func campsOf(branches []*evidence.Branch, deed func(*evidence.Branch) (string, b
 		if i > 0 {
 			text += "; "
 		}
-		text += BranchNames(members[did]) + " " + did
+		text += branchNames(members[did]) + " " + did
 	}
 	if len(deeds) > shown {
-		text += "; and " + Counted(len(deeds)-shown, "more group")
+		text += "; and " + counted(len(deeds)-shown, "more group")
 	}
 	return text
 }

@@ -7,8 +7,8 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// Seats counts the seats of the branches that are not discarded.
-func Seats(branches []*evidence.Branch) int {
+// seatsOf counts the seats of the branches that are not discarded.
+func seatsOf(branches []*evidence.Branch) int {
 	var domains evidence.Interner[string]
 	seats := 0
 	for _, b := range branches {
@@ -23,22 +23,25 @@ func Seats(branches []*evidence.Branch) int {
 	return seats + domains.Len()
 }
 
-// CheckReplication is step 3. It returns the replicas of a node that is not given.
-func CheckReplication(node *evidence.Node, findings *Findings) int {
-	replicas := Seats(node.Branches) + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
+// checkReplication is step 3. It returns the replicas, of which a given node has none.
+func checkReplication(node *evidence.Node, found *findings) int {
+	if node.Given() {
+		return 0
+	}
+	replicas := seatsOf(node.Branches) + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
 	if replicas < node.Required() {
-		findings.Add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, pb.Effect_EFFECT_PROVISIONAL, nil,
+		found.add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, nil,
 			func() (string, []string) { return describeReplication(node, replicas) })
 	}
 	return replicas
 }
 
 func describeReplication(node *evidence.Node, replicas int) (string, []string) {
-	message := fmt.Sprintf("%s has %s; tolerating %s takes %d.", Name(node.ID), Counted(replicas, "replica"),
-		Counted(node.MaxFaults, "fault"), node.Required())
+	message := fmt.Sprintf("%s has %s; tolerating %s takes %d.", nameOf(node.ID), counted(replicas, "replica"),
+		counted(node.MaxFaults, "fault"), node.Required())
 	var seen evidence.Interner[string]
 	var shared []string
-	seated := Filter(node.Branches, func(b *evidence.Branch) bool { return !b.Discarded })
+	seated := filter(node.Branches, func(b *evidence.Branch) bool { return !b.Discarded })
 	for _, b := range seated {
 		if _, fresh := seen.Add(b.Msg.FaultDomain); !fresh && b.Msg.FaultDomain != "" {
 			shared = append(shared, b.Msg.FaultDomain)
@@ -47,7 +50,7 @@ func describeReplication(node *evidence.Node, replicas int) (string, []string) {
 	if shared = distinct(shared); len(shared) > 0 {
 		return fmt.Sprintf("%s Its %d branches fill only %s, because those in one fault domain (%s) share a seat. "+
 			"Add replicas in other domains, or leave fault_domain empty if the branches fail independently.",
-			message, len(seated), Counted(Seats(seated), "seat"), Names(shared)), Subjects(shared)
+			message, len(seated), counted(seatsOf(seated), "seat"), namesOf(shared)), subjectsOf(shared)
 	}
 	return message + " Add replicas, or declare the node given if it is plain code or the user's input.", nil
 }

@@ -1,4 +1,4 @@
-package arbiter
+package validate
 
 import (
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
@@ -21,32 +21,28 @@ type count struct {
 }
 
 // countVotes is step 4.
-func (st *state) countVotes() {
-	node, c := st.node, &st.count
+func countVotes(node *evidence.Node, called roll, replicas int, found *findings) count {
+	var c count
 	if summary := node.Msg.GetSummary(); summary != nil {
 		// With a majority needed, the dissenters lose whether or not they agree among themselves.
-		*c = count{support: int(summary.Support), spelling: summary.Value}
+		c = count{support: int(summary.Support), spelling: summary.Value}
 	} else {
-		*c = tally(node, st.roll.Voters)
+		c = tally(node, called.voters)
 	}
-	c.quorum = quorum(node, st.replicas)
+	c.quorum = quorum(node, replicas)
 	c.won = c.support >= c.quorum && c.support > c.runnerUp+node.Pending()
 
-	if len(c.duplicates) > 0 {
-		st.findings.Add(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, pb.Effect_EFFECT_NOTE, c.duplicates, st.describeDuplicates)
+	if duplicates, voters := c.duplicates, len(called.voters); len(duplicates) > 0 {
+		found.add(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, duplicates, func() (string, []string) { return describeDuplicates(duplicates, voters), nil })
 	}
-	if c.won {
-		if node.Stated == nil {
-			c.spelling = commonestSpelling(c.endorsers)
-		}
-		return
+	switch {
+	case !c.won:
+		c.endorsers, c.spelling = nil, ""
+		reportUndecided(node, called, replicas, c, found)
+	case node.Stated == nil:
+		c.spelling = commonestSpelling(c.endorsers)
 	}
-	c.endorsers, c.spelling = nil, ""
-	code := pb.FindingCode_FINDING_CODE_NO_QUORUM
-	if c.support > 0 && c.support == c.runnerUp {
-		code = pb.FindingCode_FINDING_CODE_TIE
-	}
-	st.findings.Add(code, pb.Effect_EFFECT_REEXPAND, nil, st.describeUndecided)
+	return c
 }
 
 func quorum(node *evidence.Node, replicas int) int {

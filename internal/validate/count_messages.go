@@ -1,26 +1,38 @@
-package arbiter
+package validate
 
 import (
 	"fmt"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/match"
-	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-func (st *state) describeDuplicates() (string, []string) {
-	duplicates := st.count.duplicates
+func describeDuplicates(duplicates []*evidence.Branch, voters int) string {
 	return fmt.Sprintf("%s %s another voter's sample_id and value, so %d voters cast only %s. "+
 		"A response cache or a replay is the usual cause: bypass it, so that each branch is sampled afresh.",
-		validate.BranchNames(duplicates), validate.Agreeing(len(duplicates), "repeats", "repeat"),
-		len(st.roll.Voters), validate.Counted(len(st.roll.Voters)-len(duplicates), "vote")), nil
+		branchNames(duplicates), agreeing(len(duplicates), "repeats", "repeat"),
+		voters, counted(voters-len(duplicates), "vote"))
 }
 
-// describeUndecided words TIE and NO_QUORUM.
-func (st *state) describeUndecided() (string, []string) {
-	c, name, pending := &st.count, validate.Name(st.node.ID), st.node.Pending()
-	seats := validate.Counted(st.replicas, "seat")
+// undecided is what it takes to word TIE and NO_QUORUM.
+type undecided struct {
+	node                                             *evidence.Node
+	voters                                           []*evidence.Branch
+	replicas, support, runnerUp, quorum, withoutVote int
+}
+
+func reportUndecided(node *evidence.Node, called roll, replicas int, c count, found *findings) {
+	code := pb.FindingCode_FINDING_CODE_NO_QUORUM
+	if c.support > 0 && c.support == c.runnerUp {
+		code = pb.FindingCode_FINDING_CODE_TIE
+	}
+	found.add(code, nil, undecided{node, called.voters, replicas, c.support, c.runnerUp, c.quorum, len(called.spoiled) + len(c.duplicates)}.describe)
+}
+
+func (c undecided) describe() (string, []string) {
+	name, pending := nameOf(c.node.ID), c.node.Pending()
+	seats := counted(c.replicas, "seat")
 	var message string
 	switch {
 	case c.support == 0:
@@ -33,14 +45,14 @@ func (st *state) describeUndecided() (string, []string) {
 		message = fmt.Sprintf("The leading value at %s has %d of %s, and the runner-up, with %d, could still catch up.", name, c.support, seats, c.runnerUp)
 	}
 	if pending > 0 {
-		return fmt.Sprintf("%s Wait for the %s.", message, validate.Counted(pending, "pending branch")), nil
+		return fmt.Sprintf("%s Wait for the %s.", message, counted(pending, "pending branch")), nil
 	}
-	return message + " " + st.whyUndecided(), nil
+	return message + " " + c.why(), nil
 }
 
-func (st *state) whyUndecided() string {
-	voters := st.roll.Voters
-	largest, values := camps(voters, st.node.Match)
+func (c undecided) why() string {
+	voters := c.voters
+	largest, values := camps(voters, c.node.Match)
 	for _, looser := range [...]struct {
 		match  pb.ValueMatch
 		advice string
@@ -48,14 +60,14 @@ func (st *state) whyUndecided() string {
 		{pb.ValueMatch_VALUE_MATCH_JSON, "Under JSON matching %d voters would agree: set value_match to JSON if key order and spacing do not matter."},
 		{pb.ValueMatch_VALUE_MATCH_TEXT, "Under TEXT matching %d voters would agree: set value_match to TEXT if letter case and spacing do not matter."},
 	} {
-		if looser.match != st.node.Match && values > 1 {
+		if looser.match != c.node.Match && values > 1 {
 			if joined, _ := camps(voters, looser.match); joined > largest {
 				return fmt.Sprintf(looser.advice, joined)
 			}
 		}
 	}
-	if silent := len(st.roll.Spoiled) + len(st.count.duplicates); silent > 0 {
-		return fmt.Sprintf("Replace the %s without a vote.", validate.Counted(silent, "branch"))
+	if c.withoutVote > 0 {
+		return fmt.Sprintf("Replace the %s without a vote.", counted(c.withoutVote, "branch"))
 	}
 	if values > 2 && largest == 1 {
 		return fmt.Sprintf("All %d answers differ, and more samples may not help: vote on a label or a key taken from the answer, or declare the step given if it is free prose.", values)

@@ -1,0 +1,84 @@
+package validate
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+)
+
+const maxSubjects = 16
+
+// subjectsOf sorts the names, drops repeats and keeps as many as a finding may hold.
+func subjectsOf(names []string) []string {
+	names = distinct(names)
+	return names[:min(len(names), maxSubjects)]
+}
+
+func distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// nameOf shows a user's id or key within a sentence: short, and quoted unless it is plainly one word.
+func nameOf(text string) string {
+	const longest = 80
+	if len(text) > longest {
+		return strconv.Quote(strings.ToValidUTF8(text[:longest], "")) + "..."
+	}
+	odd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:#@", r)
+	}
+	if text == "" || strings.ContainsFunc(text, odd) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// namesOf shows the first few of a list, such as "a, b, c and 4 more".
+func namesOf(texts []string) string {
+	const shown = 3
+	var parts []string
+	for _, text := range texts[:min(len(texts), shown)] {
+		parts = append(parts, nameOf(text))
+	}
+	if len(texts) == shown+1 {
+		parts = append(parts, nameOf(texts[shown]))
+	} else if len(texts) > shown {
+		parts = append(parts, fmt.Sprintf("%d more", len(texts)-shown))
+	}
+	return sentenceList(parts)
+}
+
+func sentenceList(parts []string) string {
+	if len(parts) < 2 {
+		return strings.Join(parts, "")
+	}
+	return strings.Join(parts[:len(parts)-1], ", ") + " and " + parts[len(parts)-1]
+}
+
+// branchNames shows the first few branches' ids.
+func branchNames(branches []*evidence.Branch) string { return namesOf(evidence.BranchIDs(branches)) }
+
+// counted returns "1 seat" or "3 seats".
+func counted(n int, noun string) string {
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "ch"):
+		return strconv.Itoa(n) + " " + noun + "es"
+	default:
+		return strconv.Itoa(n) + " " + noun + "s"
+	}
+}
+
+// agreeing picks the word that agrees with a subject of n things.
+func agreeing(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
