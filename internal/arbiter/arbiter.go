@@ -21,9 +21,10 @@ import (
 // Arbiter holds the defaults and limits that sessions share. It is safe for concurrent use.
 type Arbiter struct {
 	defaults *pb.Policy
+	floor    *pb.Policy
 	limits   evidence.Limits
 	// spare holds emptied sessions, as allocating one costs a typical call as much as judging does.
-	spare sync.Pool
+	spare *sync.Pool
 }
 
 const largestSpare = 256 << 10
@@ -39,7 +40,16 @@ func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
 	if fault := evidence.CheckPolicy(filled, &limits); fault != nil {
 		return nil, fault
 	}
-	return &Arbiter{defaults: filled, limits: limits}, nil
+	return &Arbiter{defaults: filled, limits: limits, spare: &sync.Pool{}}, nil
+}
+
+// With returns an arbiter for one workflow. Its defaults come ahead of this arbiter's. Every weaker request
+// or node is raised to its floor's max_faults, quorum, history_rule and enforce. Either may be nil.
+func (a *Arbiter) With(defaults, floor *pb.Policy) (*Arbiter, error) {
+	if fault := cmp.Or(evidence.CheckPolicy(defaults, &a.limits), evidence.CheckFloor(floor, &a.limits)); fault != nil {
+		return nil, fault
+	}
+	return &Arbiter{defaults: a.Policy(defaults), floor: floor, limits: a.limits, spare: a.spare}, nil
 }
 
 // Policy returns requested with the defaults filled in. The result must not be changed.
@@ -56,6 +66,7 @@ func fill(policy, defaults *pb.Policy) *pb.Policy {
 		HistoryRule: cmp.Or(policy.HistoryRule, defaults.HistoryRule),
 		ValueMatch:  cmp.Or(policy.ValueMatch, defaults.ValueMatch),
 		MaxBranches: cmp.Or(policy.MaxBranches, defaults.MaxBranches),
+		Quorum:      cmp.Or(policy.Quorum, defaults.Quorum),
 		Enforce:     slices.Clone(slices.Compact(enforce)),
 	}
 }
@@ -69,7 +80,7 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 	if session == nil {
 		session = a.NewSession()
 	}
-	session.askedOnly = true
+	session.arbiter, session.askedOnly = a, true
 	decisions, err := session.Apply(ctx, &pb.ArbitrateStreamRequest{
 		Decide:      []string{req.MergeNode},
 		Nodes:       req.Nodes,
@@ -78,6 +89,7 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 		Baselines:   req.Baselines,
 		Policy:      req.Policy,
 		Workflow:    req.Workflow,
+		RunId:       req.RunId,
 		Explain:     req.Explain,
 	})
 	if err != nil {

@@ -45,6 +45,7 @@ func (p *presenter) decision(st *state) *pb.Decision {
 	now := st.currentAnswer()
 	decision := &pb.Decision{
 		NodeId: st.Node.ID, Verdict: now.verdict, Count: st.Count(), Path: st.path.Message(st.pending), Contamination: st.contamination(),
+		Raised: st.raised.Names(),
 	}
 	switch now.verdict {
 	case pb.Verdict_VERDICT_COMMIT:

@@ -56,7 +56,7 @@ func TestSound(t *testing.T) {
 				continue
 			}
 			if d.oneIn(4) {
-				node.Quorum = pick(d, &pb.Quorum{Seats: 1}, &pb.Quorum{Seats: 1, Of: 4})
+				node.Quorum = pick(d, &pb.Quorum{Seats: 1}, &pb.Quorum{Seats: 1, Of: 4}, &pb.Quorum{Lead: 1}, &pb.Quorum{Lead: 2})
 			}
 			if last := req.Nodes[len(req.Nodes)-1]; i+1 < len(req.Nodes) && d.oneIn(8) {
 				node.CrossCheckOf = last.Id
@@ -131,7 +131,7 @@ func TestLive(t *testing.T) {
 
 func TestOrderFree(t *testing.T) {
 	codes := map[pb.FindingCode]bool{}
-	forSeeds(t, 2000, func(d dice) {
+	forSeeds(t, 4000, func(d dice) {
 		req := messyRequest(d)
 		want := decide(t, req)
 		if got := decide(t, casetest.Shuffled(req, d.Rand)); !proto.Equal(got, want) {

@@ -38,13 +38,16 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 	req := &pb.ArbitrateRequest{Explain: true, Policy: &pb.Policy{
 		MaxFaults:   proto.Uint32(pick[uint32](d, 0, 1, 1)),
 		HistoryRule: pb.HistoryRule(d.IntN(3)),
-		ValueMatch:  pb.ValueMatch(d.IntN(4)),
+		ValueMatch:  pb.ValueMatch(d.IntN(5)),
 		MaxBranches: proto.Uint32(pick[uint32](d, 5, 32, 32)),
 	}}
 	for code := pb.FindingCode_FINDING_CODE_EXCESS_MARGIN; code <= pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN; code++ {
 		if d.oneIn(8) {
 			req.Policy.Enforce = append(req.Policy.Enforce, code)
 		}
+	}
+	if d.oneIn(8) {
+		req.Policy.Quorum = &pb.Quorum{Lead: 2}
 	}
 	value := func() string {
 		if d.oneIn(rarely / 2) {
@@ -69,8 +72,11 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 				node.DependsOn = append(node.DependsOn, above.Id)
 			}
 		}
-		if d.oneIn(8) {
-			node.Quorum = pick(d, &pb.Quorum{Seats: 2}, &pb.Quorum{Seats: 1, Of: 1}, &pb.Quorum{Seats: 5, Of: 8})
+		if d.oneIn(12) {
+			node.MaxBranches = proto.Uint32(pick[uint32](d, 4, 40))
+		}
+		if d.oneIn(5) {
+			node.Quorum = pick(d, &pb.Quorum{Lead: 1}, &pb.Quorum{Lead: 3}, &pb.Quorum{Seats: 2, Of: 3, Lead: 2}, &pb.Quorum{Seats: 2}, &pb.Quorum{Seats: 1, Of: 1}, &pb.Quorum{Seats: 5, Of: 8})
 		}
 		if d.oneIn(rarely) {
 			node.RequiredObservations = []string{"k1"}
@@ -81,6 +87,9 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 		case 1:
 			replicas := pick[uint32](d, 2, 3, 3, 5)
 			node.Outcome = &pb.Node_Summary{Summary: &pb.Summary{Value: "1", Inputs: inputs(node), Replicas: replicas, Support: replicas - pick[uint32](d, 0, 1, 2)}}
+			if summary := node.GetSummary(); d.oneIn(2) {
+				summary.RunnerUp = proto.Uint32(d.Uint32N(1 + replicas - summary.Support))
+			}
 		default:
 			branches := pick(d, 1, 3, 3, 3, 4, 5, 5)
 			node.Launched = uint32(pick(d, 0, branches, branches, branches+1))
@@ -116,6 +125,10 @@ func messyBranch(d dice, rarely int, id string) *pb.Branch {
 	for _, spoil := range []func(){
 		func() { b.Status = pick[pb.BranchStatus](d, 2, 3) },
 		func() { b.SampleId = pick(d, "", "cached", "cached") },
+		func() { b.SampleIds = []string{pick(d, "cached", "p"), pick(d, "p", "q")} },
+		func() {
+			b.Targets = []*pb.Target{{Name: "to", Value: pick(d, "x", "y"), Vouched: d.oneIn(2), Origin: pick(d, "", "mail")}, {Name: "id", Vouched: d.oneIn(2)}}
+		},
 		func() { b.FaultDomain = pick(d, "x", "y") },
 		func() { b.ParentStateHash = pick(d, "", "s2") },
 		func() { b.Ledger = nil },

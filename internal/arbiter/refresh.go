@@ -68,13 +68,16 @@ func (s *Session) judge(st *state) {
 		st.above = s.pathAbove(st)
 	}
 	st.Judgement = validate.Judge(st.Node, &s.store, s.judged, &st.above)
+	st.owesRerun = st.owesRerun || st.Poisoned()
 	if s.enforcesPath() {
 		st.path = s.pathOf(st)
 	}
 }
 
 // enforcesPath reports whether paths bear on verdicts. If not, they wait with the rest of the trail.
-func (s *Session) enforcesPath() bool { return len(s.policy.Enforce) > 0 }
+func (s *Session) enforcesPath() bool {
+	return len(s.policy.Enforce)+len(s.arbiter.floor.GetEnforce()) > 0
+}
 
 func (s *Session) refreshTrails(ctx context.Context, depth int) error {
 	for st := s.next(trails, depth); st != nil; st = s.next(trails, depth) {

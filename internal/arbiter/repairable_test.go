@@ -73,13 +73,14 @@ func (o *orchestrator) follow(remedy *pb.Remedy) {
 		}
 	case remedy.Action == pb.Action_ACTION_SUPPLY_EVIDENCE || remedy.Action == pb.Action_ACTION_CROSS_CHECK:
 		// A cross-check serves for both, and needs nothing that the messy evidence never had.
-		checker := &pb.Node{Id: fmt.Sprint("check", len(o.req.Nodes)), CrossCheckOf: node.Id, MaxFaults: proto.Uint32(0)}
+		checker := &pb.Node{Id: fmt.Sprint("check", len(o.req.Nodes)), CrossCheckOf: node.Id, MaxFaults: proto.Uint32(0), Quorum: &pb.Quorum{Seats: 1}}
 		o.req.Nodes = append(o.req.Nodes, checker)
 		o.launch(checker, cleanBranch(checker.Id, "", before.Candidate))
 	case summary != nil:
 		summary.Inputs = inputs
 		if remedy.Action == pb.Action_ACTION_RERUN && remedy.Branches > 0 {
-			summary.Replicas, summary.Support, summary.Value = 0, 0, o.checkedValue(node, summary.Value)
+			summary.EarlierBranches += summary.Replicas
+			summary.Replicas, summary.Support, summary.RunnerUp, summary.Value = 0, 0, nil, o.checkedValue(node, summary.Value)
 		}
 		summary.Replicas, summary.Support = summary.Replicas+remedy.Branches, summary.Support+remedy.Branches
 	default:

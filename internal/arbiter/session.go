@@ -17,6 +17,7 @@ type Session struct {
 	arbiter  *Arbiter
 	policy   *pb.Policy
 	workflow string
+	runID    string
 	store    evidence.Store
 	failure  error
 	message  int // counts from one
@@ -40,6 +41,8 @@ type state struct {
 	askedIn int
 	dueIn   int
 	answer  answer
+	// owesRerun marks a given node that has been poisoned since it was last replaced.
+	owesRerun bool
 }
 
 // answer is what a stream was last told about a node. Its verdict is UNSPECIFIED if nothing.
@@ -66,11 +69,14 @@ func (s *Session) recycle() {
 
 func (s *Session) of(node *evidence.Node) *state { return s.states[node.Index] }
 
-// Policy returns the effective policy, once the first message is applied.
+// Policy returns the first message's policy with the defaults filled in. It is not raised to the floor.
 func (s *Session) Policy() *pb.Policy { return s.policy }
 
 // Workflow returns the first message's workflow.
 func (s *Session) Workflow() string { return s.workflow }
+
+// RunID returns the first message's run id.
+func (s *Session) RunID() string { return s.runID }
 
 // EvidenceBytes returns about the encoded size of the evidence held.
 func (s *Session) EvidenceBytes() int {
@@ -106,6 +112,11 @@ func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 		return nil, err
 	}
 	s.absorb(change)
+	// A given node that was told to run again may be replaced, even if this message takes the reason away.
+	regiven := slices.DeleteFunc(slices.Clone(change.Regiven), func(r evidence.Regiven) bool { return s.of(r.Node).owesRerun })
+	for _, r := range change.Regiven {
+		s.of(r.Node).owesRerun = false
+	}
 
 	depth := s.watchedDepth
 	for i, id := range msg.Decide {
@@ -118,22 +129,22 @@ func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 		s.consider(s.of(node))
 		depth = max(depth, node.Depth)
 	}
-	for _, sent := range change.Regiven {
+	for _, sent := range regiven {
 		depth = max(depth, sent.Node.Depth)
 	}
 	if err := s.refreshVerdicts(ctx, depth); err != nil {
 		return nil, err
 	}
-	for _, sent := range change.Regiven {
-		if !s.of(sent.Node).Offer.Ambiguous() {
+	for _, sent := range regiven {
+		if !validate.MayBeReplaced(sent.Node, sent.Consumed, s.judged) {
 			return nil, evidence.Invalid(evidence.Element("nodes", sent.Position)+".given",
-				"may be replaced only if a dependency of %q could have given more than one value; use a new node", sent.Node.ID)
+				"may be replaced only if a dependency of %q could have given more than one value, or if what it consumed was rejected; use a new node", sent.Node.ID)
 		}
 	}
 	return s.respond(ctx, msg.Explain)
 }
 
-// readHeader takes the policy and the workflow from the first message, and holds later ones to them.
+// readHeader takes the policy, the workflow and the run id from the first message, and holds later ones to them.
 func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 	limits := &s.arbiter.limits
 	if fault := evidence.KnownFields(msg.ProtoReflect()); fault != nil {
@@ -149,14 +160,22 @@ func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 			return fault
 		}
 	}
+	if msg.RunId != "" {
+		if fault := evidence.CheckID("run_id", msg.RunId, limits); fault != nil {
+			return fault
+		}
+	}
+	const repeatOnly = "differs from the first message's; a later message may only repeat it or leave it out"
 	switch {
 	case s.policy == nil:
-		s.policy, s.workflow = s.arbiter.Policy(msg.Policy), msg.Workflow
-		s.store.Open(s.policy, limits)
+		s.policy, s.workflow, s.runID = s.arbiter.Policy(msg.Policy), msg.Workflow, msg.RunId
+		s.store.Open(s.policy, s.arbiter.floor, limits)
+	case msg.RunId != "" && msg.RunId != s.runID:
+		return evidence.Invalid("run_id", repeatOnly)
 	case msg.Workflow != "" && msg.Workflow != s.workflow:
-		return evidence.Invalid("workflow", "differs from the first message's; a later message may only repeat it or leave it out")
+		return evidence.Invalid("workflow", repeatOnly)
 	case proto.Size(msg.Policy) > 0 && !proto.Equal(s.arbiter.Policy(msg.Policy), s.policy):
-		return evidence.Invalid("policy", "differs from the first message's; a later message may only repeat it or leave it out")
+		return evidence.Invalid("policy", repeatOnly)
 	}
 	return nil
 }

@@ -43,6 +43,7 @@ func piecemeal(d dice, req *pb.ArbitrateRequest) []*pb.ArbitrateStreamRequest {
 			first := proto.CloneOf(full)
 			if d.oneIn(3) {
 				first.Ledger, first.History, first.SampleId, first.Inputs, first.Latency = nil, nil, "", nil, nil
+				first.SampleIds, first.Targets = nil, nil
 			}
 			later(func(m *pb.ArbitrateStreamRequest) {
 				m.Branches = append(slices.DeleteFunc(m.Branches, func(b *pb.Branch) bool { return b.Id == full.Id }), full)
@@ -61,7 +62,7 @@ func piecemeal(d dice, req *pb.ArbitrateRequest) []*pb.ArbitrateStreamRequest {
 			if d.oneIn(3) {
 				first.Launched, first.Isolation, first.FirstSequence = first.Launched/2, 0, 0
 				if summary := first.GetSummary(); summary != nil {
-					summary.Value, summary.Replicas, summary.Support = "2", 1, 1
+					summary.Value, summary.Replicas, summary.Support, summary.RunnerUp = "2", 1, 1, nil
 				}
 			}
 			m.Nodes = append(m.Nodes, first)

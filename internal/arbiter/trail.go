@@ -3,6 +3,7 @@ package arbiter
 import (
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -13,6 +14,7 @@ const mostBlamed = 32
 type trail struct {
 	// above is the dependencies' paths merged, and path is the node's own.
 	above, path validate.Path
+	raised      evidence.Raised
 	pending     bool
 	// listed are the ancestors to blame, then the node itself if it is to blame too.
 	// Lists are shared between nodes and never changed.
@@ -33,16 +35,16 @@ func (s *Session) trace(st *state) bool {
 		st.above = s.pathAbove(st)
 		st.path = s.pathOf(st)
 	}
-	st.pending = st.Node.Pending() > 0
+	st.pending, st.raised = st.Node.Pending() > 0, st.Node.Raised
 	for above := range st.Node.Upstream {
-		st.pending = st.pending || s.of(above).pending
+		st.pending, st.raised = st.pending || s.of(above).pending, st.raised|s.of(above).raised
 	}
 	st.listed = s.ancestorsToBlame(st)
 	st.ancestors = len(st.listed)
 	if st.ancestors < mostBlamed && st.ToBlameFor(st.Verdict) {
 		st.listed = append(slices.Clip(st.listed), blame{st, st.OverBudget()})
 	}
-	return old.pending != st.pending || !old.path.Equal(&st.path) || !slices.Equal(old.listed, st.listed)
+	return old.pending != st.pending || old.raised != st.raised || !old.path.Equal(&st.path) || !slices.Equal(old.listed, st.listed)
 }
 
 func (s *Session) pathAbove(st *state) validate.Path {

@@ -1,8 +1,14 @@
 package evidence
 
 import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
+
+const voted = pb.BranchStatus_BRANCH_STATUS_VOTED
 
 func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 	size, fault := measure(s, msg, (*shape).branch)
@@ -22,10 +28,14 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 		return fault
 	}
 
+	if branch.Msg != nil {
+		s.canonicalBytes -= canonicalBytes(branch.Node, branch.Value, branch.Inputs)
+	}
 	clear(branch.Inputs) // or the slab would keep their text alive
 	if branch.Inputs, fault = s.resolveInputs(branch.Node, msg.Inputs); fault != nil {
 		return fault
 	}
+	s.canonicalBytes += canonicalBytes(branch.Node, branch.Value, branch.Inputs)
 	firstLedger := msg.Ledger != nil && branch.Msg.GetLedger() == nil
 	s.held.remove(branch.size)
 	s.held.add(size)
@@ -74,20 +84,24 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 
 // resendBranch reports whether a branch that was sent again brings anything new.
 func (s *Store) resendBranch(branch *Branch, msg *pb.Branch) (bool, *Error) {
-	difference := branchDifference(branch.Msg, msg)
-	if difference != "" && branch.sentIn == s.message {
-		return false, Invalid("id", "two different branches have the id %q; they differ in %s", msg.Id, difference)
+	differs := s.forms.compare(branch.Msg, branch.size, msg)
+	if differs.field != "" && branch.sentIn == s.message {
+		return false, Invalid("id", "two different branches have the id %q; they differ in %s", msg.Id, differs.field)
 	}
 	branch.sentIn = s.message
-	if difference == "" {
+	switch {
+	case differs.field == "":
 		return false, nil
-	}
-	if !sameStatus(branch.Msg, msg) && !restatesDiscard(branch, msg) {
+	case cmp.Or(branch.Msg.Status, voted) != cmp.Or(msg.Status, voted) && !restatesDiscard(branch, msg):
 		return false, Invalid("status", "differs from what branch %q was sent with before; only discard can change it", msg.Id)
+	case differs.forbidden != "":
+		return false, Invalid(differs.forbidden, "differs from what branch %q was sent with before; a retry needs an id of its own", msg.Id)
 	}
-	if field := forbiddenBranchChange(branch.Msg, msg); field != "" {
-		return false, Invalid(field, "differs from what branch %q was sent with before; a retry needs an id of its own", msg.Id)
+	// The indexes keep text of the first message, and of the one that brought the ledger.
+	if !branch.amended || branch.Msg.Ledger == nil && msg.Ledger != nil {
+		s.supersededBytes += max(branch.size.bytes, proto.Size(msg.Ledger))
 	}
+	branch.amended = true
 	return true, nil
 }
 

@@ -16,11 +16,7 @@ type Node struct {
 	// Depth is the longest chain of dependencies and checkers above the node.
 	Depth int
 
-	MaxFaults   int
-	MaxBranches int
-	enforce     []pb.FindingCode
-	HistoryRule pb.HistoryRule
-	Match       pb.ValueMatch
+	Settings
 
 	Deps       []*Node // by id
 	Dependents []*Node
@@ -32,24 +28,15 @@ type Node struct {
 	// Stated is the outcome of a given or summarized node, and nil for a voted one.
 	Stated *Statement
 
-	lastSpelling string
-	lastValue    match.Value
-	ledgerless   int // branches that have no ledger
-	gapPosition  int // in Store.gaps, plus one
-	gapSequence  uint64
-	size         size
-	sentIn       int // the last message that held it
-	linkedIn     int
-	changedIn    int
-	grownIn      int
-	unordered    int // upstream neighbours that order has yet to place
-}
-
-// Statement is what a given or summarized node holds and consumed.
-type Statement struct {
-	Spelling string
-	Value    match.Value
-	Inputs   []Input
+	ledgerless  int // branches that have no ledger
+	gapPosition int // in Store.gaps, plus one
+	gapSequence uint64
+	size        size
+	sentIn      int // the last message that held it
+	linkedIn    int
+	changedIn   int
+	grownIn     int
+	unordered   int // upstream neighbours that order has yet to place
 }
 
 // Branch is a branch's message with its references resolved.
@@ -64,20 +51,25 @@ type Branch struct {
 	Reads     []Read
 	Writes    []Write // by key, then sequence
 
-	size   size
-	sentIn int
-}
-
-// Input is what was consumed from a dependency.
-type Input struct {
-	Dep      *Node
-	Spelling string
-	// Key is the value's form under the dependency's matching.
-	Key string
+	size    size
+	sentIn  int
+	amended bool
 }
 
 // ID returns the branch's id.
 func (b *Branch) ID() string { return b.Msg.Id }
+
+// SampleIDs yields the ids of the samples behind the branch.
+func (b *Branch) SampleIDs(yield func(string) bool) {
+	if b.Msg.SampleId != "" && !yield(b.Msg.SampleId) {
+		return
+	}
+	for _, id := range b.Msg.SampleIds {
+		if !yield(id) {
+			return
+		}
+	}
+}
 
 // Given reports whether the node's value is taken without a vote.
 func (n *Node) Given() bool { return n.Msg.GetGiven() != nil }
@@ -88,14 +80,8 @@ func (n *Node) Isolated() bool { return n.Msg.Isolation != pb.Isolation_ISOLATIO
 // Sealed reports whether the node's branches are plain samples of one prompt.
 func (n *Node) Sealed() bool { return n.Msg.Isolation == pb.Isolation_ISOLATION_SEALED }
 
-// Enforces reports whether the policy enforces an optional check.
-func (n *Node) Enforces(check pb.FindingCode) bool { return slices.Contains(n.enforce, check) }
-
 // Pending returns the number of branches that are launched and not yet reported.
 func (n *Node) Pending() int { return max(0, int(n.Msg.Launched)-len(n.Branches)) }
-
-// Required returns 2f+1.
-func (n *Node) Required() int { return 2*n.MaxFaults + 1 }
 
 // ByID orders nodes by the bytes of their ids.
 func ByID(a, b *Node) int { return cmp.Compare(a.ID, b.ID) }

@@ -1,115 +1,153 @@
 package evidence
 
 import (
-	"cmp"
-	"maps"
+	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
-
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// These functions compare a node or branch with what was sent before under its id, and name the
-// field at fault. Lists compare as sets, observations aside.
+// leeway is how a field may change when its node or branch is sent again on a stream.
+type leeway uint8
 
-func unless(holds bool, field string) string {
-	if holds {
-		return ""
+const (
+	fixed       leeway = iota
+	settable           // from unset to any value
+	extensible         // the list may gain elements
+	rising             // the number may grow
+	replaceable        // it may take another value, but not be set or cleared
+	free
+)
+
+// leeways lists the fields that are not fixed. Comparing goes by the descriptors, so no field can be forgotten.
+var leeways = map[protoreflect.FullName]leeway{
+	"arbiter.v1.Node.launched":       rising,
+	"arbiter.v1.Node.isolation":      settable,
+	"arbiter.v1.Node.first_sequence": settable,
+	"arbiter.v1.Node.max_branches":   free,
+	"arbiter.v1.Node.given":          replaceable,
+	"arbiter.v1.Node.summary":        replaceable,
+
+	"arbiter.v1.Branch.status":            free, // resendBranch has its rule
+	"arbiter.v1.Branch.sample_id":         settable,
+	"arbiter.v1.Branch.parent_state_hash": settable,
+	"arbiter.v1.Branch.history":           settable,
+	"arbiter.v1.Branch.ledger":            settable,
+	"arbiter.v1.Branch.latency":           settable,
+	"arbiter.v1.Branch.tokens":            settable,
+	"arbiter.v1.Branch.model_calls":       settable,
+	"arbiter.v1.Branch.inputs":            extensible,
+	"arbiter.v1.Branch.sample_ids":        extensible,
+	"arbiter.v1.Branch.targets":           extensible,
+}
+
+// orderedList is the one list whose order and repeats matter. The others compare as sets.
+const orderedList = "arbiter.v1.History.observations"
+
+// difference names the first field in which a message differs from what was sent before under its id,
+// and the first that may not change in that way. Either may be empty.
+type difference struct{ field, forbidden string }
+
+// forms keeps the forms of the large messages that one stream message repeats. Without it, many short
+// repeats of a message with long lists would cost the product of their sizes.
+type forms map[proto.Message]form
+
+func (f *forms) compare(old proto.Message, oldSize size, sent proto.Message) difference {
+	if proto.Equal(old, sent) {
+		return difference{}
 	}
-	return field
+	before, known := (*f)[old]
+	if !known {
+		if before = formOf(old.ProtoReflect()); oldSize.elements > 32 {
+			if *f == nil {
+				*f = forms{}
+			}
+			(*f)[old] = before
+		}
+	}
+	var found difference
+	fields := old.ProtoReflect().Descriptor().Fields()
+	for i, now := range formOf(sent.ProtoReflect()) {
+		field, was := fields.Get(i), before[i]
+		if slices.Equal(was, now) {
+			continue
+		}
+		if found.field == "" {
+			found.field = string(field.Name())
+		}
+		if !leeways[field.FullName()].allows(was, now) {
+			found.forbidden = string(field.Name())
+			break
+		}
+	}
+	return found
 }
 
-func forbiddenNodeChange(old, sent *pb.Node) string {
-	return cmp.Or(
-		unless(sameSet(old.DependsOn, sent.DependsOn, itself), "depends_on"),
-		unless(sent.Launched >= old.Launched, "launched"),
-		unless(proto.Equal(old.Quorum, sent.Quorum), "quorum"),
-		unless(sameSet(old.RequiredObservations, sent.RequiredObservations, itself), "required_observations"),
-		unless(keptOrSet(old.Isolation, sent.Isolation), "isolation"),
-		unless(keptOrSet(old.FirstSequence, sent.FirstSequence), "first_sequence"),
-		unless(old.CrossCheckOf == sent.CrossCheckOf, "cross_check_of"),
-		unless((old.MaxFaults == nil) == (sent.MaxFaults == nil) && old.GetMaxFaults() == sent.GetMaxFaults(), "max_faults"),
-		unless(old.HistoryRule == sent.HistoryRule, "history_rule"),
-		unless(old.ValueMatch == sent.ValueMatch, "value_match"),
-		unless((old.GetGiven() == nil) == (sent.GetGiven() == nil), "given"),
-		unless((old.GetSummary() == nil) == (sent.GetSummary() == nil), "summary"),
-	)
+func (l leeway) allows(was, now []string) bool {
+	switch l {
+	case settable:
+		return len(was) == 0
+	case extensible:
+		return !slices.ContainsFunc(was, func(element string) bool {
+			_, kept := slices.BinarySearch(now, element)
+			return !kept
+		})
+	case rising:
+		return slices.Compare(was, now) < 0
+	case replaceable:
+		return len(was) == len(now)
+	default:
+		return l == free
+	}
 }
 
-func nodeDifference(a, b *pb.Node) string {
-	return cmp.Or(forbiddenNodeChange(a, b), forbiddenNodeChange(b, a), unless(sameOutcome(a, b), "their outcome"))
-}
+// form spells out a message field by field, so that messages that mean the same are equal. An unset field has
+// no elements, and any other that is not a list has one.
+type form [][]string
 
-func sameOutcome(a, b *pb.Node) bool {
-	x, y := a.GetSummary(), b.GetSummary()
-	return a.GetGiven().GetValue() == b.GetGiven().GetValue() &&
-		sameSet(a.GetGiven().GetInputs(), b.GetGiven().GetInputs(), inputFields) &&
-		x.GetValue() == y.GetValue() && x.GetReplicas() == y.GetReplicas() && x.GetSupport() == y.GetSupport() &&
-		sameSet(x.GetInputs(), y.GetInputs(), inputFields)
-}
-
-func forbiddenBranchChange(old, sent *pb.Branch) string {
-	return cmp.Or(
-		unless(old.NodeId == sent.NodeId, "node_id"),
-		unless(old.Value == sent.Value, "value"),
-		unless(keptOrSet(old.SampleId, sent.SampleId), "sample_id"),
-		unless(keptOrSet(old.ParentStateHash, sent.ParentStateHash), "parent_state_hash"),
-		unless(old.History == nil || sent.History != nil && sameHistory(old.History, sent.History), "history"),
-		unless(old.Ledger == nil || sent.Ledger != nil && sameLedger(old.Ledger, sent.Ledger), "ledger"),
-		unless(keepsInputs(old.Inputs, sent.Inputs), "inputs"),
-		unless(old.FaultDomain == sent.FaultDomain, "fault_domain"),
-		unless(old.Latency == nil || proto.Equal(old.Latency, sent.Latency), "latency"),
-	)
-}
-
-func branchDifference(a, b *pb.Branch) string {
-	return cmp.Or(unless(sameStatus(a, b), "status"), forbiddenBranchChange(a, b), forbiddenBranchChange(b, a))
-}
-
-func sameStatus(a, b *pb.Branch) bool {
-	const voted = pb.BranchStatus_BRANCH_STATUS_VOTED
-	return cmp.Or(a.Status, voted) == cmp.Or(b.Status, voted)
-}
-
-func sameHistory(a, b *pb.History) bool {
-	return slices.EqualFunc(a.Observations, b.Observations, func(x, y *pb.Observation) bool {
-		return x.Key == y.Key && x.Digest == y.Digest && x.Unused == y.Unused
+func formOf(m protoreflect.Message) form {
+	fields := m.Descriptor().Fields()
+	spelled := make(form, fields.Len())
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		var elements []string
+		switch {
+		case field.IsList():
+			for i := range value.List().Len() {
+				elements = append(elements, spell(value.List().Get(i)))
+			}
+			if field.FullName() != orderedList {
+				slices.Sort(elements)
+				elements = slices.Compact(elements)
+			}
+		case field.FullName() == "arbiter.v1.Branch.status" && value.Enum() == voted.Number():
+			// It means the same as no status.
+		default:
+			elements = []string{spell(value)}
+		}
+		spelled[field.Index()] = elements
+		return true
 	})
+	return spelled
 }
 
-func sameLedger(a, b *pb.Ledger) bool {
-	type access struct {
-		key      string
-		sequence uint64
-		flag     bool
+func spell(value protoreflect.Value) string {
+	switch v := value.Interface().(type) {
+	case string:
+		return v
+	case uint32:
+		return string(binary.BigEndian.AppendUint32(nil, v)) // so that byte order is numeric order
+	case protoreflect.Message:
+		var text []byte
+		for _, elements := range formOf(v) {
+			text = binary.AppendUvarint(text, uint64(len(elements)))
+			for _, element := range elements {
+				text = append(binary.AppendUvarint(text, uint64(len(element))), element...)
+			}
+		}
+		return string(text)
+	default:
+		return fmt.Sprint(v)
 	}
-	return sameSet(a.Reads, b.Reads, func(r *pb.Read) access { return access{r.Key, r.Sequence, r.Prefix} }) &&
-		sameSet(a.Writes, b.Writes, func(w *pb.Write) access { return access{w.Key, w.Sequence, w.Reversible} })
-}
-
-func keepsInputs(old, sent []*pb.Input) bool {
-	kept := setOf(sent, inputFields)
-	return !slices.ContainsFunc(old, func(in *pb.Input) bool { return !kept[inputFields(in)] })
-}
-
-func keptOrSet[T comparable](old, sent T) bool {
-	var unset T
-	return old == unset || old == sent
-}
-
-func inputFields(in *pb.Input) [2]string { return [2]string{in.NodeId, in.Value} }
-
-func itself(s string) string { return s }
-
-func sameSet[T any, K comparable](a, b []T, key func(T) K) bool {
-	return slices.EqualFunc(a, b, func(x, y T) bool { return key(x) == key(y) }) || maps.Equal(setOf(a, key), setOf(b, key))
-}
-
-func setOf[T any, K comparable](list []T, key func(T) K) map[K]bool {
-	set := make(map[K]bool, len(list))
-	for _, element := range list {
-		set[key(element)] = true
-	}
-	return set
 }

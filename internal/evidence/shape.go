@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -85,6 +87,7 @@ func (c *shape) policy(p *pb.Policy) {
 	c.count("policy.max_branches", p.GetMaxBranches(), c.limits.Count)
 	enum(c, "policy.history_rule", p.GetHistoryRule())
 	enum(c, "policy.value_match", p.GetValueMatch())
+	c.quorum("policy.quorum", p.GetQuorum())
 	each(c, "policy.enforce", p.GetEnforce(), func(c *shape, code pb.FindingCode) {
 		if code != pb.FindingCode_FINDING_CODE_EXCESS_MARGIN && code != pb.FindingCode_FINDING_CODE_THIN_ANCESTOR &&
 			code != pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN {
@@ -104,23 +107,31 @@ func (c *shape) node(n *pb.Node) {
 	c.count("max_faults", n.GetMaxFaults(), c.limits.MaxFaults)
 	enum(c, "history_rule", n.GetHistoryRule())
 	enum(c, "value_match", n.GetValueMatch())
-	if n.GetQuorum() != nil {
-		c.quorum(n.Quorum)
-	}
+	c.count("max_branches", n.GetMaxBranches(), c.limits.Count)
+	c.quorum("quorum", n.GetQuorum())
 	if n.GetOutcome() != nil {
 		c.outcome(n)
 	}
 }
 
-func (c *shape) quorum(q *pb.Quorum) {
-	c.known("quorum", q.ProtoReflect())
-	c.count("quorum.seats", q.Seats, c.limits.Count)
-	c.count("quorum.of", q.Of, c.limits.Count)
-	if q.Seats == 0 {
-		c.refuse("quorum.seats", "is 0; leave the quorum out to ask for a majority")
+func (c *shape) quorum(parent string, q *pb.Quorum) {
+	if q == nil || c.fault != nil {
+		return
 	}
-	if q.Of != 0 && q.Seats > q.Of {
-		c.refuse("quorum.seats", "is %d, more than quorum.of (%d)", q.Seats, q.Of)
+	c.known("", q.ProtoReflect())
+	c.count("seats", q.Seats, c.limits.Count)
+	c.count("of", q.Of, c.limits.Count)
+	c.count("lead", q.Lead, c.limits.Count)
+	switch {
+	case q.Seats == 0 && q.Of != 0:
+		c.refuse("seats", "is 0, so quorum.of (%d) is a share of nothing", q.Of)
+	case q.Seats == 0 && q.Lead == 0:
+		c.refuse("seats", "is 0; set it or the lead, or leave the quorum out to ask for a majority")
+	case q.Of != 0 && q.Seats > q.Of:
+		c.refuse("seats", "is %d, more than quorum.of (%d)", q.Seats, q.Of)
+	}
+	if c.fault != nil {
+		c.fault.within(parent)
 	}
 }
 
@@ -147,7 +158,10 @@ func (c *shape) outcome(n *pb.Node) {
 	c.count("summary.replicas", summary.GetReplicas(), c.limits.Count)
 	if summary.GetSupport() > summary.GetReplicas() {
 		c.refuse("summary.support", "is %d, more than summary.replicas (%d)", summary.Support, summary.Replicas)
+	} else if others := summary.GetReplicas() - summary.GetSupport(); summary.GetRunnerUp() > others {
+		c.refuse("summary.runner_up", "is %d, but only %d replicas did not give the value", summary.GetRunnerUp(), others)
 	}
+	c.count("summary.earlier_branches", summary.GetEarlierBranches(), c.limits.Count)
 }
 
 func (c *shape) branch(b *pb.Branch) {
@@ -159,6 +173,8 @@ func (c *shape) branch(b *pb.Branch) {
 	c.text("sample_id", b.GetSampleId(), c.limits.IDBytes)
 	c.text("parent_state_hash", b.GetParentStateHash(), c.limits.IDBytes)
 	c.text("fault_domain", b.GetFaultDomain(), c.limits.IDBytes)
+	each(c, "sample_ids", b.GetSampleIds(), (*shape).id)
+	each(c, "targets", b.GetTargets(), (*shape).target)
 	each(c, "inputs", b.GetInputs(), (*shape).input)
 	if history := b.GetHistory(); history != nil {
 		c.known("history", history.ProtoReflect())
@@ -183,6 +199,13 @@ func (c *shape) input(in *pb.Input) {
 	c.known("", in.ProtoReflect())
 	c.filled("node_id", in.GetNodeId(), c.limits.IDBytes)
 	c.size.bytes += len(in.GetValue())
+}
+
+func (c *shape) target(t *pb.Target) {
+	c.known("", t.ProtoReflect())
+	c.filled("name", t.GetName(), c.limits.IDBytes)
+	c.size.bytes += len(t.GetValue())
+	c.text("origin", t.GetOrigin(), c.limits.KeyBytes)
 }
 
 func (c *shape) observation(o *pb.Observation) {
@@ -225,6 +248,22 @@ func (c *shape) checkpoint(p *pb.Checkpoint) {
 func CheckPolicy(policy *pb.Policy, limits *Limits) *Error {
 	c := shape{limits: limits}
 	c.policy(policy)
+	return c.fault
+}
+
+// CheckFloor refuses a floor that is malformed, or that holds a setting which has no stricter and weaker side.
+func CheckFloor(floor *pb.Policy, limits *Limits) *Error {
+	c := shape{limits: limits}
+	c.policy(floor)
+	if floor != nil && floor.MaxBranches != nil {
+		c.refuse("policy.max_branches", "cannot have a floor")
+	}
+	if floor.GetValueMatch() != pb.ValueMatch_VALUE_MATCH_UNSPECIFIED {
+		c.refuse("policy.value_match", "cannot have a floor")
+	}
+	if c.fault != nil {
+		c.fault.Field = "floor" + strings.TrimPrefix(c.fault.Field, "policy")
+	}
 	return c.fault
 }
 

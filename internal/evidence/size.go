@@ -36,7 +36,7 @@ func (s *Store) Bytes() int {
 
 // Footprint returns about the heap memory that the evidence and its judgements keep alive.
 func (s *Store) Footprint() int {
-	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes +
+	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes + s.supersededBytes +
 		heapNode*max(len(s.nodes), s.reservedNodes) + heapBranch*max(len(s.branches), s.reservedBranches) +
 		heapElement*s.held.elements + heapScope*s.ledgers.scopes + heapCover*s.ledgers.covers
 }

@@ -12,8 +12,8 @@ import (
 // Store is the evidence of one call or stream. It keeps the messages that it is given,
 // which must not change afterwards. After an error it must not be used again.
 type Store struct {
-	limits *Limits
-	policy *pb.Policy
+	limits        *Limits
+	policy, floor *pb.Policy
 
 	nodes       map[string]*Node
 	branches    map[string]*Branch
@@ -25,9 +25,13 @@ type Store struct {
 	message        int // counts from one
 	change         Change
 	shape          shape
+	forms          forms
+	recent         recentValues
 	sent           size // this message, repeats included
 	held           size
 	canonicalBytes int
+	// supersededBytes is the text of the branches that were amended, to which the indexes still refer.
+	supersededBytes int
 	// The first message gets room for all that it lists, even if much of it proves to be repeats.
 	reservedNodes, reservedBranches int
 
@@ -46,20 +50,21 @@ type Change struct {
 	Stale []*Node
 	// Grown lists the nodes that got a new branch.
 	Grown []*Node
-	// Regiven lists the nodes whose given was replaced. Only an ambiguous node may do that,
-	// which is for the caller to judge.
-	Regiven []Sent
+	// Regiven lists the nodes whose given was replaced. Whether they had a reason is for the caller to judge.
+	Regiven []Regiven
 }
 
-// Sent is a node and its position in the message.
-type Sent struct {
+// Regiven is a given node that was replaced.
+type Regiven struct {
 	Node     *Node
-	Position int
+	Position int // in the message
+	// Consumed are the inputs that it named before.
+	Consumed []Input
 }
 
-// Open readies an empty store. The policy must have its defaults filled in.
-func (s *Store) Open(policy *pb.Policy, limits *Limits) {
-	s.policy, s.limits, s.shape.limits = policy, limits, limits
+// Open readies an empty store. The policy must have its defaults filled in. The floor may be nil.
+func (s *Store) Open(policy, floor *pb.Policy, limits *Limits) {
+	s.policy, s.floor, s.limits, s.shape.limits = policy, floor, limits, limits
 }
 
 // Recycle empties the store and keeps its memory. No node or branch of it may be used again.
@@ -113,6 +118,7 @@ func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Chang
 		return nil, err
 	}
 
+	s.forms, s.recent = nil, recentValues{}
 	for _, node := range s.change.Grown {
 		slices.SortFunc(node.Branches, BranchesByID)
 	}

@@ -24,13 +24,12 @@ type count struct {
 func countVotes(node *evidence.Node, called roll, replicas int, found *findings) count {
 	var c count
 	if summary := node.Msg.GetSummary(); summary != nil {
-		// With a majority needed, the dissenters lose whether or not they agree among themselves.
-		c = count{support: int(summary.Support), spelling: summary.Value}
+		c = count{support: int(summary.Support), runnerUp: int(summary.GetRunnerUp()), spelling: summary.Value}
 	} else {
 		c = tally(node, called.voters)
 	}
 	c.quorum = quorum(node, replicas)
-	c.won = c.support >= c.quorum && c.support > c.runnerUp+node.Pending()
+	c.won = c.support >= c.quorum && c.support >= c.rival(node, replicas)+node.Pending()+leadOf(node)
 
 	if duplicates, voters := c.duplicates, len(called.voters); len(duplicates) > 0 {
 		found.add(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, duplicates, func() (string, []string) { return describeDuplicates(duplicates, voters), nil })
@@ -45,18 +44,39 @@ func countVotes(node *evidence.Node, called roll, replicas int, found *findings)
 	return c
 }
 
+// rival returns the support that the leader has to be ahead of.
+func (c *count) rival(node *evidence.Node, replicas int) int {
+	if hidesItsRunnerUp(node) {
+		return replicas - c.support
+	}
+	return c.runnerUp
+}
+
+// hidesItsRunnerUp reports whether the node is a summary whose dissenters, for all it says, agree among themselves.
+func hidesItsRunnerUp(node *evidence.Node) bool {
+	summary := node.Msg.GetSummary()
+	return summary != nil && summary.RunnerUp == nil
+}
+
+func needsMajority(node *evidence.Node) bool { return node.Quorum.Majority || hidesItsRunnerUp(node) }
+
+func leadOf(node *evidence.Node) int { return max(1, int(node.Quorum.Lead)) }
+
+// leastSeats returns the part of the quorum that does not grow with the replicas.
+func leastSeats(node *evidence.Node) int {
+	if node.Quorum.Majority {
+		return int(node.Quorum.Seats)
+	}
+	return max(int(node.Quorum.Seats), node.MaxFaults+1)
+}
+
 func quorum(node *evidence.Node, replicas int) int {
-	majority := replicas/2 + 1
-	q := node.Msg.Quorum
-	if q == nil {
-		return majority
+	seats := leastSeats(node)
+	if q := node.Quorum; q.Of != 0 {
+		seats = max(seats, divideUp(replicas*int(q.Share), int(q.Of)))
 	}
-	seats := max(int(q.Seats), node.MaxFaults+1)
-	if q.Of != 0 {
-		seats = max(seats, divideUp(replicas*int(q.Seats), int(q.Of)))
-	}
-	if node.Stated != nil {
-		seats = max(seats, majority)
+	if needsMajority(node) {
+		seats = max(seats, replicas/2+1)
 	}
 	return seats
 }
@@ -66,22 +86,10 @@ func divideUp(a, b int) int { return (a + b - 1) / b }
 // tally counts the seats behind each value. Its endorsers are the leader's.
 func tally(node *evidence.Node, voters []*evidence.Branch) count {
 	c := count{supports: make([]int, node.Values.Len())}
-	ballots := make([]*evidence.Branch, 0, len(voters))
-	type sample struct {
-		id      string
-		valueID int
-	}
-	var samples evidence.Interner[sample]
-	samples.Expect(len(voters))
+	var ballots []*evidence.Branch
+	ballots, c.duplicates = splitDuplicates(voters)
 	sharedSeats := false
-	for _, voter := range voters {
-		if id := voter.Msg.SampleId; id != "" {
-			if _, fresh := samples.Add(sample{id, voter.ValueID}); !fresh {
-				c.duplicates = append(c.duplicates, voter)
-				continue
-			}
-		}
-		ballots = append(ballots, voter)
+	for _, voter := range ballots {
 		if voter.Msg.FaultDomain == "" {
 			c.supports[voter.ValueID]++
 		} else {

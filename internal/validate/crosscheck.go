@@ -16,7 +16,17 @@ func checkCheckers(node *evidence.Node, winner string, verdict pb.Verdict, judge
 	}
 	samples := map[string]bool{}
 	for _, b := range node.Branches {
-		samples[b.Msg.SampleId] = b.Msg.SampleId != ""
+		for id := range b.SampleIDs {
+			samples[id] = true
+		}
+	}
+	replays := func(b *evidence.Branch) bool {
+		for id := range b.SampleIDs {
+			if samples[id] {
+				return true
+			}
+		}
+		return false
 	}
 	var confirming, dissenting, unsettled, replayed []string
 	var first *evidence.Node
@@ -24,7 +34,7 @@ func checkCheckers(node *evidence.Node, winner string, verdict pb.Verdict, judge
 		switch checker := judged(other); {
 		case !checker.Settled():
 			unsettled = append(unsettled, other.ID)
-		case slices.ContainsFunc(checker.count.endorsers, func(b *evidence.Branch) bool { return samples[b.Msg.SampleId] }):
+		case slices.ContainsFunc(checker.count.endorsers, replays):
 			replayed = append(replayed, other.ID)
 		case checker.winningKey() != winner:
 			dissenting = append(dissenting, other.ID)

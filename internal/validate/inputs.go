@@ -81,7 +81,7 @@ func supplyOf(node *evidence.Node, judged Judgements) supply {
 	for _, dep := range node.Deps {
 		if offer := &judged(dep).Offer; offer.ambiguous {
 			s.ambiguous++
-		} else if offer.rejectsSilence(dep) {
+		} else if offer.rejectsSilence {
 			s.poisonSilent++
 		}
 	}
@@ -97,7 +97,7 @@ func (s supply) judge(inputs []evidence.Input) (rejected, unknown bool) {
 		}
 		if offer.ambiguous && !offer.opaque {
 			ambiguous--
-		} else if offer.rejectsSilence(in.Dep) {
+		} else if offer.rejectsSilence {
 			poisonSilent--
 		}
 	}
@@ -105,7 +105,7 @@ func (s supply) judge(inputs []evidence.Input) (rejected, unknown bool) {
 }
 
 // culprits returns the dependencies that fail some consumer, by what it named or by its silence.
-func (s supply) culprits(consumers []*evidence.Branch, named func(*Offer, evidence.Input) bool, silent func(*Offer, *evidence.Node) bool) []string {
+func (s supply) culprits(consumers []*evidence.Branch, named func(*Offer, evidence.Input) bool, silent func(*Offer) bool) []string {
 	var lists [][]evidence.Input
 	if s.node.Stated != nil {
 		lists = append(lists, s.node.Stated.Inputs)
@@ -122,7 +122,7 @@ func (s supply) culprits(consumers []*evidence.Branch, named func(*Offer, eviden
 	}
 	var ids []string
 	for _, dep := range s.node.Deps {
-		if failed[dep] || namers[dep] < len(lists) && silent(&s.judged(dep).Offer, dep) {
+		if failed[dep] || namers[dep] < len(lists) && silent(&s.judged(dep).Offer) {
 			ids = append(ids, dep.ID)
 		}
 	}
@@ -146,7 +146,7 @@ func reportInvalid(invalid []*evidence.Branch, found *findings) {
 
 func (s supply) reportRejected(poisoned []*evidence.Branch, found *findings) {
 	found.addGraveIf(s.node.Stated != nil, pb.FindingCode_FINDING_CODE_REJECTED_INPUT, poisoned, func() (string, []string) {
-		deps := s.culprits(poisoned, func(o *Offer, in evidence.Input) bool { return o.rejects(in.Dep, in.Key) }, (*Offer).rejectsSilence)
+		deps := s.culprits(poisoned, func(o *Offer, in evidence.Input) bool { return o.rejects(in.Dep, in.Key) }, func(o *Offer) bool { return o.rejectsSilence })
 		if poisoned == nil {
 			return fmt.Sprintf("%s was computed from a value that was rejected at %s. Compute it again from the value that stands there.",
 				nameOf(s.node.ID), namesOf(deps)), subjectsOf(deps)
@@ -158,7 +158,7 @@ func (s supply) reportRejected(poisoned []*evidence.Branch, found *findings) {
 
 func (s supply) reportUnknown(voters []*evidence.Branch, found *findings) {
 	found.add(pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN, voters, func() (string, []string) {
-		deps := s.culprits(voters, func(o *Offer, _ evidence.Input) bool { return o.opaque }, func(o *Offer, _ *evidence.Node) bool { return o.ambiguous })
+		deps := s.culprits(voters, func(o *Offer, _ evidence.Input) bool { return o.opaque }, func(o *Offer) bool { return o.ambiguous })
 		consumers := nameOf(s.node.ID)
 		if voters != nil {
 			consumers = branchNames(voters)

@@ -55,6 +55,7 @@ func Judge(node *evidence.Node, store *evidence.Store, judged Judgements, above 
 	// 4. The count.
 	if j.counted() {
 		j.count = countVotes(node, j.roll, j.replicas, &found)
+		checkTargets(voters, j.count.endorsers, &found)
 	}
 
 	// 5. The path.
@@ -98,6 +99,9 @@ func (j *Judgement) winningKey() string {
 	}
 	return j.count.endorsers[0].Value.Key
 }
+
+// Poisoned reports whether a given or summarized node consumed something rejected.
+func (j *Judgement) Poisoned() bool { return j.roll.poisoned }
 
 // Settled reports whether the verdict is COMMIT.
 func (j *Judgement) Settled() bool { return j.Verdict == pb.Verdict_VERDICT_COMMIT }

@@ -17,6 +17,8 @@ type Offer struct {
 	// sole is the key that a consumer who names none has taken, if hasSole.
 	sole    string
 	hasSole bool
+	// rejectsSilence means that such a consumer is poisoned.
+	rejectsSilence bool
 	// opaque marks an ambiguous given that states no value, against which no input can be checked.
 	opaque bool
 }
@@ -31,10 +33,14 @@ const (
 )
 
 func offerOf(j *Judgement, judged Judgements) Offer {
+	var offer Offer
 	if j.Node.Stated != nil {
-		return statedOffer(j.Node, j.roll.poisoned, judged)
+		offer = statedOffer(j.Node, j.roll.poisoned, judged)
+	} else {
+		offer = votedOffer(j)
 	}
-	return votedOffer(j)
+	offer.rejectsSilence = offer.hasSole && offer.rejects(j.Node, offer.sole)
+	return offer
 }
 
 func votedOffer(j *Judgement) Offer {
@@ -57,7 +63,7 @@ func votedOffer(j *Judgement) Offer {
 
 func statedOffer(node *evidence.Node, poisoned bool, judged Judgements) Offer {
 	offer := Offer{
-		ambiguous: !node.Given() || slices.ContainsFunc(node.Deps, func(dep *evidence.Node) bool { return judged(dep).Offer.ambiguous }),
+		ambiguous: !node.Given() || node.Stated.Replaced || mayVary(node, judged),
 		sole:      node.Stated.Value.Key,
 	}
 	stated := node.Stated.Spelling != ""
@@ -72,8 +78,16 @@ func statedOffer(node *evidence.Node, poisoned bool, judged Judgements) Offer {
 	return offer
 }
 
-// Ambiguous reports whether a consumer has to say which value it took.
-func (o *Offer) Ambiguous() bool { return o.ambiguous }
+// mayVary reports whether a dependency could have handed the node more than one value.
+func mayVary(node *evidence.Node, judged Judgements) bool {
+	return slices.ContainsFunc(node.Deps, func(dep *evidence.Node) bool { return judged(dep).Offer.ambiguous })
+}
+
+// MayBeReplaced reports whether the graph gives a reason for a given node, which had consumed these inputs, to change.
+func MayBeReplaced(node *evidence.Node, consumed []evidence.Input, judged Judgements) bool {
+	rejected, _ := supplyOf(node, judged).judge(consumed)
+	return rejected || mayVary(node, judged)
+}
 
 // Equal reports whether no consumer could tell the two offers apart.
 func (o *Offer) Equal(other *Offer) bool {
@@ -92,6 +106,3 @@ func (o *Offer) rejects(dep *evidence.Node, key string) bool {
 		return o.accepts == nothing
 	}
 }
-
-// rejectsSilence reports whether a consumer that names no input is poisoned.
-func (o *Offer) rejectsSilence(dep *evidence.Node) bool { return o.hasSole && o.rejects(dep, o.sole) }

@@ -32,7 +32,7 @@ func describeParents(voters []*evidence.Branch) string {
 
 // checkProvenance asks whether every voter brought what the other checks need.
 func checkProvenance(node *evidence.Node, voters []*evidence.Branch, found *findings) {
-	noSample := func(b *evidence.Branch) bool { return b.Msg.SampleId == "" }
+	noSample := func(b *evidence.Branch) bool { return b.Msg.SampleId == "" && len(b.Msg.SampleIds) == 0 }
 	noParent := func(b *evidence.Branch) bool { return !b.Node.Sealed() && b.Msg.ParentStateHash == "" }
 	noHistory := func(b *evidence.Branch) bool { return !knownLog(b) }
 	lacking := filter(voters, func(b *evidence.Branch) bool { return noSample(b) || noParent(b) || noHistory(b) })

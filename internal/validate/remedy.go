@@ -58,7 +58,7 @@ func smallestRepair(j *Judgement) repair {
 // replace discards some voters and the spoiled branches, and tops the vote up.
 func (j *Judgement) replace(voters []*evidence.Branch) repair {
 	node := j.Node
-	left := remainder{seats: j.replicas, support: j.count.support, runnerUp: j.replicas - j.count.support}
+	left := remainder{seats: j.replicas, support: j.count.support, runnerUp: j.count.rival(node, j.replicas)}
 	if node.Stated == nil {
 		kept := filter(j.roll.voters, func(b *evidence.Branch) bool { return !contains(voters, b) })
 		recount := tally(node, kept)
@@ -85,37 +85,54 @@ func (j *Judgement) replaceEverySeat() repair {
 type remainder struct{ seats, support, runnerUp int }
 
 // seatsNeeded returns the fewest new seats that, agreeing with the leader, give a winner and
-// 2f+1 seats, and no fewer than were lost. It is each rule of the count, solved for the support.
+// 2f+1 seats. It is each rule of the count, solved for the support.
 func (j *Judgement) seatsNeeded(left remainder) (seats int, possible bool) {
 	node := j.Node
 	against := left.seats - left.support
-	support := max(left.runnerUp+1, node.Required()-against, j.replicas-against)
-	q := node.Msg.Quorum
-	if q == nil || node.Stated != nil {
+	support := max(left.runnerUp+leadOf(node), node.Required()-against, leastSeats(node))
+	q := node.Quorum
+	if needsMajority(node) {
 		support = max(support, against+1)
 	}
-	if q != nil {
-		support = max(support, int(q.Seats), node.MaxFaults+1)
-		if slack := int(q.Of) - int(q.Seats); slack > 0 {
-			support = max(support, divideUp(against*int(q.Seats), slack))
-		} else if slack == 0 && against > 0 {
-			return 0, false
-		}
+	if slack := int(q.Of - q.Share); q.Of != 0 && slack > 0 {
+		support = max(support, divideUp(against*int(q.Share), slack))
+	} else if q.Of != 0 && against > 0 {
+		return 0, false
 	}
-	return support - left.support - node.Pending(), true
+	// Discarding must not shrink a quorum that is a share of the seats. A lead alone does not depend on them.
+	if byLeadAlone := q.Lead > 0 && q.Of == 0 && !needsMajority(node); !byLeadAlone {
+		support = max(support, j.replicas-against)
+	}
+	return max(0, support-left.support-node.Pending()), true
 }
 
 func (r repair) launches() bool {
 	return r.action == pb.Action_ACTION_RERUN || r.action == pb.Action_ACTION_ADD_REPLICAS
 }
 
+// spent returns the branches that count against the node's budget.
 func (j *Judgement) spent() int {
-	return len(j.Node.Branches) + j.Node.Pending() + int(j.Node.Msg.GetSummary().GetReplicas())
+	if stated := j.Node.Stated; stated != nil {
+		return j.replicas + stated.Earlier
+	}
+	return len(j.Node.Branches) + j.Node.Pending()
+}
+
+// price returns the branches that the node's repair takes.
+func (j *Judgement) price() int {
+	if !j.repair.launches() {
+		return 0
+	}
+	// The remedy of a poisoned summary names no number. Its first rerun is free, but they must not go on for ever.
+	if j.roll.poisoned && j.Node.Stated.Earlier > 0 {
+		return j.Node.Required()
+	}
+	return j.repair.branches
 }
 
 // OverBudget reports whether the node's repair would take it past max_branches.
 func (j *Judgement) OverBudget() bool {
-	return j.repair.launches() && j.repair.branches > 0 && j.spent()+j.repair.branches > j.Node.MaxBranches
+	return j.price() > 0 && j.spent()+j.price() > j.Node.MaxBranches
 }
 
 // BudgetExhausted returns the finding and the remedy of a node that is over budget.
@@ -123,7 +140,7 @@ func (j *Judgement) BudgetExhausted() (*pb.Finding, *pb.Remedy) {
 	var found findings
 	found.add(pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED, nil, func() (string, []string) {
 		return fmt.Sprintf("Repairing %s takes %s on top of the %d so far, and max_branches is %d. Review the step, or raise the budget if it is worth the cost.",
-			nameOf(j.Node.ID), counted(j.repair.branches, "more branch"), j.spent(), j.Node.MaxBranches), nil
+			nameOf(j.Node.ID), counted(j.price(), "more branch"), j.spent(), j.Node.MaxBranches), nil
 	})
 	return j.messages(found)[0], &pb.Remedy{Action: pb.Action_ACTION_REVIEW, NodeId: j.Node.ID}
 }

@@ -40,6 +40,7 @@ const (
 	diverged   = pb.Contamination_CONTAMINATION_DIVERGED
 	causal     = pb.Contamination_CONTAMINATION_CAUSAL
 	correlated = pb.Contamination_CONTAMINATION_CORRELATED
+	unbacked   = pb.Contamination_CONTAMINATION_UNVOUCHED
 )
 
 var table = [...]rule{
@@ -63,6 +64,7 @@ var table = [...]rule{
 	pb.FindingCode_FINDING_CODE_CORRELATED_VOTES: {effect: note, contamination: correlated},
 	pb.FindingCode_FINDING_CODE_TIE:              {effect: reexpand, cure: topUp, awaits: true},
 	pb.FindingCode_FINDING_CODE_NO_QUORUM:        {effect: reexpand, cure: topUp, awaits: true},
+	pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET: {effect: note, grave: escalate, contamination: unbacked},
 
 	// Step 5: the path.
 	pb.FindingCode_FINDING_CODE_EXCESS_MARGIN:       {effect: note, grave: provisional, cure: crossCheck},

@@ -26,16 +26,21 @@ func distinct(names []string) []string {
 // nameOf shows a user's id or key within a sentence: short, and quoted unless it is plainly one word.
 func nameOf(text string) string {
 	const longest = 80
-	if len(text) > longest {
-		return strconv.Quote(strings.ToValidUTF8(text[:longest], "")) + "..."
-	}
 	odd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:#@", r)
 	}
-	if text == "" || strings.ContainsFunc(text, odd) {
-		return strconv.Quote(text)
+	if text == "" || len(text) > longest || strings.ContainsFunc(text, odd) {
+		return quoted(text, longest)
 	}
 	return text
+}
+
+// quoted shows a user's text in quotes, cut after so many bytes.
+func quoted(text string, longest int) string {
+	if len(text) > longest {
+		return strconv.Quote(strings.ToValidUTF8(text[:longest], "")) + "..."
+	}
+	return strconv.Quote(text)
 }
 
 // namesOf shows the first few of a list, such as "a, b, c and 4 more".

@@ -119,6 +119,8 @@ func Shuffled(req *pb.ArbitrateRequest, rng *rand.Rand) *pb.ArbitrateRequest {
 		branch = proto.CloneOf(branch)
 		req.Branches[i] = branch
 		repeat(&branch.Inputs, rng)
+		repeat(&branch.SampleIds, rng)
+		repeat(&branch.Targets, rng)
 		if branch.Ledger != nil {
 			repeat(&branch.Ledger.Reads, rng)
 			repeat(&branch.Ledger.Writes, rng)
@@ -140,6 +142,7 @@ func repeat[T any](list *[]T, rng *rand.Rand) {
 func AsStream(req *pb.ArbitrateRequest) []*pb.ArbitrateStreamRequest {
 	messages := []*pb.ArbitrateStreamRequest{{
 		Nodes: req.Nodes, Checkpoints: req.Checkpoints, Baselines: req.Baselines, Policy: req.Policy, Workflow: req.Workflow,
+		RunId: req.RunId,
 	}}
 	for _, branch := range req.Branches {
 		messages = append(messages, &pb.ArbitrateStreamRequest{Branches: []*pb.Branch{branch}})

@@ -1238,9 +1238,12 @@ func (x *Quorum) GetLead() uint32 {
 
 // A value taken without a vote: the user's input, or the result of plain code.
 type Given struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Value         string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
-	Inputs        []*Input               `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Value  string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Inputs []*Input               `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// It has had another value before, so its consumers must name their input.
+	// A stream remembers this by itself.
+	Replaced      bool `protobuf:"varint,3,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1287,6 +1290,13 @@ func (x *Given) GetInputs() []*Input {
 		return x.Inputs
 	}
 	return nil
+}
+
+func (x *Given) GetReplaced() bool {
+	if x != nil {
+		return x.Replaced
+	}
+	return false
 }
 
 // The result of an earlier vote. Its consumers must name their input.
@@ -2176,8 +2186,11 @@ type Decision struct {
 	Explanation   *Explanation    `protobuf:"bytes,11,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// Joins this answer to its log line.
 	DecisionId string `protobuf:"bytes,12,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitempty"`
-	// The settings of this node that the workflow's floor raised, such as "max_faults".
-	Raised        []string `protobuf:"bytes,13,rep,name=raised,proto3" json:"raised,omitempty"`
+	// The settings that the workflow's floor raised, here or upstream, such as "max_faults".
+	Raised []string `protobuf:"bytes,13,rep,name=raised,proto3" json:"raised,omitempty"`
+	// Details were left out to keep the response small. The verdict, and on COMMIT
+	// the value, are whole. Ask about this node alone to get more.
+	Abridged      bool `protobuf:"varint,14,opt,name=abridged,proto3" json:"abridged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2301,6 +2314,13 @@ func (x *Decision) GetRaised() []string {
 		return x.Raised
 	}
 	return nil
+}
+
+func (x *Decision) GetAbridged() bool {
+	if x != nil {
+		return x.Abridged
+	}
+	return false
 }
 
 type Count struct {
@@ -2929,10 +2949,11 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x06Quorum\x12\x14\n" +
 	"\x05seats\x18\x01 \x01(\rR\x05seats\x12\x0e\n" +
 	"\x02of\x18\x02 \x01(\rR\x02of\x12\x12\n" +
-	"\x04lead\x18\x03 \x01(\rR\x04lead\"H\n" +
+	"\x04lead\x18\x03 \x01(\rR\x04lead\"d\n" +
 	"\x05Given\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12)\n" +
-	"\x06inputs\x18\x02 \x03(\v2\x11.arbiter.v1.InputR\x06inputs\"\xdb\x01\n" +
+	"\x06inputs\x18\x02 \x03(\v2\x11.arbiter.v1.InputR\x06inputs\x12\x1a\n" +
+	"\breplaced\x18\x03 \x01(\bR\breplaced\"\xdb\x01\n" +
 	"\aSummary\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12)\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x11.arbiter.v1.InputR\x06inputs\x12\x1a\n" +
@@ -3006,7 +3027,7 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\aenforce\x18\x05 \x03(\x0e2\x17.arbiter.v1.FindingCodeR\aenforce\x12*\n" +
 	"\x06quorum\x18\x06 \x01(\v2\x12.arbiter.v1.QuorumR\x06quorumB\r\n" +
 	"\v_max_faultsB\x0f\n" +
-	"\r_max_branches\"\x89\x04\n" +
+	"\r_max_branches\"\xa5\x04\n" +
 	"\bDecision\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12-\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x13.arbiter.v1.VerdictR\averdict\x12\x14\n" +
@@ -3022,7 +3043,8 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\vexplanation\x18\v \x01(\v2\x17.arbiter.v1.ExplanationR\vexplanation\x12\x1f\n" +
 	"\vdecision_id\x18\f \x01(\tR\n" +
 	"decisionId\x12\x16\n" +
-	"\x06raised\x18\r \x03(\tR\x06raised\"\xb0\x01\n" +
+	"\x06raised\x18\r \x03(\tR\x06raised\x12\x1a\n" +
+	"\babridged\x18\x0e \x01(\bR\babridged\"\xb0\x01\n" +
 	"\x05Count\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x18\n" +
 	"\apending\x18\x02 \x01(\rR\apending\x12\x16\n" +

@@ -8,18 +8,11 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-func describeDuplicates(duplicates []*evidence.Branch, voters int) string {
-	return fmt.Sprintf("%s %s another voter's sample_id and value, so %d voters cast only %s. "+
-		"A response cache or a replay is the usual cause: bypass it, so that each branch is sampled afresh.",
-		branchNames(duplicates), agreeing(len(duplicates), "repeats", "repeat"),
-		voters, counted(voters-len(duplicates), "vote"))
-}
-
 // undecided is what it takes to word TIE and NO_QUORUM.
 type undecided struct {
-	node                                             *evidence.Node
-	voters                                           []*evidence.Branch
-	replicas, support, runnerUp, quorum, withoutVote int
+	node                                                   *evidence.Node
+	voters                                                 []*evidence.Branch
+	replicas, support, runnerUp, quorum, lead, withoutVote int
 }
 
 func reportUndecided(node *evidence.Node, called roll, replicas int, c count, found *findings) {
@@ -27,7 +20,7 @@ func reportUndecided(node *evidence.Node, called roll, replicas int, c count, fo
 	if c.support > 0 && c.support == c.runnerUp {
 		code = pb.FindingCode_FINDING_CODE_TIE
 	}
-	found.add(code, nil, undecided{node, called.voters, replicas, c.support, c.runnerUp, c.quorum, len(called.spoiled) + len(c.duplicates)}.describe)
+	found.add(code, nil, undecided{node, called.voters, replicas, c.support, c.runnerUp, c.quorum, leadOf(node), len(called.spoiled) + len(c.duplicates)}.describe)
 }
 
 func (c undecided) describe() (string, []string) {
@@ -41,6 +34,8 @@ func (c undecided) describe() (string, []string) {
 		message = fmt.Sprintf("The leading values at %s are tied, each with %d of %s; the quorum is %d.", name, c.support, seats, c.quorum)
 	case c.support < c.quorum:
 		message = fmt.Sprintf("The leading value at %s has %d of %s; the quorum is %d.", name, c.support, seats, c.quorum)
+	case c.lead > 1:
+		message = fmt.Sprintf("The leading value at %s has %d of %s and the runner-up %d; it has to be %d ahead.", name, c.support, seats, c.runnerUp, c.lead)
 	default:
 		message = fmt.Sprintf("The leading value at %s has %d of %s, and the runner-up, with %d, could still catch up.", name, c.support, seats, c.runnerUp)
 	}
@@ -59,6 +54,7 @@ func (c undecided) why() string {
 	}{
 		{pb.ValueMatch_VALUE_MATCH_JSON, "Under JSON matching %d voters would agree: set value_match to JSON if key order and spacing do not matter."},
 		{pb.ValueMatch_VALUE_MATCH_TEXT, "Under TEXT matching %d voters would agree: set value_match to TEXT if letter case and spacing do not matter."},
+		{pb.ValueMatch_VALUE_MATCH_ANSWER, "Under ANSWER matching %d voters would agree: set value_match to ANSWER if these are short answers, however they are dressed."},
 	} {
 		if looser.match != c.node.Match && values > 1 {
 			if joined, _ := camps(voters, looser.match); joined > largest {
