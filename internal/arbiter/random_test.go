@@ -93,9 +93,16 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 		default:
 			branches := pick(d, 1, 3, 3, 3, 4, 5, 5)
 			node.Launched = uint32(pick(d, 0, branches, branches, branches+1))
+			dissents, inDomains := d.oneIn(12), d.oneIn(6)
 			for i := range branches {
 				branch := messyBranch(d, rarely, fmt.Sprint(node.Id, ".", i))
 				branch.NodeId, branch.Value, branch.Inputs = node.Id, value(), inputs(node)
+				if dissents {
+					branch.Value = "2"
+				}
+				if inDomains {
+					branch.FaultDomain = fmt.Sprint("zone", i+d.IntN(2)*5)
+				}
 				req.Branches = append(req.Branches, branch)
 			}
 		}

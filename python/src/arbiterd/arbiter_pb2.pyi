@@ -279,12 +279,14 @@ class Quorum(_message.Message):
     def __init__(self, seats: _Optional[int] = ..., of: _Optional[int] = ..., lead: _Optional[int] = ...) -> None: ...
 
 class Given(_message.Message):
-    __slots__ = ("value", "inputs")
+    __slots__ = ("value", "inputs", "replaced")
     VALUE_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    REPLACED_FIELD_NUMBER: _ClassVar[int]
     value: str
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
-    def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ...) -> None: ...
+    replaced: bool
+    def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., replaced: _Optional[bool] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("value", "inputs", "replicas", "support", "runner_up", "earlier_branches")
@@ -433,7 +435,7 @@ class Policy(_message.Message):
     def __init__(self, max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., max_branches: _Optional[int] = ..., enforce: _Optional[_Iterable[_Union[FindingCode, str]]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("node_id", "verdict", "value", "candidate", "endorsers", "count", "path", "findings", "remedies", "contamination", "explanation", "decision_id", "raised")
+    __slots__ = ("node_id", "verdict", "value", "candidate", "endorsers", "count", "path", "findings", "remedies", "contamination", "explanation", "decision_id", "raised", "abridged")
     NODE_ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -447,6 +449,7 @@ class Decision(_message.Message):
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     DECISION_ID_FIELD_NUMBER: _ClassVar[int]
     RAISED_FIELD_NUMBER: _ClassVar[int]
+    ABRIDGED_FIELD_NUMBER: _ClassVar[int]
     node_id: str
     verdict: Verdict
     value: str
@@ -460,7 +463,8 @@ class Decision(_message.Message):
     explanation: Explanation
     decision_id: str
     raised: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., value: _Optional[str] = ..., candidate: _Optional[str] = ..., endorsers: _Optional[_Iterable[str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., remedies: _Optional[_Iterable[_Union[Remedy, _Mapping]]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., decision_id: _Optional[str] = ..., raised: _Optional[_Iterable[str]] = ...) -> None: ...
+    abridged: bool
+    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., value: _Optional[str] = ..., candidate: _Optional[str] = ..., endorsers: _Optional[_Iterable[str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., remedies: _Optional[_Iterable[_Union[Remedy, _Mapping]]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., decision_id: _Optional[str] = ..., raised: _Optional[_Iterable[str]] = ..., abridged: _Optional[bool] = ...) -> None: ...
 
 class Count(_message.Message):
     __slots__ = ("replicas", "pending", "quorum", "support", "margin", "tally")
