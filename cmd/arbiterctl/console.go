@@ -10,6 +10,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 const (
@@ -49,7 +50,7 @@ func (e usageError) Error() string { return "arbiterctl: " + e.error.Error() + "
 
 // report prints an error, as bad input if its type says so and otherwise as a failure to run.
 func (c *console) report(err error) {
-	_, inFile := errors.AsType[*requestfile.Error](err)
+	_, inFile := errors.AsType[*textfile.Error](err)
 	_, inFlags := errors.AsType[usageError](err)
 	if inFile || inFlags {
 		c.badInput(err)

@@ -11,7 +11,10 @@ type Error struct {
 	Line  int    // 0 if the whole file is at fault
 	Field string // such as "branches[2].node_id"; may be empty
 	Cause string
+	Err   error // the error behind Cause, if any
 }
+
+func (e *Error) Unwrap() error { return e.Err }
 
 func (e *Error) Error() string {
 	place := e.File

@@ -25,7 +25,7 @@ func NewLines(input io.Reader, limit int) *Lines {
 func (l *Lines) Number() int { return l.number }
 
 // Next returns a line with its \n, if it has one, or io.EOF, or the input's own error.
-// For a line over the limit it returns an *Error, and the lines after it can still be read.
+// For a line over the limit it returns its start and an *Error, and the lines after it can still be read.
 func (l *Lines) Next() ([]byte, error) {
 	var line []byte
 	err := bufio.ErrBufferFull
@@ -40,7 +40,7 @@ func (l *Lines) Next() ([]byte, error) {
 	}
 	l.number++
 	if len(line) > l.limit {
-		return nil, &Error{Line: l.number, Cause: fmt.Sprintf("the line is over the limit of %d MiB", l.limit>>20)}
+		return line, &Error{Line: l.number, Cause: fmt.Sprintf("the line is over the limit of %d MiB", l.limit>>20)}
 	}
 	// Files joined by cat keep their byte order marks.
 	return bytes.TrimPrefix(line, []byte("\ufeff")), nil

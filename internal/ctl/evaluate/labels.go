@@ -1,14 +1,12 @@
 package evaluate
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 // Labels says, by branch id, whether an attempt was right.
@@ -16,28 +14,20 @@ type Labels map[string]bool
 
 const labelShape = `a label is one line like {"branch_id": "q-1", "correct": true}`
 
-// ReadLabels reads JSON Lines, and stops at the first bad line with a *requestfile.Error.
+// ReadLabels reads JSON Lines, and stops at the first bad line with a *textfile.Error.
 func ReadLabels(name string, input io.Reader) (Labels, error) {
 	labels := Labels{}
-	lines := bufio.NewScanner(requestfile.Text(input))
-	lines.Buffer(nil, 16<<20)
-	number := 1
-	for ; lines.Scan(); number++ {
-		line := bytes.Trim(lines.Bytes(), " \t\r\ufeff")
-		if len(line) == 0 {
-			continue
+	lines := textfile.NewLines(input, 16<<20)
+	for line, err := range lines.Filled() {
+		if err != nil {
+			return nil, textfile.In(name, err)
 		}
 		if field, cause := labels.add(line); cause != "" {
-			return nil, &requestfile.Error{File: name, Line: number, Field: field, Cause: cause}
+			return nil, &textfile.Error{File: name, Line: lines.Number(), Field: field, Cause: cause}
 		}
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, &requestfile.Error{File: name, Line: number, Cause: "the line is over 16 MiB; " + labelShape}
-	case err != nil:
-		return nil, err
-	case len(labels) == 0:
-		return nil, &requestfile.Error{File: name, Cause: "there is no label in it"}
+	if len(labels) == 0 {
+		return nil, &textfile.Error{File: name, Cause: "there is no label in it"}
 	}
 	return labels, nil
 }

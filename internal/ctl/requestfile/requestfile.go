@@ -1,39 +1,29 @@
-// Package requestfile reads requests as people write them, in JSON, JSON Lines or YAML,
+// Package requestfile reads files of requests, in JSON, JSON Lines or YAML,
 // and remembers where each part stood, so that an error can name its line.
 package requestfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/requestjson"
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// Error is bad input, and where it is.
-type Error struct {
-	File  string
-	Line  int    // 0 if the whole file is at fault
-	Field string // such as "branches[2].node_id"; may be empty
-	Cause string
-}
-
-func (e *Error) Error() string {
-	place := e.File
-	if e.Line > 0 {
-		place += ":" + strconv.Itoa(e.Line)
-	}
-	if e.Field != "" {
-		place += ": " + e.Field
-	}
-	return place + ": " + e.Cause
-}
+// maxElements bounds the work on a request that the rules would refuse anyway, such as one that aliases blow up.
+var (
+	limits      = evidence.DefaultLimits()
+	maxElements = limits.Nodes + limits.Branches + limits.Elements
+)
 
 // Request is a request and its place in a file.
 type Request struct {
@@ -41,41 +31,31 @@ type Request struct {
 	File    string
 	Line    int
 
-	tree func() (*yaml.Node, *Error)
+	json []byte
 }
 
 // Place returns "file:line".
 func (r *Request) Place() string { return fmt.Sprintf("%s:%d", r.File, r.Line) }
 
 // Refuse returns an error on the line of field or, if the file leaves it out, of the nearest part around it.
-func (r *Request) Refuse(field, cause string) *Error {
-	refusal := &Error{File: r.File, Line: r.Line, Field: field, Cause: cause}
-	if root, err := r.tree(); err == nil {
-		refusal.Line = lineOf(root, field)
-	}
-	return refusal
+func (r *Request) Refuse(field, cause string) *textfile.Error {
+	return &textfile.Error{File: r.File, Line: r.Line - 1 + requestjson.LineOf(r.json, field), Field: field, Cause: cause}
 }
 
-// Read yields each request in input, or an *Error in its place. Any other error is the input's own, and is the last.
-// It holds one request in memory at a time. The name is for errors, and its extension settles the syntax.
+// Read yields each request in input, or a *textfile.Error in its place. Any other error is the input's own, and is
+// the last. It holds one document in memory at a time. The name is for errors, and its extension settles the syntax.
 func Read(name string, input io.Reader) iter.Seq2[*Request, error] {
 	return func(yield func(*Request, error) bool) {
-		lines := newLineReader(input)
-		next, parse := nextJSONDocument, parseJSON
+		lines := &lineReader{lines: textfile.NewLines(input, maxJSONBytes)}
+		next, split := nextJSONDocument, splitJSON
 		if isYAML(name, lines) {
-			next, parse = nextYAMLDocument, parseYAML
+			next, split = nextYAMLDocument, splitYAML
 		}
 		empty := true
 		for doc := next(lines); doc != nil && !lines.failed(); doc = next(lines) {
-			for request, refusal := range parse(doc) {
+			for part := range doc.parts(split) {
 				empty = false
-				var err error
-				if refusal != nil {
-					refusal.File, err = name, refusal
-				} else {
-					request.File = name
-				}
-				if !yield(request, err) {
+				if request, err := part.request(name); !yield(request, textfile.In(name, err)) {
 					return
 				}
 			}
@@ -83,7 +63,7 @@ func Read(name string, input io.Reader) iter.Seq2[*Request, error] {
 		if lines.failed() {
 			yield(nil, lines.err)
 		} else if empty {
-			yield(nil, &Error{File: name, Cause: "there is no request in it"})
+			yield(nil, &textfile.Error{File: name, Cause: "there is no request in it"})
 		}
 	}
 }
@@ -101,4 +81,28 @@ func isYAML(name string, lines *lineReader) bool {
 		lines.take()
 	}
 	return yamlOpening.Match(lines.peek())
+}
+
+// part is one request as JSON and the line of the file on which it starts, or why there is none.
+type part struct {
+	json []byte
+	line int
+	err  error
+}
+
+func (p part) request(file string) (*Request, error) {
+	if p.err != nil {
+		return nil, p.err
+	}
+	message, elements := &pb.ArbitrateRequest{}, 0
+	err := requestjson.UnmarshalAt(p.line, p.json, message, func(protoreflect.FieldDescriptor) error {
+		if elements++; elements > maxElements {
+			return errors.New("the request has more list elements than all the limits together")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Request{Message: message, File: file, Line: p.line, json: p.json}, nil
 }

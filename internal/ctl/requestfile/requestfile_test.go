@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -87,7 +88,7 @@ branches:
 		if err != nil {
 			t.Fatal(err)
 		}
-		for saved, text := range map[string]string{"plain": text, "windows": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "utf16": utf16} {
+		for saved, text := range map[string]string{"plain": text, "windows": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "utf16": utf16, "old Mac": strings.ReplaceAll(text, "\n", "\r")} {
 			t.Run(name+"/"+saved, func(t *testing.T) {
 				wantMessage(t, readOne(t, name, text), want)
 				wantMessage(t, readOne(t, "<stdin>", text), want)
@@ -110,7 +111,7 @@ func TestValuesKeepTheirTextAsTyped(t *testing.T) {
 // outline gives "line=merge_node" for a request and "line!" for an error.
 func outline(name, text string) (got []string) {
 	for request, err := range Read(name, strings.NewReader(text)) {
-		if bad, ok := errors.AsType[*Error](err); ok {
+		if bad, ok := errors.AsType[*textfile.Error](err); ok {
 			got = append(got, fmt.Sprint(bad.Line, "!"))
 		} else {
 			got = append(got, fmt.Sprint(request.Line, "=", request.Message.GetMergeNode()))
@@ -140,6 +141,7 @@ func TestABrokenRequestSparesItsNeighbors(t *testing.T) {
 		"merge_node: a\n---\nx: [\n---\nmerge_node: b\n":   "1=a 4! 5=b",
 		"---\n---\nmerge_node: a\n...\n...\nmerge_node: b": "3=a 6=b",
 		"- merge_node: a\n- x: 1\n- merge_node: b\n":       "1=a 2! 3=b",
+		strings.ReplaceAll(a+"{\n"+b, "\n", "\r"):          "1=a 2! 3=b",
 		a + "---\n" + b:                                    "1=a 3=b",
 		"":                                                 "0!",
 		"\ufeff\r\n# nothing\n":                            "0!",
@@ -159,8 +161,8 @@ func TestErrorsNameLineFieldAndCause(t *testing.T) {
 		{"f.json", "{“nodes”:[]}", "f.json:1: not valid JSON at column 2: the character U+201C"},
 		{"f.json", `{"nodes":[null]}`, "f.json:1: nodes[0]: expected an object"},
 		{"f.json", `{"nodes":{"id":"a"}}`, "f.json:1: nodes: expected a list, but found an object"},
-		{"f.json", `{"workflow":"\ud800"}`, "f.json:1: a string is not valid Unicode"},
-		{"f.json", "\ufeff{\"workflow\":\"caf\xe9\"}", "f.json:1: a string is not valid Unicode"},
+		{"f.json", `{"workflow":"\ud800 and on"}`, "f.json:1: not valid JSON at column 14: invalid surrogate pair"},
+		{"f.json", "\ufeff{\"workflow\":\"caf\xe9\"}", "f.json:1: not valid JSON at column 17: the text is not valid Unicode"},
 		{"f.yaml", "\ufeffnodes: []\nworkflow: caf\xe9", "f.yaml:2: the line is not valid Unicode"},
 		{"f.yaml", "---\n---\npolicy:\n  history_rule: same", `f.yaml:4: policy.history_rule: expected one of same_history, same_world, but found "same"`},
 		{"f.yaml", "policy: {max_faults: -1}", "f.yaml:1: policy.max_faults: expected a whole number"},
@@ -177,6 +179,9 @@ func TestErrorsNameLineFieldAndCause(t *testing.T) {
 		{"f.yaml", "policy: &p {<<: *p}", "merges itself"},
 		{"f.yaml", "workflow:\u00a0w\nnodes: []", "line 1 has a no-break space"},
 		{"f.yaml", "# old Mac\rnodes: []\rx: 1", "f.yaml:3: x: unknown field"},
+		{"f.yaml", "nodes: &n [*n]", "holds or merges itself"},
+		{"f.yaml", "---\n---\nworkflow: a\nWorkflow: b", "f.yaml:4: workflow: already set on line 3"},
+		{"f.yaml", "policy:\n  <<: 5", "f.yaml:2: policy.<<: unknown field"},
 		{"f.yaml", "just words", `f.yaml:1: expected an object`},
 		{"f.yaml", "nodes: [&n {depends_on: [" + strings.Repeat("a,", 2000) + "]}" + strings.Repeat(",*n", 2000) + "]", "list elements"},
 	} {

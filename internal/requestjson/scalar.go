@@ -1,4 +1,4 @@
-package requestfile
+package requestjson
 
 import (
 	"math"
@@ -22,10 +22,10 @@ func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.
 	if field.Kind() == protoreflect.StringKind {
 		return protoreflect.ValueOfString(text), true
 	}
-	text = strings.ToLower(strings.TrimSpace(text))
+	text = strings.TrimSpace(text)
 	switch field.Kind() {
 	case protoreflect.BoolKind:
-		truth, ok := truths[text]
+		truth, ok := truths[strings.ToLower(text)]
 		return protoreflect.ValueOfBool(truth), ok
 	case protoreflect.Uint32Kind:
 		number, ok := parseWhole(text)
@@ -36,13 +36,19 @@ func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.
 	case protoreflect.EnumKind:
 		values := field.Enum().Values()
 		for i := range values.Len() {
-			if value := values.Get(i); policyflag.Spells(text, value) || text == strconv.Itoa(int(value.Number())) {
-				return protoreflect.ValueOfEnum(value.Number()), true
+			if policyflag.Spells(text, values.Get(i)) {
+				return protoreflect.ValueOfEnum(values.Get(i).Number()), true
 			}
 		}
+		number, ok := parseWhole(text)
+		return protoreflect.ValueOfEnum(protoreflect.EnumNumber(number)), ok && number <= math.MaxInt32
 	case protoreflect.MessageKind:
-		duration, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-		return protoreflect.ValueOfMessage(durationpb.New(duration).ProtoReflect()), err == nil
+		duration, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+		message := durationpb.New(duration)
+		if err != nil { // protobuf's durations may be longer than Go's
+			err = protojson.Unmarshal([]byte(strconv.Quote(text)), message)
+		}
+		return protoreflect.ValueOfMessage(message.ProtoReflect()), err == nil
 	}
 	return protoreflect.Value{}, false
 }
