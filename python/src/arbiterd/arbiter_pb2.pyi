@@ -198,7 +198,7 @@ class ArbitrateRequest(_message.Message):
     workflow: str
     explain: bool
     run_id: str
-    def __init__(self, merge_node: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: _Optional[bool] = ..., run_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, merge_node: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: bool = ..., run_id: _Optional[str] = ...) -> None: ...
 
 class ArbitrateResponse(_message.Message):
     __slots__ = ("decision",)
@@ -228,7 +228,7 @@ class ArbitrateStreamRequest(_message.Message):
     explain: bool
     discard: _containers.RepeatedScalarFieldContainer[str]
     run_id: str
-    def __init__(self, decide: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: _Optional[bool] = ..., discard: _Optional[_Iterable[str]] = ..., run_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, decide: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: bool = ..., discard: _Optional[_Iterable[str]] = ..., run_id: _Optional[str] = ...) -> None: ...
 
 class ArbitrateStreamResponse(_message.Message):
     __slots__ = ("decisions",)
@@ -348,7 +348,7 @@ class Target(_message.Message):
     value: str
     vouched: bool
     origin: str
-    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ..., vouched: _Optional[bool] = ..., origin: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ..., vouched: bool = ..., origin: _Optional[str] = ...) -> None: ...
 
 class Input(_message.Message):
     __slots__ = ("node_id", "value")
@@ -372,7 +372,7 @@ class Observation(_message.Message):
     key: str
     digest: str
     unused: bool
-    def __init__(self, key: _Optional[str] = ..., digest: _Optional[str] = ..., unused: _Optional[bool] = ...) -> None: ...
+    def __init__(self, key: _Optional[str] = ..., digest: _Optional[str] = ..., unused: bool = ...) -> None: ...
 
 class Ledger(_message.Message):
     __slots__ = ("reads", "writes")
@@ -390,7 +390,7 @@ class Read(_message.Message):
     key: str
     sequence: int
     prefix: bool
-    def __init__(self, key: _Optional[str] = ..., sequence: _Optional[int] = ..., prefix: _Optional[bool] = ...) -> None: ...
+    def __init__(self, key: _Optional[str] = ..., sequence: _Optional[int] = ..., prefix: bool = ...) -> None: ...
 
 class Write(_message.Message):
     __slots__ = ("key", "sequence", "reversible")
@@ -400,7 +400,7 @@ class Write(_message.Message):
     key: str
     sequence: int
     reversible: bool
-    def __init__(self, key: _Optional[str] = ..., sequence: _Optional[int] = ..., reversible: _Optional[bool] = ...) -> None: ...
+    def __init__(self, key: _Optional[str] = ..., sequence: _Optional[int] = ..., reversible: bool = ...) -> None: ...
 
 class Baseline(_message.Message):
     __slots__ = ("key", "sequence")
@@ -502,7 +502,7 @@ class Path(_message.Message):
     required: int
     margin: float
     pending: bool
-    def __init__(self, weakest_node: _Optional[str] = ..., replicas: _Optional[int] = ..., required: _Optional[int] = ..., margin: _Optional[float] = ..., pending: _Optional[bool] = ...) -> None: ...
+    def __init__(self, weakest_node: _Optional[str] = ..., replicas: _Optional[int] = ..., required: _Optional[int] = ..., margin: _Optional[float] = ..., pending: bool = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ("code", "node_id", "effect", "message", "branch_ids", "subjects")
