@@ -34,6 +34,7 @@ type flags struct {
 	SocketMode  fileMode `group:"Listeners" default:"0660" help:"Permissions of Unix sockets."`
 	Pprof       bool     `group:"Listeners" help:"Serve /debug/pprof/ on the admin listener."`
 
+	Config string           `group:"Policy defaults" placeholder:"FILE" help:"The operator's file: each workflow's policy, floor and gateway."`
 	Policy policyflag.Flags `group:"Policy defaults" embed:""`
 
 	TLSCert       string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The API's certificate chain, in PEM."`
@@ -124,6 +125,8 @@ func (f *flags) config() (server.Config, error) {
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSCA: f.TLSCA,
 		TokenFile:     f.TokenFile,
 		AllowInsecure: f.AllowInsecure,
+
+		SettingsFile: f.Config,
 
 		Policy: policy,
 		Limits: evidence.Limits{

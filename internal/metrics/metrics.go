@@ -38,13 +38,14 @@ type Metrics struct {
 	Registry *prometheus.Registry
 	GRPC     *grpcprom.ServerMetrics
 
-	OpenStreams         prometheus.Gauge
-	EvidenceBytes       prometheus.Gauge
-	HandshakeFailures   prometheus.Counter
-	TLSReloadFailures   prometheus.Counter
-	TokenReloadFailures prometheus.Counter
-	DecisionLogDrops    prometheus.Counter
-	DecisionLogErrors   prometheus.Counter
+	OpenStreams          prometheus.Gauge
+	EvidenceBytes        prometheus.Gauge
+	HandshakeFailures    prometheus.Counter
+	TLSReloadFailures    prometheus.Counter
+	TokenReloadFailures  prometheus.Counter
+	ConfigReloadFailures prometheus.Counter
+	DecisionLogDrops     prometheus.Counter
+	DecisionLogErrors    prometheus.Counter
 
 	refused *prometheus.CounterVec
 }
@@ -59,13 +60,14 @@ func New(workflows Workflows, budget *memory.Budget) *Metrics {
 		Registry:  registry,
 		GRPC:      grpcprom.NewServerMetrics(),
 
-		OpenStreams:         r.gauge("arbiter_open_streams", "Open ArbitrateStream calls."),
-		EvidenceBytes:       r.gauge("arbiter_evidence_bytes", "Encoded size of the evidence that open streams hold."),
-		HandshakeFailures:   r.counter("arbiter_tls_handshake_failures_total", "Connections to the API that failed their TLS handshake."),
-		TLSReloadFailures:   reloadFailures.WithLabelValues("tls"),
-		TokenReloadFailures: reloadFailures.WithLabelValues("tokens"),
-		DecisionLogDrops:    r.counter("arbiter_decision_log_dropped_total", "Records that did not reach the decision log."),
-		DecisionLogErrors:   r.counter("arbiter_decision_log_errors_total", "Failures to write or reopen the decision log."),
+		OpenStreams:          r.gauge("arbiter_open_streams", "Open ArbitrateStream calls."),
+		EvidenceBytes:        r.gauge("arbiter_evidence_bytes", "Encoded size of the evidence that open streams hold."),
+		HandshakeFailures:    r.counter("arbiter_tls_handshake_failures_total", "Connections to the API that failed their TLS handshake."),
+		TLSReloadFailures:    reloadFailures.WithLabelValues("tls"),
+		TokenReloadFailures:  reloadFailures.WithLabelValues("tokens"),
+		ConfigReloadFailures: reloadFailures.WithLabelValues("config"),
+		DecisionLogDrops:     r.counter("arbiter_decision_log_dropped_total", "Records that did not reach the decision log."),
+		DecisionLogErrors:    r.counter("arbiter_decision_log_errors_total", "Failures to write or reopen the decision log."),
 
 		refused: r.counters("arbiter_refused_requests_total", "Calls refused and streams ended by the daemon.", "reason"),
 	}

@@ -42,7 +42,8 @@ func (s *server) call(ctx context.Context, lease *memory.Lease, receive receiver
 
 func (s *server) decide(ctx context.Context, lease *memory.Lease, req *pb.ArbitrateRequest) (*pb.ArbitrateResponse, error) {
 	start := time.Now()
-	decision, err := s.rules.Arbitrate(ctx, req)
+	rules := s.workflow(req.Workflow).rules
+	decision, err := rules.Arbitrate(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func (s *server) decide(ctx context.Context, lease *memory.Lease, req *pb.Arbitr
 		return nil, err
 	}
 	if s.decisionLog != nil {
-		if err := s.decisionLog.Call(ctx, &decisionlog.Record{Request: req, Policy: s.rules.Policy(req.Policy), Decisions: []*pb.Decision{decision}}); err != nil {
+		if err := s.decisionLog.Call(ctx, &decisionlog.Record{Request: req, Policy: rules.Policy(req.Policy), Decisions: []*pb.Decision{decision}}); err != nil {
 			return nil, err
 		}
 	}

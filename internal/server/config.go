@@ -21,6 +21,8 @@ type Config struct {
 	TokenFile              string
 	AllowInsecure          bool
 
+	SettingsFile string // the operator's file; empty for none
+
 	Policy *pb.Policy
 	Limits evidence.Limits
 

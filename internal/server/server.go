@@ -41,6 +41,7 @@ type server struct {
 	// These are nil unless configured.
 	tls         *secrets.TLS
 	tokens      *secrets.Tokens
+	settings    *secrets.File[workflows]
 	decisionLog *decisionlog.Writer
 
 	// interceptCall is the chain that calls pass, over gRPC and HTTP alike.
@@ -104,7 +105,7 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 	s := &server{Config: config, log: log, rules: rules, budget: memory.NewBudget(config.MemoryBudget), health: health.NewServer()}
 	s.metrics = metrics.New(config.Workflows, s.budget)
 	s.draining, s.startDrain = context.WithCancel(context.Background())
-	return s, s.loadCredentials()
+	return s, errors.Join(s.loadCredentials(), s.loadSettings())
 }
 
 func (s *server) followFiles(ctx context.Context, hangups <-chan os.Signal) {
@@ -114,6 +115,7 @@ func (s *server) followFiles(ctx context.Context, hangups <-chan os.Signal) {
 		select {
 		case <-ticks.C:
 			s.reloadCredentials()
+			s.reloadSettings()
 		case <-hangups:
 			s.reopenDecisionLog()
 		case <-ctx.Done():

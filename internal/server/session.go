@@ -18,7 +18,7 @@ type session struct {
 	server *server
 	lease  *memory.Lease
 
-	rules         *arbiter.Session
+	rules         *arbiter.Session    // nil until the first message names the workflow
 	log           *decisionlog.Stream // nil without a decision log
 	answers       metrics.Answers
 	evidenceBytes int // its share of the gauge
@@ -26,7 +26,7 @@ type session struct {
 
 // newSession starts a session, which the caller must close.
 func (s *server) newSession() *session {
-	ss := &session{server: s, lease: s.budget.Lease(), rules: s.rules.NewSession(), answers: metrics.Answers{}}
+	ss := &session{server: s, lease: s.budget.Lease(), answers: metrics.Answers{}}
 	if s.decisionLog != nil {
 		ss.log = s.decisionLog.NewStream()
 	}
@@ -36,6 +36,9 @@ func (s *server) newSession() *session {
 // decide answers a message whose memory is already on the lease.
 func (ss *session) decide(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
 	start := time.Now()
+	if ss.rules == nil {
+		ss.rules = ss.server.workflow(msg.Workflow).rules.NewSession()
+	}
 	decisions, err := ss.rules.Apply(ctx, msg)
 	if err != nil {
 		return nil, err
@@ -62,7 +65,12 @@ func (ss *session) decide(ctx context.Context, msg *pb.ArbitrateStreamRequest) (
 }
 
 // footprint is the memory that the session holds between messages.
-func (ss *session) footprint() int { return ss.rules.Footprint() }
+func (ss *session) footprint() int {
+	if ss.rules == nil {
+		return 0
+	}
+	return ss.rules.Footprint()
+}
 
 func (ss *session) reportEvidence(bytes int) {
 	ss.server.metrics.EvidenceBytes.Add(float64(bytes - ss.evidenceBytes))
