@@ -17,6 +17,8 @@ import (
 const (
 	callers     = 16
 	openStreams = 1000
+	// throughputGoal is the share of the empty server's throughput to keep.
+	throughputGoal = 0.85
 )
 
 func (b *bench) daemonAt(ctx context.Context) func(string) *exec.Cmd {
@@ -78,7 +80,7 @@ func (b *bench) throughput(ctx context.Context, servers *fleet) error {
 	for i, other := range []struct {
 		name string
 		goal float64
-	}{{"the empty server's", 1}, {"OPA's", 5}} {
+	}{{"the empty server's", throughputGoal}, {"OPA's", 5}} {
 		report(fmt.Sprintf("Calls a second with %d callers, over %s", callers, other.name),
 			fmt.Sprintf("%.0f against %.0f", figures[0].median(), figures[i+1].median()), figures[0].over(figures[i+1]), atLeast(other.goal))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -89,6 +90,21 @@ func (f *fleet) start(address string, command func(address string) *exec.Cmd) (p
 func (p *process) alive() bool {
 	_, err := p.memory("VmRSS")
 	return err == nil
+}
+
+// cpu returns the processor time that the process has used.
+func (p *process) cpu() (time.Duration, error) { return cpuOf(p.Process.Pid) }
+
+func cpuOf(pid int) (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, err
+	}
+	// After the program's name, the 12th and 13th fields are user and system time, in hundredths of a second.
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var user, system time.Duration
+	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
+	return (user + system) * 10 * time.Millisecond, err
 }
 
 // memory returns a figure from the process's status, such as VmRSS, in MiB.

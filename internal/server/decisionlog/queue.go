@@ -146,10 +146,8 @@ func (q *queue) run() {
 // write tries until the line is written whole. It gives up only once the log is closing.
 func (q *queue) write(line []byte) error {
 	rest := line
+	q.adoptNextFile()
 	for lastTry := false; ; {
-		if q.adoptNextFile() {
-			rest = line
-		}
 		q.waitingSince.CompareAndSwap(nil, new(time.Now()))
 		n, err := q.file.Write(rest[:min(len(rest), chunkBytes)])
 		if rest = rest[n:]; err == nil {
@@ -167,6 +165,9 @@ func (q *queue) write(line []byte) error {
 		case <-time.After(q.retryAfter):
 		case <-q.closing:
 			lastTry = true
+		}
+		if q.adoptNextFile() {
+			rest = line
 		}
 	}
 }
