@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	maxJSONDepth      = 100
-	maxExponentDigits = 4
+	maxJSONDepth = 100
+	// longObject is the most bytes of an object that are kept as text.
+	longObject = 64
 )
 
 // canonicalJSON returns a form that is equal exactly when two JSON texts mean the same.
@@ -22,7 +24,8 @@ func canonicalJSON(text string) (string, Flaw) {
 	if !json.Valid([]byte(text)) {
 		return "", NotJSON
 	}
-	w := jsonWalker{rest: text}
+	// A member has a colon, and takes at least five bytes.
+	w := jsonWalker{rest: text, members: make([]member, 0, min(strings.Count(text, ":"), len(text)/5))}
 	key := w.value(make([]byte, 0, len(text)), 0)
 	if w.flaw != NoFlaw {
 		return "", w.flaw
@@ -34,7 +37,13 @@ func canonicalJSON(text string) (string, Flaw) {
 type jsonWalker struct {
 	rest string
 	flaw Flaw
+
+	members []member // of the objects that are open
+	sorted  []byte   // scratch
 }
+
+// member is where a key and its value stand in the output. A protobuf message is under 2 GiB.
+type member struct{ start, keyEnd, end uint32 }
 
 // peek returns the next token's first byte. Valid JSON needs no help from its separators.
 func (w *jsonWalker) peek() byte {
@@ -80,26 +89,34 @@ func (w *jsonWalker) array(out []byte, depth int) []byte {
 	return append(out, ']')
 }
 
+// object appends the members in the order of their keys. A long object becomes its digest,
+// so that the objects around it do not have to move its text again.
 func (w *jsonWalker) object(out []byte, depth int) []byte {
-	type member struct {
-		text    []byte
-		keySize int
-	}
-	var members []member
+	start, outer := len(out), len(w.members)
 	for w.flaw == NoFlaw && w.peek() != '}' {
-		key := w.text(nil)
-		members = append(members, member{w.value(append(key, ':'), depth), len(key)})
+		m := member{start: uint32(len(out))}
+		out = w.text(out)
+		m.keyEnd = uint32(len(out))
+		out = append(w.value(out, depth), ',')
+		m.end = uint32(len(out))
+		w.members = append(w.members, m)
 	}
-	byKey := func(a, b member) int { return bytes.Compare(a.text[:a.keySize], b.text[:b.keySize]) }
+	members := w.members[outer:]
+	w.members = w.members[:outer]
+	byKey := func(a, b member) int { return bytes.Compare(out[a.start:a.keyEnd], out[b.start:b.keyEnd]) }
 	slices.SortFunc(members, byKey)
-	out = append(out, '{')
+	w.sorted = slices.Grow(w.sorted[:0], len(out)-start)
 	for i, m := range members {
 		if i > 0 && byKey(members[i-1], m) == 0 {
 			w.flaw = RepeatedKey
 		}
-		out = append(append(out, m.text...), ',')
+		w.sorted = append(w.sorted, out[m.start:m.end]...)
 	}
-	return append(out, '}')
+	if len(w.sorted) > longObject {
+		digest := sha256.Sum256(w.sorted)
+		return append(append(out[:start], '#'), digest[:]...)
+	}
+	return append(append(append(out[:start], '{'), w.sorted...), '}')
 }
 
 // text appends a string in which only quotes, backslashes and lone surrogates are escaped.
@@ -146,27 +163,10 @@ func codeUnit(escape string) rune {
 	return rune(unit)
 }
 
-// number appends an exact decimal: significant digits and a power of ten.
 func (w *jsonWalker) number(out []byte, token string) []byte {
-	exponent := 0
-	if i := strings.IndexAny(token, "eE"); i >= 0 {
-		if len(strings.TrimLeft(token[i+1:], "+-")) > maxExponentDigits {
-			w.flaw = LongExponent
-			return out
-		}
-		exponent, _ = strconv.Atoi(token[i+1:]) // a sign and four digits at most
-		token = token[:i]
+	out, ok := appendDecimal(out, token)
+	if !ok {
+		w.flaw = LongExponent
 	}
-	token, negative := strings.CutPrefix(token, "-")
-	whole, fraction, _ := strings.Cut(token, ".")
-	digits := strings.TrimLeft(whole+fraction, "0")
-	significant := strings.TrimRight(digits, "0")
-	if significant == "" {
-		return append(out, '0')
-	}
-	if negative {
-		out = append(out, '-')
-	}
-	exponent += len(digits) - len(significant) - len(fraction)
-	return strconv.AppendInt(append(append(out, significant...), 'e'), int64(exponent), 10)
+	return out
 }

@@ -3,11 +3,6 @@ package match
 
 import (
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -51,6 +46,8 @@ func Of(spelling string, rule pb.ValueMatch) Value {
 	switch rule {
 	case pb.ValueMatch_VALUE_MATCH_TEXT:
 		return Value{Key: canonicalText(spelling)}
+	case pb.ValueMatch_VALUE_MATCH_ANSWER:
+		return answer(spelling)
 	case pb.ValueMatch_VALUE_MATCH_JSON:
 		key, flaw := canonicalJSON(spelling)
 		if flaw != NoFlaw {
@@ -61,21 +58,4 @@ func Of(spelling string, rule pb.ValueMatch) Value {
 	default:
 		return Value{Key: spelling}
 	}
-}
-
-// canonicalText is Unicode's canonical caseless matching (definition D145), with white space collapsed.
-func canonicalText(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if utf8.RuneCountInString(text) == len(text) {
-		return strings.ToLower(text)
-	}
-	return norm.NFD.String(strings.Map(foldCherokee, cases.Fold().String(norm.NFD.String(text))))
-}
-
-// foldCherokee finishes the job for cases.Fold, which swaps the two cases of this one script.
-func foldCherokee(r rune) rune {
-	if unicode.Is(unicode.Cherokee, r) {
-		return unicode.ToUpper(r)
-	}
-	return r
 }

@@ -17,6 +17,7 @@ const (
 )
 
 func TestMatching(t *testing.T) {
+	long := strings.Repeat("x", longObject)
 	for _, c := range []struct {
 		match pb.ValueMatch
 		a, b  string
@@ -36,6 +37,8 @@ func TestMatching(t *testing.T) {
 		{text, "a\u200bb", "a b", false},
 		{text, "a\x1fb", "a b", false},
 		{asJSON, `{"a":1,"b":[2]}`, ` { "b" : [2.0], "\u0061" : 1e0 } `, true},
+		{asJSON, `{"x":{"a":"` + long + `","b":1}}`, `{"x":{"b":1.0,"a":"` + long + `"}}`, true},
+		{asJSON, `{"x":{"a":"` + long + `","b":1}}`, `{"x":{"b":2,"a":"` + long + `"}}`, false},
 		{asJSON, `100`, `1E+2`, true},
 		{asJSON, `0.0010`, `1e-3`, true},
 		{asJSON, `-0`, `0.0e9`, true},
