@@ -1,12 +1,18 @@
-// Package quickdecode decodes the requests that ordinary encoders write, with a handful of allocations
-// where proto.Unmarshal makes one for every string and message. It refuses nothing: it declines whatever
-// is out of the ordinary (an unknown field, invalid UTF-8, a message sent in two parts), and leaves
-// that to proto.Unmarshal. So a field that is added to the contract is slower here, never lost.
+// Package quickdecode is a short cut past proto.Unmarshal for what makes up most of a call: its branches' ids, inputs,
+// histories and ledgers. It takes a handful of allocations where the library makes one for every string and message.
+//
+// The daemon must serve 0.85 of an empty server's calls. By `make bench BENCHFLAGS="--only cpu"` it serves about 1.0
+// with this package, 0.8 with a short cut that reuses no memory, and 0.77 with proto.Unmarshal alone.
+//
+// Every field that is not named here goes to proto.Unmarshal, so a field that is added to the contract needs no line.
+// Nothing is refused here either: a request that is out of the ordinary is declined, and left to the library whole.
 package quickdecode
 
 import (
 	"sync"
 	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/slab"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -46,6 +52,7 @@ const (
 type fields struct {
 	*decoder
 	rest    string
+	from    string // the current field and the rest
 	tag     byte
 	number  uint64
 	content string
@@ -57,8 +64,10 @@ func (f *fields) next() bool {
 	if f.rest == "" || f.declined {
 		return false
 	}
-	// Every field of a request has a number below 16, and so a tag of one byte. No case matches a longer one.
-	f.tag = f.rest[0]
+	if f.from, f.tag = f.rest, f.rest[0]; f.tag >= 0x80 || f.tag&7 != number && f.tag&7 != delimited {
+		f.declined = true // Fields below 16 have a tag of one byte.
+		return false
+	}
 	f.number, f.rest = f.varint(f.rest[1:])
 	if f.tag&7 == delimited {
 		if f.number > uint64(len(f.rest)) {
@@ -87,6 +96,17 @@ func (f *fields) text() string {
 		f.declined = true
 	}
 	return f.content
+}
+
+// viaLibrary merges the current field into its message.
+func (f *fields) viaLibrary(m proto.Message) {
+	viaLibrary(f.decoder, f.from[:len(f.from)-len(f.rest)], m)
+}
+
+func viaLibrary[M proto.Message](d *decoder, data string, m M) {
+	if (proto.UnmarshalOptions{Merge: true}).Unmarshal([]byte(data), m) != nil {
+		d.declined = true
+	}
 }
 
 // blocks hands out messages and lists of them.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/casetest"
+	"github.com/merge-arbiter/arbiterd/test/everyfield"
 )
 
 func encode(t testing.TB, req *pb.ArbitrateRequest) []byte {
@@ -20,18 +20,7 @@ func encode(t testing.TB, req *pb.ArbitrateRequest) []byte {
 	return encoded
 }
 
-func everyField(t testing.TB) *pb.ArbitrateRequest {
-	req := &pb.ArbitrateRequest{}
-	err := prototext.Unmarshal([]byte(`merge_node:"é" workflow:"w" explain:true policy{max_faults:0 enforce:[14,15]}
-		nodes{id:"a" given{value:"v"}} nodes{id:"b" depends_on:"a"} checkpoints{hash:"h" parent_hash:"p"} baselines{key:"k" sequence:1}
-		branches{} branches{id:"x" node_id:"b" status:2 value:"v" sample_id:"s" parent_state_hash:"h" fault_domain:"d" latency{seconds:1 nanos:2}
-			inputs{node_id:"a" value:"v"} history{observations{key:"k" digest:"d" unused:true} observations{}}
-			ledger{reads{key:"k" sequence:300 prefix:true} writes{key:"k" sequence:9223372036854775807 reversible:true}}}`), req)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return req
-}
+func everyField() *pb.ArbitrateRequest { return everyfield.Set(&pb.ArbitrateRequest{}, "é") }
 
 // agree reports whether the quick decoder took the data, and fails unless the library reads it the same way.
 func agree(t *testing.T, data []byte) bool {
@@ -47,7 +36,7 @@ func agree(t *testing.T, data []byte) bool {
 }
 
 func TestOrdinaryRequestsAreTaken(t *testing.T) {
-	for _, c := range append(casetest.Load(t), casetest.Case{Name: "every field", Request: everyField(t)}) {
+	for _, c := range append(casetest.Load(t), casetest.Case{Name: "every field", Request: everyField()}) {
 		if !agree(t, encode(t, c.Request)) {
 			t.Errorf("%s was declined", c.Name)
 		}
@@ -55,7 +44,7 @@ func TestOrdinaryRequestsAreTaken(t *testing.T) {
 }
 
 func TestDamagedRequestsAreDeclinedOrReadAlike(t *testing.T) {
-	whole := encode(t, everyField(t))
+	whole := encode(t, everyField())
 	for i := range whole {
 		agree(t, whole[:i])
 		agree(t, slices.Concat(whole, whole[:i]))
@@ -76,6 +65,6 @@ func TestDamagedRequestsAreDeclinedOrReadAlike(t *testing.T) {
 }
 
 func FuzzAgreesWithUnmarshal(f *testing.F) {
-	f.Add(encode(f, everyField(f)))
+	f.Add(encode(f, everyField()))
 	f.Fuzz(func(t *testing.T, data []byte) { agree(t, data) })
 }
