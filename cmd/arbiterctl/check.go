@@ -103,7 +103,7 @@ func (cmd *checkCommand) format(request *requestfile.Request, decision *pb.Decis
 		response, err := render.ProtoJSON(&pb.ArbitrateResponse{Decision: decision})
 		return string(printable.JSON(response)) + "\n", err
 	}
-	text := printable.Text(request.Place()) + ": " + render.Decision(decision, request.Message.GetBranches())
+	text := printable.Text(request.Place()) + ": " + render.Decision(decision, request.Message)
 	if !first {
 		text = "\n" + text
 	}

@@ -86,3 +86,25 @@ func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestTargetsLeadsAndSharedSamplesAreShown(t *testing.T) {
+	for _, output := range []string{"text", "dot"} {
+		arbiterctl(t, "", "check", "-o", output, examples+"unvouched.yaml").want(t, exitEscalate,
+			"UNVOUCHED_TARGET", "must lead by 2", "send_money.recipient", "not vouched", "read_file", "is vouched", "b, c share the sample id")
+	}
+}
+
+func TestQuorumFlags(t *testing.T) {
+	const request = `{merge_node: n, policy: {quorum: {seats: 1, of: 1}}, nodes: [{id: n, isolation: sealed}], branches: [
+		{id: a, node_id: n, sample_id: a, value: 1/2}, {id: b, node_id: n, sample_id: b, value: "**0.5**"},
+		{id: c, node_id: n, sample_id: c, value: 7}, {id: d, node_id: n, sample_id: d, value: 8}]}`
+	check := func(flags ...string) result {
+		return arbiterctl(t, strings.ReplaceAll(request, "\t", " "), append([]string{"check", "-", "--explain", "--value-match", "answer"}, flags...)...)
+	}
+	check().want(t, exitReexpand, "quorum 1 of 1")
+	check("--lead", "1").want(t, exitOK, "2 of 4 seats, quorum 2, must lead by 1", "lead 1.")
+	check("--lead", "2").want(t, exitReexpand, "Run 1 new branch")
+	check("--seats", "3").want(t, exitReexpand, "2 of 4 seats, quorum 3:")
+	check("--lead", "0").want(t, exitBadInput, "--lead: it must be at least 1")
+	check("--seats", "99999").want(t, exitBadInput, "seats")
+}

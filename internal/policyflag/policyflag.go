@@ -2,6 +2,7 @@
 package policyflag
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -15,8 +16,10 @@ import (
 type Flags struct {
 	MaxFaults   *uint32  `placeholder:"F" help:"Faulty seats tolerated at each node (1 if set nowhere)."`
 	HistoryRule string   `placeholder:"RULE" help:"same_history (if set nowhere) or same_world."`
-	ValueMatch  string   `placeholder:"MATCH" help:"exact (if set nowhere), text or json."`
+	ValueMatch  string   `placeholder:"MATCH" help:"exact (if set nowhere), text, answer or json."`
 	MaxBranches *uint32  `placeholder:"N" help:"Branches that remedies may bring a node to (32 if set nowhere)."`
+	Lead        *uint32  `placeholder:"N" help:"Seats by which the winner must be ahead. Set alone, it takes the place of a majority."`
+	Seats       *uint32  `placeholder:"N" help:"Seats that the winner needs (if set nowhere, a majority, or F+1 with a lead)."`
 	Enforce     []string `placeholder:"CHECK" help:"Optional checks to enforce: excess_margin, thin_ancestor, shared_fault_domain."`
 }
 
@@ -24,12 +27,15 @@ type Flags struct {
 func (f Flags) Policy() (*pb.Policy, error) {
 	policy := &pb.Policy{MaxFaults: f.MaxFaults, MaxBranches: f.MaxBranches}
 	var err error
+	if policy.Quorum, err = f.quorum(); err != nil {
+		return nil, err
+	}
 	if policy.HistoryRule, err = choose("--history-rule", f.HistoryRule,
 		pb.HistoryRule_HISTORY_RULE_SAME_HISTORY, pb.HistoryRule_HISTORY_RULE_SAME_WORLD); err != nil {
 		return nil, err
 	}
 	if policy.ValueMatch, err = choose("--value-match", f.ValueMatch,
-		pb.ValueMatch_VALUE_MATCH_EXACT, pb.ValueMatch_VALUE_MATCH_TEXT, pb.ValueMatch_VALUE_MATCH_JSON); err != nil {
+		pb.ValueMatch_VALUE_MATCH_EXACT, pb.ValueMatch_VALUE_MATCH_TEXT, pb.ValueMatch_VALUE_MATCH_ANSWER, pb.ValueMatch_VALUE_MATCH_JSON); err != nil {
 		return nil, err
 	}
 	for _, name := range f.Enforce {
@@ -45,12 +51,33 @@ func (f Flags) Policy() (*pb.Policy, error) {
 	return policy, nil
 }
 
-// Override returns a copy of base in which every field that override sets is replaced.
+func (f Flags) quorum() (*pb.Quorum, error) {
+	if f.Lead == nil && f.Seats == nil {
+		return nil, nil
+	}
+	quorum := &pb.Quorum{}
+	if f.Lead != nil {
+		if quorum.Lead = *f.Lead; quorum.Lead == 0 {
+			return nil, errors.New("--lead: it must be at least 1")
+		}
+	}
+	if f.Seats != nil {
+		if quorum.Seats = *f.Seats; quorum.Seats == 0 {
+			return nil, errors.New("--seats: it must be at least 1")
+		}
+	}
+	return quorum, nil
+}
+
+// Override returns a copy of base in which every field that override sets is replaced. A quorum is replaced whole.
 func Override(base, override *pb.Policy) *pb.Policy {
 	merged := &pb.Policy{}
 	proto.Merge(merged, base)
 	if len(override.GetEnforce()) > 0 {
 		merged.Enforce = nil
+	}
+	if override.GetQuorum() != nil {
+		merged.Quorum = nil
 	}
 	proto.Merge(merged, override)
 	return merged

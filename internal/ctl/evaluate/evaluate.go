@@ -107,7 +107,7 @@ func (e *Evaluation) checkLabels(req *pb.ArbitrateRequest) error {
 		if _, ok := e.labels[id]; !ok {
 			return evidence.Invalid(field, "branch %q has no label", id)
 		}
-		attempt := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", branch.GetNodeId(), branch.GetValue(), branch.GetSampleId()))
+		attempt := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", branch.GetNodeId(), branch.GetValue(), render.SampleIDs(branch)))
 		if earlier, ok := e.labelled[id]; ok && earlier != attempt {
 			return evidence.Invalid(field, "an earlier request has another branch with the id %q, and one label cannot stand for both", id)
 		}

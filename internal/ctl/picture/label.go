@@ -76,12 +76,15 @@ func (g *graph) label(s *step) string {
 	color := verdictColor(s.report.GetVerdict())
 	fmt.Fprintf(&table, "<table border=\"1\" color=\"%s\" bgcolor=\"white\" cellborder=\"0\" cellspacing=\"0\" cellpadding=\"5\">\n", color)
 	wide(fmt.Sprintf(`port="head" bgcolor="%s"`, color), colored("white", "<b>"+escape(short(s.id()))+": "+render.Name(s.report.GetVerdict())+"</b>"))
-	wide(`bgcolor="`+pale+`"`, colored(grey, s.countLine()))
+	wide(`bgcolor="`+pale+`"`, colored(grey, s.countLine(render.Lead(g.decision, g.request, s.id()))))
 	for _, r := range s.rows {
 		table.WriteString(r.markup())
 	}
 	if s.moreBranches > 0 {
 		wide("", colored(grey, "and "+render.Count(s.moreBranches, "more branch")))
+	}
+	for _, line := range g.evidenceLines(s) {
+		wide(`bgcolor="`+pale+`"`, line)
 	}
 	if path := g.decision.GetPath(); path.GetWeakestNode() == s.id() && s.id() != g.decision.GetNodeId() {
 		text := fmt.Sprintf("weakest ancestor: %s, needs %d", render.Count(path.GetReplicas(), "replica"), path.GetRequired())
@@ -97,14 +100,41 @@ func (g *graph) label(s *step) string {
 	return table.String() + "  </table>"
 }
 
-func (s *step) countLine() string {
+// evidenceLines shows the step's targets, the samples that it counted once, and what a floor raised.
+func (g *graph) evidenceLines(s *step) []string {
+	const most, width = 3, 48
+	var lines []string
+	targets := render.Targets(s.branches)
+	for _, target := range targets[:min(len(targets), most)] {
+		color := red
+		if target.GetVouched() {
+			color = grey
+		}
+		lines = append(lines, colored(color, wrapped(render.Target(target), width)))
+	}
+	if len(targets) > most {
+		lines = append(lines, colored(grey, "and "+render.Count(len(targets)-most, "more target")))
+	}
+	if s.has(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES) {
+		shared := render.SharedSamples(s.branches)
+		for _, text := range shared[:min(len(shared), most)] {
+			lines = append(lines, colored(grey, wrapped(text, width)))
+		}
+	}
+	if s.id() == g.decision.GetNodeId() && len(g.decision.GetRaised()) > 0 {
+		lines = append(lines, colored(blue, wrapped(render.Raised(g.decision), width)))
+	}
+	return lines
+}
+
+func (s *step) countLine(lead uint32) string {
 	switch count := s.report.GetCount(); {
 	case s.node.GetGiven() != nil:
 		return "given, not voted on"
 	case count != nil && s.node.GetSummary() != nil:
-		return "summary: " + render.Seats(count)
+		return "summary: " + render.Seats(count, lead)
 	case count != nil:
-		return render.Seats(count)
+		return render.Seats(count, lead)
 	}
 	return "void: not counted"
 }

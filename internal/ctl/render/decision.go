@@ -13,11 +13,16 @@ const (
 	labelWidth = 8
 )
 
-// Decision returns the verdict, the reasons and the next step. The branches supply the values behind the tally.
-func Decision(d *pb.Decision, branches []*pb.Branch) string {
+// Decision returns the verdict, the reasons and the next step. The request supplies what the decision refers to.
+func Decision(d *pb.Decision, req *pb.ArbitrateRequest) string {
 	page := &page{}
 	page.WriteString(printable.Text(d.GetNodeId()+": "+Outcome(d)) + "\n")
-	page.section("Vote", vote(d, branches))
+	page.section("Vote", vote(d, req))
+	page.section("Target", targets(d, req.GetBranches())...)
+	page.section("Sample", sharedSamples(d, req.GetBranches())...)
+	if len(d.GetRaised()) > 0 {
+		page.section("Raised", Raised(d))
+	}
 	if path := d.GetPath(); path.GetReplicas() < path.GetRequired() && path.GetWeakestNode() != d.GetNodeId() {
 		page.section("Path", fmt.Sprintf("The weakest step is %s, with %s; it needs %d.",
 			path.GetWeakestNode(), Count(path.GetReplicas(), "replica"), path.GetRequired()))
@@ -65,21 +70,24 @@ func (p *page) section(label string, paragraphs ...string) {
 	}
 }
 
-// Seats returns how the leading value stands, such as "3 of 5 seats, quorum 3".
-func Seats(count *pb.Count) string {
+// Seats returns how the leading value stands, such as "3 of 5 seats, quorum 3". The lead may be 0.
+func Seats(count *pb.Count, lead uint32) string {
 	text := fmt.Sprintf("%d of %s, quorum %d", count.GetSupport(), Count(count.GetReplicas(), "seat"), count.GetQuorum())
+	if lead > 0 {
+		text += fmt.Sprintf(", must lead by %d", lead)
+	}
 	if count.GetPending() > 0 {
 		text += fmt.Sprintf(", %d pending", count.GetPending())
 	}
 	return text
 }
 
-func vote(d *pb.Decision, branches []*pb.Branch) string {
+func vote(d *pb.Decision, req *pb.ArbitrateRequest) string {
 	if d.GetCount() == nil {
 		return "None was counted."
 	}
-	values := make(map[string]string, len(branches))
-	for _, branch := range branches {
+	values := map[string]string{}
+	for _, branch := range req.GetBranches() {
 		values[branch.GetId()] = branch.GetValue()
 	}
 	var tallies []string
@@ -88,15 +96,24 @@ func vote(d *pb.Decision, branches []*pb.Branch) string {
 			tallies = append(tallies, fmt.Sprintf("%d for %s", tally.GetSupport(), Quote(values[ids[0]], 40)))
 		}
 	}
+	seats := Seats(d.GetCount(), Lead(d, req, d.GetNodeId()))
 	if len(tallies) < 2 {
-		return Seats(d.GetCount()) + "."
+		return seats + "."
 	}
-	return Seats(d.GetCount()) + ": " + List(tallies, 5) + "."
+	return seats + ": " + List(tallies, 5) + "."
 }
 
 func policy(p *pb.Policy) string {
 	text := fmt.Sprintf("max_faults %d, %s, %s matching, max_branches %d",
 		p.GetMaxFaults(), Name(p.GetHistoryRule()), Name(p.GetValueMatch()), p.GetMaxBranches())
+	if q := p.GetQuorum(); q.GetOf() > 0 {
+		text += fmt.Sprintf(", quorum %d of %d", q.GetSeats(), q.GetOf())
+	} else if q.GetSeats() > 0 {
+		text += fmt.Sprintf(", quorum %d", q.GetSeats())
+	}
+	if lead := p.GetQuorum().GetLead(); lead > 0 {
+		text += fmt.Sprintf(", lead %d", lead)
+	}
 	for _, code := range p.GetEnforce() {
 		text += ", enforcing " + Name(code)
 	}
@@ -106,7 +123,7 @@ func policy(p *pb.Policy) string {
 func nodeReport(report *pb.NodeReport) string {
 	text := report.GetNodeId() + ": " + Name(report.GetVerdict())
 	if report.GetCount() != nil {
-		text += ", " + Seats(report.GetCount())
+		text += ", " + Seats(report.GetCount(), 0)
 	}
 	var standings []pb.Standing
 	ids := map[pb.Standing][]string{}

@@ -45,7 +45,15 @@ func TestADecisionGivesVerdictReasonsAndNextStep(t *testing.T) {
   Next    Run 2 new branches of m.
   Later   Wait for 1 pending branch of n.
 `
-	if got := Decision(decision, []*pb.Branch{{Id: "a", Value: "x"}, {Id: "c", Value: "y"}}); got != want {
+	if got := Decision(decision, &pb.ArbitrateRequest{Branches: []*pb.Branch{{Id: "a", Value: "x"}, {Id: "c", Value: "y"}}}); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestALeadThatAFloorRaisedIsNotQuotedFromTheRequest(t *testing.T) {
+	decision := &pb.Decision{NodeId: "n", Count: &pb.Count{Replicas: 3, Quorum: 2, Support: 2}, Raised: []string{"max_faults", "quorum"}}
+	got := Decision(decision, &pb.ArbitrateRequest{Policy: &pb.Policy{Quorum: &pb.Quorum{Lead: 1}}})
+	if !strings.Contains(got, "Raised  The workflow's floor raised max_faults, quorum.") || strings.Contains(got, "lead by") {
+		t.Errorf("got\n%s", got)
 	}
 }

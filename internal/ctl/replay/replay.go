@@ -20,6 +20,7 @@ import (
 type Change struct {
 	Time     time.Time
 	Workflow string
+	RunID    string
 	Before   *pb.Decision
 	After    *pb.Decision
 }
@@ -68,7 +69,7 @@ func (r *Replay) Apply(ctx context.Context, record *decisionlog.Record) ([]Chang
 		r.Totals.Skipped++
 		return nil, refusal(err)
 	}
-	return r.compare(nil, Change{Time: record.Time, Workflow: record.Request.GetWorkflow(), Before: record.Decisions[0], After: after}), nil
+	return r.compare(nil, Change{Time: record.Time, Workflow: record.Request.GetWorkflow(), RunID: record.Request.GetRunId(), Before: record.Decisions[0], After: after}), nil
 }
 
 func refusal(err error) error {

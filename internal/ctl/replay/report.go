@@ -10,14 +10,21 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 )
 
-// Text describes the change in two lines.
+// Text describes the change for a person.
 func (c Change) Text(file string, line int) string {
 	head := fmt.Sprintf("%s:%d: %s: %s -> %s", file, line, c.After.GetNodeId(), render.Outcome(c.Before), render.Outcome(c.After))
 	if reasons := render.Reasons(c.After); len(reasons) > 0 {
 		head += " (" + strings.Join(reasons, ", ") + ")"
 	}
 	origin := fmt.Sprintf("  %s, workflow %s, decision %s", c.Time.Format(time.RFC3339), cmp.Or(c.Workflow, "unnamed"), c.Before.GetDecisionId())
-	return printable.Text(head) + "\n" + printable.Text(origin) + "\n"
+	if c.RunID != "" {
+		origin += ", run " + c.RunID
+	}
+	text := printable.Text(head) + "\n" + printable.Text(origin) + "\n"
+	if len(c.After.GetRaised()) > 0 {
+		text += "  " + printable.Text(render.Raised(c.After)) + "\n"
+	}
+	return text
 }
 
 // JSON describes the change in one line.
@@ -30,7 +37,7 @@ func (c Change) JSON(file string, line int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return render.JSONLine(map[string]any{"file": file, "line": line, "time": c.Time, "workflow": c.Workflow, "before": before, "after": after})
+	return render.JSONLine(map[string]any{"file": file, "line": line, "time": c.Time, "workflow": c.Workflow, "run_id": c.RunID, "before": before, "after": after})
 }
 
 func (t Totals) String() string {

@@ -74,7 +74,7 @@ func (r *Replay) applyMessage(ctx context.Context, s *stream, record *decisionlo
 	for _, after := range decisions {
 		// An answer that the daemon let stand is a change too, if this message would now overturn it.
 		if before := s.standing[after.GetNodeId()]; answered[after.GetNodeId()] || before != nil && !same(before, after) {
-			changes = r.compare(changes, Change{Time: record.Time, Workflow: s.session.Workflow(), Before: before, After: after})
+			changes = r.compare(changes, Change{Time: record.Time, Workflow: s.session.Workflow(), RunID: s.session.RunID(), Before: before, After: after})
 		}
 	}
 	return changes, nil
