@@ -43,7 +43,7 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 	s.touch(branch.Node)
 	if firstLedger {
 		branch.Node.ledgerless--
-		return s.ledgers.add(branch, s.withinLimits)
+		s.ledgers.Add(&branch.Ledger, msg.Ledger, func() bool { return s.withinLimits() == nil })
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 		return nil, Invalid("node_id", "%q is at the limit of %d branches for one node", node.ID, s.limits.BranchesPerNode)
 	}
 	branch := s.branchSlab.One()
-	branch.Node = node
+	branch.Node, branch.Ledger.Node = node, &node.ledger
 	branch.Value = s.valueOf(node, msg.Value)
 	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
 	branch.Discarded = msg.Status == pb.BranchStatus_BRANCH_STATUS_DISCARDED

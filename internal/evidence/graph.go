@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
 	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -28,15 +29,14 @@ type Node struct {
 	// Stated is the outcome of a given or summarized node, and nil for a voted one.
 	Stated *Statement
 
-	ledgerless  int // branches that have no ledger
-	gapPosition int // in Store.gaps, plus one
-	gapSequence uint64
-	size        size
-	sentIn      int // the last message that held it
-	linkedIn    int
-	changedIn   int
-	grownIn     int
-	unordered   int // upstream neighbours that order has yet to place
+	ledgerless int // branches that have no ledger
+	ledger     ledger.Node
+	size       size
+	sentIn     int // the last message that held it
+	linkedIn   int
+	changedIn  int
+	grownIn    int
+	unordered  int // upstream neighbours that order has yet to place
 }
 
 // Branch is a branch's message with its references resolved.
@@ -48,8 +48,7 @@ type Branch struct {
 	Domain    int // numbers the fault domain, where SHARED_FAULT_DOMAIN is enforced
 	Discarded bool
 	Inputs    []Input // by dependency id
-	Reads     []Read
-	Writes    []Write // by key, then sequence
+	Ledger    ledger.Branch
 
 	size    size
 	sentIn  int

@@ -79,7 +79,7 @@ func (s *Store) resendNode(node *Node, msg *pb.Node) (bool, *Error) {
 
 func (s *Store) newNode(msg *pb.Node) *Node {
 	node := s.nodeSlab.One()
-	node.ID, node.Index = msg.Id, len(s.nodes)
+	node.ID, node.Index, node.ledger.ID = msg.Id, len(s.nodes), msg.Id
 	s.nodes[msg.Id] = node
 	s.change.New = append(s.change.New, node)
 	return node

@@ -30,15 +30,17 @@ const (
 
 // Bytes returns about the encoded size of the evidence held.
 func (s *Store) Bytes() int {
+	_, covers := s.ledgers.Size()
 	return s.held.bytes + encodedItem*(len(s.nodes)+len(s.branches)) + encodedElement*s.held.elements +
-		heapCover*s.ledgers.covers
+		heapCover*covers
 }
 
 // Footprint returns about the heap memory that the evidence and its judgements keep alive.
 func (s *Store) Footprint() int {
+	scopes, covers := s.ledgers.Size()
 	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes + s.supersededBytes +
 		heapNode*max(len(s.nodes), s.reservedNodes) + heapBranch*max(len(s.branches), s.reservedBranches) +
-		heapElement*s.held.elements + heapScope*s.ledgers.scopes + heapCover*s.ledgers.covers
+		heapElement*s.held.elements + heapScope*scopes + heapCover*covers
 }
 
 // withinLimits refuses the part of a message that takes it, or the stream, past a limit.

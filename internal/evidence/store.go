@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
 	"github.com/merge-arbiter/arbiterd/internal/slab"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -18,8 +19,7 @@ type Store struct {
 	nodes       map[string]*Node
 	branches    map[string]*Branch
 	checkpoints checkpointTree
-	ledgers     ledgerIndex
-	gaps        gapHeap
+	ledgers     ledger.Index
 	domains     Interner[string]
 
 	message        int // counts from one
@@ -71,7 +71,7 @@ func (s *Store) Open(policy, floor *pb.Policy, limits *Limits) {
 func (s *Store) Recycle() {
 	clear(s.nodes)
 	clear(s.branches)
-	s.ledgers.recycle()
+	s.ledgers.Recycle()
 	*s = Store{
 		nodes: s.nodes, branches: s.branches, ledgers: s.ledgers,
 		change:   Change{New: slab.Emptied(s.change.New), Stale: slab.Emptied(s.change.Stale), Grown: slab.Emptied(s.change.Grown)},
@@ -88,6 +88,18 @@ func (s *Store) Node(field, id string) (*Node, *Error) {
 	return nil, s.unknown(field, "node", id)
 }
 
+// GapStart returns the earliest first_sequence among the nodes with a gap in their ledgers.
+func (s *Store) GapStart() ledger.GapStart { return s.ledgers.GapStart() }
+
+// Gaps returns up to limit of the nodes whose gaps cast doubt on a read with this sequence, earliest first.
+func (s *Store) Gaps(sequence uint64, limit int) []*Node {
+	var nodes []*Node
+	for _, gap := range s.ledgers.Gaps(sequence, limit) {
+		nodes = append(nodes, s.nodes[gap.ID])
+	}
+	return nodes
+}
+
 func (s *Store) unknown(field, kind, id string) *Error {
 	if fault := CheckID(field, id, s.limits); fault != nil {
 		return fault
@@ -100,8 +112,7 @@ func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Chang
 	if fault := s.begin(msg); fault != nil {
 		return nil, fault
 	}
-	gapsBefore := s.gaps.floor()
-	s.ledgers.fileReaders()
+	s.ledgers.Begin()
 	if err := s.addNodes(ctx, msg.Nodes); err != nil {
 		return nil, err
 	}
@@ -123,9 +134,9 @@ func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Chang
 		slices.SortFunc(node.Branches, BranchesByID)
 	}
 	for _, node := range s.change.Stale {
-		s.gaps.update(node)
+		s.ledgers.SetGap(&node.ledger, !node.Isolated() && (node.Pending() > 0 || node.ledgerless > 0), node.Msg.FirstSequence)
 	}
-	s.ledgers.settle(gapsBefore, s.gaps.floor(), s.touch)
+	s.ledgers.Settle(func(reader *ledger.Node) { s.touch(s.nodes[reader.ID]) })
 	return &s.change, nil
 }
 
@@ -210,7 +221,7 @@ func (s *Store) addCheckpoint(_ int, msg *pb.Checkpoint) *Error {
 
 func (s *Store) addBaseline(_ int, msg *pb.Baseline) *Error {
 	text, fault := measure(s, msg, (*shape).baseline)
-	if fault == nil && s.ledgers.addBaseline(msg.Key, msg.Sequence) {
+	if fault == nil && s.ledgers.AddBaseline(msg.Key, msg.Sequence) {
 		s.held.add(size{1, text.bytes})
 	}
 	return fault

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -13,18 +14,18 @@ import (
 type entanglement struct {
 	node *evidence.Node
 	// ordered are the reads for which sequences show it.
-	ordered []evidence.Sightings
+	ordered []ledger.Sightings
 	// unordered are those that count as having seen a sibling's write, for want of sequences.
-	unordered []evidence.Read
+	unordered []ledger.Read
 }
 
 // checkEntanglement asks whether a voter read another branch's write.
 func checkEntanglement(node *evidence.Node, voters []*evidence.Branch, found *findings) *entanglement {
 	siblings := siblingWrites(node)
-	var ordered, unordered []evidence.Read
+	var ordered, unordered []ledger.Read
 	readers := filter(voters, func(b *evidence.Branch) bool {
 		before := len(ordered) + len(unordered)
-		for _, read := range b.Reads {
+		for _, read := range b.Ledger.Reads {
 			if read.SawForeignWrite() {
 				ordered = append(ordered, read)
 			}
@@ -38,7 +39,7 @@ func checkEntanglement(node *evidence.Node, voters []*evidence.Branch, found *fi
 		return nil
 	}
 
-	tangle := &entanglement{node, evidence.GroupSightings(ordered), unordered}
+	tangle := &entanglement{node, ledger.GroupSightings(ordered), unordered}
 	lasting := len(unordered) > 0
 	for i := 0; i < len(tangle.ordered) && !lasting; i++ {
 		lasting, _ = tangle.ordered[i].Irreversible(context.Background())
@@ -59,7 +60,7 @@ func (e *entanglement) keys() []string {
 		readers.add(read.Scope, read.Sequence, read.Branch)
 	}
 	if len(readers) > 0 {
-		eachWrite(e.node, func(scope *evidence.Scope, write *evidence.Write) {
+		eachWrite(e.node, func(scope *ledger.Scope, write *ledger.Write) {
 			if readers.unorderedWith(scope, write.Sequence, write.Branch) {
 				keys = append(keys, write.Key.Key)
 			}
@@ -84,22 +85,22 @@ func (e *entanglement) describe(readers []*evidence.Branch, lasting bool) (strin
 }
 
 // accesses holds, for each scope, up to two of a node's branches that touched it, and two that did so without a sequence.
-type accesses map[*evidence.Scope]struct{ all, unsequenced branchPair }
+type accesses map[*ledger.Scope]struct{ all, unsequenced branchPair }
 
 // branchPair keeps two branches, so that one of them differs from any given branch.
-type branchPair [2]*evidence.Branch
+type branchPair [2]*ledger.Branch
 
-func (p *branchPair) add(b *evidence.Branch) {
+func (p *branchPair) add(b *ledger.Branch) {
 	if p[0] != b {
 		p[0], p[1] = b, p[0]
 	}
 }
 
-func (p branchPair) hasOther(than *evidence.Branch) bool {
+func (p branchPair) hasOther(than *ledger.Branch) bool {
 	return p[1] != nil || p[0] != nil && p[0] != than
 }
 
-func (a accesses) add(scope *evidence.Scope, sequence uint64, b *evidence.Branch) {
+func (a accesses) add(scope *ledger.Scope, sequence uint64, b *ledger.Branch) {
 	entry := a[scope]
 	entry.all.add(b)
 	if sequence == 0 {
@@ -109,35 +110,35 @@ func (a accesses) add(scope *evidence.Scope, sequence uint64, b *evidence.Branch
 }
 
 // unorderedWith reports whether another branch's access cannot be placed before or after this one.
-func (a accesses) unorderedWith(scope *evidence.Scope, sequence uint64, b *evidence.Branch) bool {
+func (a accesses) unorderedWith(scope *ledger.Scope, sequence uint64, b *ledger.Branch) bool {
 	if sequence == 0 {
 		return a[scope].all.hasOther(b)
 	}
 	return a[scope].unsequenced.hasOther(b)
 }
 
-func (a accesses) mayPrecede(read evidence.Read) bool {
+func (a accesses) mayPrecede(read ledger.Read) bool {
 	return a.unorderedWith(read.Scope, read.Sequence, read.Branch)
 }
 
 // siblingWrites indexes the node's own writes. It is nil if every access has a sequence.
 func siblingWrites(node *evidence.Node) accesses {
 	if !slices.ContainsFunc(node.Branches, func(b *evidence.Branch) bool {
-		return slices.ContainsFunc(b.Reads, func(r evidence.Read) bool { return r.Sequence == 0 }) ||
-			slices.ContainsFunc(b.Writes, func(w evidence.Write) bool { return w.Sequence == 0 })
+		return slices.ContainsFunc(b.Ledger.Reads, func(r ledger.Read) bool { return r.Sequence == 0 }) ||
+			slices.ContainsFunc(b.Ledger.Writes, func(w ledger.Write) bool { return w.Sequence == 0 })
 	}) {
 		return nil
 	}
 	writes := accesses{}
-	eachWrite(node, func(scope *evidence.Scope, write *evidence.Write) { writes.add(scope, write.Sequence, write.Branch) })
+	eachWrite(node, func(scope *ledger.Scope, write *ledger.Write) { writes.add(scope, write.Sequence, write.Branch) })
 	return writes
 }
 
-func eachWrite(node *evidence.Node, visit func(*evidence.Scope, *evidence.Write)) {
+func eachWrite(node *evidence.Node, visit func(*ledger.Scope, *ledger.Write)) {
 	for _, b := range node.Branches {
-		for i := range b.Writes {
-			for scope := range b.Writes[i].Key.WithCovering {
-				visit(scope, &b.Writes[i])
+		for i := range b.Ledger.Writes {
+			for scope := range b.Ledger.Writes[i].Key.WithCovering {
+				visit(scope, &b.Ledger.Writes[i])
 			}
 		}
 	}

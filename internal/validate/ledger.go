@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -14,9 +15,9 @@ func noLedger(b *evidence.Branch) bool { return b.Msg.Ledger == nil && !b.Node.I
 
 // checkLedgers asks whether the ledgers are whole enough to rule out entanglement.
 func checkLedgers(store *evidence.Store, voters []*evidence.Branch, found *findings) {
-	floor := store.GapFloor()
-	inDoubt := func(read evidence.Read) bool { return floor.Doubts(read.Sequence) || read.UnorderedWriter() != nil }
-	unknown := filter(voters, func(b *evidence.Branch) bool { return noLedger(b) || slices.ContainsFunc(b.Reads, inDoubt) })
+	gapStart := store.GapStart()
+	inDoubt := func(read ledger.Read) bool { return gapStart.Doubts(read.Sequence) || read.UnorderedWriter() != nil }
+	unknown := filter(voters, func(b *evidence.Branch) bool { return noLedger(b) || slices.ContainsFunc(b.Ledger.Reads, inDoubt) })
 	if len(unknown) > 0 {
 		found.add(pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN, unknown,
 			func() (string, []string) { return describeLedgers(store, unknown) })
@@ -31,16 +32,16 @@ func describeLedgers(store *evidence.Store, unknown []*evidence.Branch) (string,
 			branchNames(silent), agreeing(len(silent), "has", "have")))
 	}
 
-	floor := store.GapFloor()
+	gapStart := store.GapStart()
 	var unordered []string
 	var latest uint64
 	unsequenced := false
 	for _, b := range unknown {
-		for _, read := range b.Reads {
+		for _, read := range b.Ledger.Reads {
 			if writer := read.UnorderedWriter(); writer != nil {
 				nodes, unordered = append(nodes, writer.ID), append(unordered, read.Scope.Key)
 			}
-			if floor.Doubts(read.Sequence) {
+			if gapStart.Doubts(read.Sequence) {
 				keys = append(keys, read.Scope.Key)
 				latest, unsequenced = max(latest, read.Sequence), unsequenced || read.Sequence == 0
 			}

@@ -1,15 +1,32 @@
-package evidence
+// Package ledger indexes the reads, writes and baselines of shared state, so that no read has to be
+// compared with every write.
+package ledger
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/slab"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// ledgerIndex files every read, write and baseline under its scopes, and knows
+// Node is the index's part of a node.
+type Node struct {
+	ID          string
+	gapPosition int // in Index.gaps, plus one
+	gapSequence uint64
+}
+
+// Branch is one branch's ledger.
+type Branch struct {
+	Node   *Node
+	Reads  []Read
+	Writes []Write // by key, then sequence
+}
+
+// Index files every read, write and baseline under its scopes, and knows
 // which earlier reads a new write, baseline or gap can bear on.
-type ledgerIndex struct {
+type Index struct {
 	keys     map[string]*Scope
 	prefixes map[string]*Scope
 	// tree is built when the first prefix is read.
@@ -19,6 +36,9 @@ type ledgerIndex struct {
 	horizons   timeline[*Node]
 	unsettled  []*Scope
 	newReaders []*Branch
+
+	gaps       gapHeap
+	gapsBefore GapStart
 
 	scopes int
 	covers int
@@ -34,16 +54,21 @@ type baseline struct {
 	sequence uint64
 }
 
-func (x *ledgerIndex) recycle() {
+// Size returns the number of scopes, and of pairs of a write and a distinct prefix read that covers it.
+func (x *Index) Size() (scopes, covers int) { return x.scopes, x.covers }
+
+// Recycle empties the index and keeps its memory.
+func (x *Index) Recycle() {
 	clear(x.keys)
-	*x = ledgerIndex{
+	*x = Index{
 		keys: x.keys, unsettled: slab.Emptied(x.unsettled), newReaders: slab.Emptied(x.newReaders),
 		scopeSlab: x.scopeSlab.Recycled(), readSlab: x.readSlab.Recycled(), writeSlab: x.writeSlab.Recycled(), eventSlab: x.eventSlab.Recycled(),
 	}
 }
 
-// fileReaders indexes the last message's reads. Only later evidence has to find them, and in a call there is none.
-func (x *ledgerIndex) fileReaders() {
+// Begin opens a message. It indexes the last message's reads. Only later evidence has to find them, and in a call there is none.
+func (x *Index) Begin() {
+	x.gapsBefore = x.gaps.start()
 	for _, branch := range x.newReaders {
 		var horizon uint64
 		for _, read := range branch.Reads {
@@ -56,9 +81,8 @@ func (x *ledgerIndex) fileReaders() {
 	x.newReaders = x.newReaders[:0]
 }
 
-// add files a branch's ledger. It asks withinLimits as it goes, since one entry can fan out over many scopes.
-func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
-	ledger := branch.Msg.Ledger
+// Add files a branch's ledger. It asks withinLimits as it goes, since one entry can fan out over many scopes.
+func (x *Index) Add(branch *Branch, ledger *pb.Ledger, withinLimits func() bool) {
 	branch.Reads = x.readSlab.Room(len(ledger.Reads))
 	for _, msg := range ledger.Reads {
 		var scope *Scope
@@ -66,8 +90,8 @@ func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
 			scope = x.key(msg.Key)
 		} else if scope = x.prefixes[msg.Key]; scope == nil {
 			scope = x.newPrefix(msg.Key)
-			if fault := withinLimits(); fault != nil {
-				return fault
+			if !withinLimits() {
+				return
 			}
 		}
 		branch.Reads = append(branch.Reads, Read{scope, msg.Sequence, branch})
@@ -83,12 +107,11 @@ func (x *ledgerIndex) add(branch *Branch, withinLimits func() *Error) *Error {
 	branch.Writes = distinctWrites(writes)
 	for i := range branch.Writes {
 		if x.addWrite(&branch.Writes[i]); x.tree != nil {
-			if fault := withinLimits(); fault != nil {
-				return fault
+			if !withinLimits() {
+				return
 			}
 		}
 	}
-	return nil
 }
 
 // distinctWrites leaves one write for each key and sequence, irreversible if any was.
@@ -105,14 +128,14 @@ func distinctWrites(writes []Write) []Write {
 	return distinct
 }
 
-func (x *ledgerIndex) newScope(key string, prefix bool) *Scope {
+func (x *Index) newScope(key string, prefix bool) *Scope {
 	scope := x.scopeSlab.One()
 	scope.Key, scope.Prefix, scope.index = key, prefix, x.scopes
 	x.scopes++
 	return scope
 }
 
-func (x *ledgerIndex) key(key string) *Scope {
+func (x *Index) key(key string) *Scope {
 	scope := x.keys[key]
 	if scope == nil {
 		if x.keys == nil {
@@ -124,7 +147,7 @@ func (x *ledgerIndex) key(key string) *Scope {
 	return scope
 }
 
-func (x *ledgerIndex) newPrefix(text string) *Scope {
+func (x *Index) newPrefix(text string) *Scope {
 	if x.tree == nil {
 		x.tree, x.prefixes = &prefixTree{}, map[string]*Scope{}
 		for _, key := range x.keys {
@@ -151,14 +174,14 @@ func (x *ledgerIndex) newPrefix(text string) *Scope {
 }
 
 // plant puts a written key in the tree, and tells it of the prefixes that cover it.
-func (x *ledgerIndex) plant(key *Scope) {
+func (x *Index) plant(key *Scope) {
 	x.tree.descend(key.Key, func(prefix *Scope) {
 		past := key.writablePast()
 		past.covering = append(past.covering, prefix)
 	}).key = key
 }
 
-func (x *ledgerIndex) addWrite(write *Write) {
+func (x *Index) addWrite(write *Write) {
 	key := write.Key
 	if key.writers[0] == nil && x.tree != nil {
 		x.plant(key)
@@ -175,7 +198,7 @@ func (x *ledgerIndex) addWrite(write *Write) {
 }
 
 // file enters a write under one scope that covers it.
-func (x *ledgerIndex) file(scope *Scope, write *Write) {
+func (x *Index) file(scope *Scope, write *Write) {
 	x.unsettle(scope)
 	if scope.Prefix {
 		x.covers++
@@ -195,14 +218,15 @@ func (x *ledgerIndex) file(scope *Scope, write *Write) {
 	}
 }
 
-func (x *ledgerIndex) record(writes *timeline[*Write], write *Write) {
+func (x *Index) record(writes *timeline[*Write], write *Write) {
 	if writes.events == nil {
 		writes.events = x.eventSlab.Room(1)
 	}
 	writes.add(write.Sequence, write)
 }
 
-func (x *ledgerIndex) addBaseline(text string, sequence uint64) (fresh bool) {
+// AddBaseline reports whether the baseline is new.
+func (x *Index) AddBaseline(text string, sequence uint64) (fresh bool) {
 	key := x.key(text)
 	if x.baselines[baseline{key, sequence}] {
 		return false
@@ -217,15 +241,15 @@ func (x *ledgerIndex) addBaseline(text string, sequence uint64) (fresh bool) {
 	return true
 }
 
-func (x *ledgerIndex) unsettle(scope *Scope) {
+func (x *Index) unsettle(scope *Scope) {
 	if !scope.listed {
 		scope.listed = true
 		x.unsettled = append(x.unsettled, scope)
 	}
 }
 
-// settle puts a message's additions in order, and touches the nodes whose reads they may bear on.
-func (x *ledgerIndex) settle(gapsBefore, gapsAfter Floor, touch func(*Node)) {
+// Settle puts a message's additions in order, and touches the nodes whose reads they may bear on.
+func (x *Index) Settle(touch func(*Node)) {
 	for _, scope := range x.unsettled {
 		scope.writes.settle()
 		scope.past().readers.settle()
@@ -248,7 +272,7 @@ func (x *ledgerIndex) settle(gapsBefore, gapsAfter Floor, touch func(*Node)) {
 	x.unsettled = x.unsettled[:0]
 
 	x.horizons.settle()
-	if gapsBefore != gapsAfter {
+	if gapsBefore, gapsAfter := x.gapsBefore, x.gaps.start(); gapsBefore != gapsAfter {
 		for _, e := range x.horizons.between(min(gapsBefore.sequence, gapsAfter.sequence), max(gapsBefore.sequence, gapsAfter.sequence)) {
 			touch(e.what)
 		}
@@ -256,7 +280,7 @@ func (x *ledgerIndex) settle(gapsBefore, gapsAfter Floor, touch func(*Node)) {
 }
 
 // spread tells a key's scopes which exposures and reads its new writes and baselines bear on.
-func (x *ledgerIndex) spread(key *Scope) {
+func (x *Index) spread(key *Scope) {
 	baselines := &key.past().baselines
 	outdated := key.written.from
 	if previous := key.writes.lastBefore(outdated); previous != 0 && baselines.firstAfter(previous) >= outdated {

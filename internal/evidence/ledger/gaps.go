@@ -1,51 +1,51 @@
-package evidence
+package ledger
 
 import "container/heap"
 
 // gapHeap holds the nodes that may have made writes that no ledger lists, earliest first.
 type gapHeap []*Node
 
-// Floor is the point on the run's clock from which unlisted writes may have happened.
-type Floor struct {
+// GapStart is the point on the run's clock from which unlisted writes may have happened.
+type GapStart struct {
 	sequence uint64
 	exists   bool
 }
 
 // Doubts reports whether an unlisted write could have come before a read with this sequence.
-func (f Floor) Doubts(sequence uint64) bool {
+func (f GapStart) Doubts(sequence uint64) bool {
 	return f.exists && (sequence == 0 || f.sequence <= sequence)
 }
 
-// GapFloor returns the earliest first_sequence among the nodes with a gap in their ledgers.
-func (s *Store) GapFloor() Floor { return s.gaps.floor() }
+// GapStart returns the earliest first_sequence among the nodes with a gap in their ledgers.
+func (x *Index) GapStart() GapStart { return x.gaps.start() }
 
 // Gaps returns up to limit of the nodes whose gaps cast doubt on a read with this sequence, earliest first.
-func (s *Store) Gaps(sequence uint64, limit int) []*Node {
+func (x *Index) Gaps(sequence uint64, limit int) []*Node {
 	var found []*Node
-	for len(found) < limit && s.gaps.floor().Doubts(sequence) {
-		found = append(found, heap.Pop(&s.gaps).(*Node))
+	for len(found) < limit && x.gaps.start().Doubts(sequence) {
+		found = append(found, heap.Pop(&x.gaps).(*Node))
 	}
 	for _, node := range found {
-		heap.Push(&s.gaps, node)
+		heap.Push(&x.gaps, node)
 	}
 	return found
 }
 
-func (h gapHeap) floor() Floor {
+func (h gapHeap) start() GapStart {
 	if len(h) == 0 {
-		return Floor{sequence: endOfTime}
+		return GapStart{sequence: endOfTime}
 	}
-	return Floor{h[0].gapSequence, true}
+	return GapStart{h[0].gapSequence, true}
 }
 
-func (h *gapHeap) update(node *Node) {
-	hasGap := !node.Isolated() && (node.Pending() > 0 || node.ledgerless > 0)
-	if node.gapPosition > 0 && (!hasGap || node.gapSequence != node.Msg.FirstSequence) {
+// SetGap records whether the node may have made writes that no ledger lists, from that sequence on.
+func (x *Index) SetGap(node *Node, hasGap bool, from uint64) {
+	h := &x.gaps
+	if node.gapPosition > 0 && (!hasGap || node.gapSequence != from) {
 		heap.Remove(h, node.gapPosition-1)
 	}
 	if hasGap && node.gapPosition == 0 {
-		// The heap orders by a copy, because a message can change several nodes before any is moved.
-		node.gapSequence = node.Msg.FirstSequence
+		node.gapSequence = from
 		heap.Push(h, node)
 	}
 }

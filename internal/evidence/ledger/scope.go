@@ -1,4 +1,4 @@
-package evidence
+package ledger
 
 import "cmp"
 
@@ -21,7 +21,7 @@ type Scope struct {
 
 	written span // the writes and baselines that this message added, for a key
 	reread  span // the reads that this message may bear on
-	listed  bool // in ledgerIndex.unsettled
+	listed  bool // in Index.unsettled
 }
 
 // rareHistory holds what most keys never have, so that they stay small.
