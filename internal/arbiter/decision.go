@@ -1,7 +1,10 @@
 package arbiter
 
 import (
+	"cmp"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -32,32 +35,79 @@ type presenter struct {
 	explain bool
 	// ancestors keeps what was shown of each listed ancestor, which the response's decisions share.
 	ancestors map[*state]shown
+	// effort counts what was looked at beyond the shown nodes' own evidence.
+	effort int
 }
 
 // shown is a listed node's findings and remedy as messages.
 type shown struct {
 	findings []*pb.Finding
 	remedy   *pb.Remedy
+	abridged bool
+	bytes    int // set for an ancestor
 }
 
-// decision is "The answer" in the rules.
-func (p *presenter) decision(st *state) *pb.Decision {
+// outline is the part of a decision that is never left out.
+func (p *presenter) outline(st *state) *pb.Decision {
 	now := st.currentAnswer()
-	decision := &pb.Decision{
-		NodeId: st.Node.ID, Verdict: now.verdict, Count: st.Count(), Path: st.path.Message(st.pending), Contamination: st.contamination(),
-		Raised: st.raised.Names(),
-	}
-	switch now.verdict {
-	case pb.Verdict_VERDICT_COMMIT:
+	decision := &pb.Decision{NodeId: st.Node.ID, Verdict: now.verdict, Contamination: p.contamination(st), Raised: st.raised.Names()}
+	if now.verdict == pb.Verdict_VERDICT_COMMIT {
 		decision.Value, decision.Endorsers = now.value, st.Endorsers()
-	case pb.Verdict_VERDICT_PROVISIONAL:
-		decision.Candidate, decision.Endorsers = now.value, st.Endorsers()
+		decision.Count, decision.Path = st.Count(), st.path.Message(st.pending)
 	}
-	for _, ancestor := range st.listed[:st.ancestors] {
-		list(decision, st, ancestor.state, p.asAncestor(ancestor.state))
+	return decision
+}
+
+// brief is an abridged decision. Of a refusal's findings it has the first that is to blame, without words.
+func (p *presenter) brief(st *state) *pb.Decision {
+	decision := p.outline(st)
+	decision.Abridged = true
+	switch {
+	case st.outOfBudget():
+		exhausted := st
+		if i := slices.IndexFunc(st.listed, func(b blame) bool { return b.overBudget }); i >= 0 {
+			exhausted = p.session.states[st.listed[i].index]
+		}
+		finding, _ := exhausted.BudgetExhausted()
+		decision.Findings, finding.Message = []*pb.Finding{finding}, ""
+	case st.ancestors > 0:
+		decision.Findings = []*pb.Finding{inherited(p.session.states[st.listed[0].index].GravestFinding())}
+	case !st.Settled():
+		decision.Findings = []*pb.Finding{st.GravestFinding()}
 	}
-	own := p.show(st)
-	own.findings = append(own.findings, st.LatencyNote(p.session.judged)...)
+	return decision
+}
+
+// hasNoDetails reports whether the node's outline is its whole decision.
+func (p *presenter) hasNoDetails(st *state) bool {
+	return st.Settled() && !st.HasFindings() && st.lineageReach == 0 && !p.explain
+}
+
+// whole is "The answer" in the rules. It cuts only the lists that would take most of the room, which is in bytes.
+func (p *presenter) whole(st *state, room int) *pb.Decision {
+	decision := p.outline(st)
+	if decision.Verdict != pb.Verdict_VERDICT_COMMIT {
+		decision.Count, decision.Path = st.Count(), st.path.Message(st.pending)
+	}
+	if decision.Verdict == pb.Verdict_VERDICT_PROVISIONAL {
+		decision.Candidate, decision.Endorsers = st.Value(), st.Endorsers()
+	}
+
+	used := 0
+	for i, blamed := range st.listed[:st.ancestors] {
+		ancestor, parts := p.session.states[blamed.index], shown{abridged: true}
+		if i == 0 || used < room/2 && p.effort <= mostEffort {
+			parts = p.asAncestor(ancestor, room-used)
+		}
+		used += parts.bytes
+		list(decision, st, ancestor, parts)
+	}
+	own := p.show(st, room-used)
+	if st.lineageReach > 0 {
+		note, effort := st.LatencyNote(p.session.judged)
+		own.findings, p.effort = append(own.findings, note...), p.effort+effort
+		slices.SortStableFunc(own.findings, byCode)
+	}
 	list(decision, st, st, own)
 	if p.explain {
 		decision.Explanation = p.explanation(st)
@@ -67,30 +117,35 @@ func (p *presenter) decision(st *state) *pb.Decision {
 
 // list adds one listed node's findings and remedy to the decision about another, or about itself.
 func list(decision *pb.Decision, decided, listed *state, parts shown) {
-	decision.Findings = append(decision.Findings, parts.findings...)
+	decision.Findings, decision.Abridged = append(decision.Findings, parts.findings...), decision.Abridged || parts.abridged
 	switch {
 	case decided.outOfBudget():
 		if listed.OverBudget() {
 			finding, review := listed.BudgetExhausted()
 			decision.Findings, decision.Remedies = append(decision.Findings, finding), append(decision.Remedies, review)
+			slices.SortStableFunc(decision.Findings[len(decision.Findings)-len(parts.findings)-1:], byCode)
 		}
-	case listed.ToBlameFor(decided.Verdict):
+	case listed.ToBlameFor(decided.Verdict) && parts.remedy != nil:
 		decision.Remedies = append(decision.Remedies, parts.remedy)
 	}
 }
 
-func (p *presenter) show(st *state) shown {
-	return shown{st.Findings(&st.above), st.Remedy(&p.session.store)}
+func byCode(a, b *pb.Finding) int { return cmp.Compare(a.Code, b.Code) }
+
+func (p *presenter) show(st *state, room int) shown {
+	p.effort += st.Effort()
+	above := p.session.pathAbove(st)
+	remedy, whole := st.Remedy(&p.session.store, room/4*3)
+	return shown{findings: st.Findings(&above), remedy: remedy, abridged: !whole}
 }
 
-func (p *presenter) asAncestor(st *state) shown {
+func (p *presenter) asAncestor(st *state, room int) shown {
 	parts, known := p.ancestors[st]
 	if !known {
-		parts = p.show(st)
+		parts = p.show(st, room)
+		parts.bytes = proto.Size(parts.remedy)
 		for _, finding := range parts.findings {
-			if finding.Effect == pb.Effect_EFFECT_REEXPAND {
-				finding.Effect = pb.Effect_EFFECT_PROVISIONAL
-			}
+			parts.bytes += proto.Size(inherited(finding))
 		}
 		if p.ancestors == nil {
 			p.ancestors = map[*state]shown{}
@@ -100,9 +155,17 @@ func (p *presenter) asAncestor(st *state) shown {
 	return parts
 }
 
-func (st *state) contamination() []pb.Contamination {
+// inherited gives an ancestor's finding the effect that it has downstream.
+func inherited(finding *pb.Finding) *pb.Finding {
+	if finding.Effect == pb.Effect_EFFECT_REEXPAND {
+		finding.Effect = pb.Effect_EFFECT_PROVISIONAL
+	}
+	return finding
+}
+
+func (p *presenter) contamination(st *state) []pb.Contamination {
 	kinds := st.Contamination()
-	if slices.ContainsFunc(st.listed[:st.ancestors], blame.Weak) {
+	if slices.ContainsFunc(st.listed[:st.ancestors], func(b blame) bool { return p.session.states[b.index].Weak() }) {
 		kinds = append(kinds, pb.Contamination_CONTAMINATION_UPSTREAM)
 	}
 	slices.Sort(kinds)
@@ -113,7 +176,7 @@ func (p *presenter) explanation(decided *state) *pb.Explanation {
 	nodes, reached := []*evidence.Node{decided.Node}, map[*evidence.Node]bool{}
 	for i := 0; i < len(nodes); i++ {
 		for above := range nodes[i].Upstream {
-			if !reached[above] {
+			if p.effort++; !reached[above] {
 				reached[above] = true
 				nodes = append(nodes, above)
 			}

@@ -216,7 +216,7 @@ func TestLimitsHoldAcrossAStream(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	first := parse[pb.ArbitrateStreamRequest](t, `nodes{id:"a"} nodes{id:"b"} branches{id:"1" node_id:"a"}
+	first := parse[pb.ArbitrateStreamRequest](t, `nodes{id:"a"} nodes{id:"b" max_faults:0 isolation:ISOLATION_SEALED} branches{id:"1" node_id:"a"}
 		branches{id:"2" node_id:"a" ledger{writes{key:"kkkk" sequence:1} writes{key:"kkkk" sequence:2} writes{key:"kkkk" sequence:3} writes{key:"kkkk" sequence:4}}}`)
 	for _, c := range []struct {
 		second, field, cause string
@@ -229,8 +229,8 @@ func TestLimitsHoldAcrossAStream(t *testing.T) {
 		{`branches{id:"3" node_id:"b" ledger{` + strings.Repeat(`reads{key:"k"}`, 9) + `}}`, "branches[0]", "the limit is 12", false},
 		{`branches{id:"3" node_id:"b" value:"` + strings.Repeat("v", 1000) + `"}`, "branches[0]", "limit of 1000 bytes", true},
 		{`branches{id:"3" node_id:"b" ledger{reads{key:"k" prefix:true} reads{key:"kk" prefix:true} reads{key:"kkk" prefix:true} reads{key:"kkkk" prefix:true}}}`,
-			"branches[0]", "limit of 1000 bytes", true},
-		{`decide:"a"`, "", "the response would be larger", true},
+			"", "limit of 1000 bytes", true},
+		{`branches{id:"3" node_id:"b" value:"` + strings.Repeat("v", 200) + `" sample_id:"s"} decide:"b"`, "", "the response would be larger", true},
 	} {
 		session := small.NewSession()
 		for range 10 {

@@ -82,7 +82,7 @@ func compareAllPairs(req *pb.ArbitrateRequest) (out ledgerOutcome) {
 						continue
 					}
 					out.readers, out.keys = append(out.readers, reader.Id), append(out.keys, write.Key)
-					if out.effect = max(out.effect, pb.Effect_EFFECT_REEXPAND); !ordered || !write.Reversible {
+					if out.effect = max(out.effect, pb.Effect_EFFECT_REEXPAND); !ordered || irreversibleSince(req, write) {
 						out.effect = pb.Effect_EFFECT_ESCALATE
 					}
 				}
@@ -94,4 +94,13 @@ func compareAllPairs(req *pb.ArbitrateRequest) (out ledgerOutcome) {
 		*list = slices.Compact(*list)
 	}
 	return out
+}
+
+// irreversibleSince reports whether the write's key has an irreversible write that is not known to be earlier.
+func irreversibleSince(req *pb.ArbitrateRequest, write *pb.Write) bool {
+	return slices.ContainsFunc(req.Branches, func(b *pb.Branch) bool {
+		return slices.ContainsFunc(b.Ledger.Writes, func(w *pb.Write) bool {
+			return w.Key == write.Key && !w.Reversible && (w.Sequence == 0 || w.Sequence >= write.Sequence)
+		})
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"context"
 
+	"github.com/merge-arbiter/arbiterd/internal/bitset"
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/slab"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 )
@@ -20,6 +22,10 @@ type refresher struct {
 	// budgetMet is set once any node was over budget. From then on a verdict can depend on a trail.
 	budgetMet  bool
 	considered []*state
+	walks      int
+	// domainSets builds the paths' sets of fault domains, during one message. domainBytes is what those in use take.
+	domainSets  bitset.Builder
+	domainBytes int
 }
 
 func (r *refresher) recycledRefresher() refresher {
@@ -42,7 +48,9 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 			return err
 		}
 		verdict, offer, path := st.Verdict, st.Offer, st.path
-		s.judge(st)
+		if err := s.judge(st); err != nil {
+			return err
+		}
 		s.budgetMet = s.budgetMet || st.OverBudget()
 		if s.watched(st) {
 			s.consider(st)
@@ -57,21 +65,34 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 			}
 		}
 	}
+	s.domainSets = bitset.Builder{}
 	if s.budgetMet {
 		return s.refreshTrails(ctx, depth)
 	}
 	return nil
 }
 
-func (s *Session) judge(st *state) {
+func (s *Session) judge(st *state) error {
+	var above validate.Path
+	before := s.domainSets.Bytes
 	if s.enforcesPath() {
-		st.above = s.pathAbove(st)
+		above = s.pathAbove(st)
+		for _, dep := range st.Node.Deps {
+			above.Domains = s.domainSets.Union(above.Domains, s.of(dep).path.Domains)
+			if limit := s.arbiter.limits.EvidenceBytes / 2; s.domainBytes-st.domainBytes+s.domainSets.Bytes-before > limit {
+				return evidence.TooLarge("checking SHARED_FAULT_DOMAIN at %q would take more than the limit of %d bytes; use fewer fault domains, or fold settled nodes into summaries",
+					st.Node.ID, limit)
+			}
+		}
 	}
-	st.Judgement = validate.Judge(st.Node, &s.store, s.judged, &st.above)
+	st.Judgement = validate.Judge(st.Node, &s.store, s.judged, &above)
 	st.owesRerun = st.owesRerun || st.Poisoned()
 	if s.enforcesPath() {
-		st.path = s.pathOf(st)
+		st.path = s.pathOf(st, above)
 	}
+	made := s.domainSets.Bytes - before
+	s.domainBytes, st.domainBytes = s.domainBytes-st.domainBytes+made, made
+	return nil
 }
 
 // enforcesPath reports whether paths bear on verdicts. If not, they wait with the rest of the trail.

@@ -29,6 +29,8 @@ type Session struct {
 	firstStates []state
 	judged      validate.Judgements
 	refresher
+	// withheld are the nodes whose COMMIT the last response had no room for.
+	withheld []*state
 }
 
 // state is all that a session knows about one node.
@@ -37,10 +39,13 @@ type state struct {
 	trail
 	tickets [2]ticket
 
-	grownIn int
-	askedIn int
-	dueIn   int
-	answer  answer
+	grownIn     int
+	askedIn     int
+	metIn       int // the last walk for blame that met it
+	domainBytes int // of the sets that its last judging made
+	cause       cause
+	dueIn       int
+	answer      answer
 	// owesRerun marks a given node that has been poisoned since it was last replaced.
 	owesRerun bool
 }
@@ -85,7 +90,7 @@ func (s *Session) EvidenceBytes() int {
 
 // Footprint returns about the heap memory that the session keeps alive.
 func (s *Session) Footprint() int {
-	return s.store.Footprint()
+	return s.store.Footprint() + s.domainBytes
 }
 
 // Apply takes one message, which must not change afterwards, and returns the decisions that it is owed.
@@ -118,6 +123,10 @@ func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 		s.of(r.Node).owesRerun = false
 	}
 
+	for _, st := range s.withheld {
+		s.consider(st)
+	}
+	s.withheld = nil
 	depth := s.watchedDepth
 	for i, id := range msg.Decide {
 		node, fault := s.store.Node("", id)
@@ -215,46 +224,4 @@ func (s *Session) consider(st *state) {
 		st.dueIn = s.message
 		s.considered = append(s.considered, st)
 	}
-}
-
-// owed is the list under "Streams" in the rules.
-func (s *Session) owed(st *state) bool {
-	now := st.currentAnswer()
-	answered := st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED
-	if st.askedIn == s.message || answered && now != st.answer {
-		return true
-	}
-	ripe := st.Node.Pending() == 0 || st.Void || now.verdict == pb.Verdict_VERDICT_COMMIT || now.verdict == pb.Verdict_VERDICT_ESCALATE
-	return st.Node.Msg.Launched > 0 && ripe && (st.grownIn == s.message || !answered)
-}
-
-func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, error) {
-	due := slices.DeleteFunc(s.considered, func(st *state) bool { return !s.owed(st) })
-	s.considered = due[:0]
-	if len(due) == 0 {
-		return nil, nil
-	}
-	slices.SortFunc(due, func(a, b *state) int { return evidence.UpstreamFirst(a.Node, b.Node) })
-	deepest := due[len(due)-1].Node.Depth
-	s.watchedDepth = max(s.watchedDepth, deepest)
-	if err := s.refreshTrails(ctx, deepest); err != nil {
-		return nil, err
-	}
-	p := presenter{session: s, explain: explain}
-
-	const framing = 64 // a decision's tag, length and decision_id
-	decisions := make([]*pb.Decision, len(due))
-	size := 0
-	for i, st := range due {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		decision := p.decision(st)
-		if size += proto.Size(decision) + framing; size > s.arbiter.limits.MessageBytes {
-			return nil, evidence.TooLarge("the response would be larger than the limit of %d bytes; ask about fewer nodes at once, or without explain",
-				s.arbiter.limits.MessageBytes)
-		}
-		decisions[i], st.answer = decision, st.currentAnswer()
-	}
-	return decisions, nil
 }

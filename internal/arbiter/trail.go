@@ -12,18 +12,19 @@ const mostBlamed = 32
 
 // trail sums up what lies upstream of a node, so that a decision never has to walk the graph.
 type trail struct {
-	// above is the dependencies' paths merged, and path is the node's own.
-	above, path validate.Path
-	raised      evidence.Raised
-	pending     bool
+	path validate.Path
 	// listed are the ancestors to blame, then the node itself if it is to blame too.
 	// Lists are shared between nodes and never changed.
 	listed    []blame
-	ancestors int // how many of listed are ancestors
+	ancestors uint8 // how many of listed are ancestors
+	pending   bool
+	raised    evidence.Raised
+	// lineageReach is how many nodes on, this one included, a lineage can still be told from the branches beside it.
+	lineageReach uint8
 }
 
 type blame struct {
-	*state
+	index int32 // the node's
 	// overBudget is a copy, so that a change to it shows as a change to the list.
 	overBudget bool
 }
@@ -32,21 +33,20 @@ type blame struct {
 func (s *Session) trace(st *state) bool {
 	old := st.trail
 	if !s.enforcesPath() {
-		st.above = s.pathAbove(st)
-		st.path = s.pathOf(st)
+		st.path = s.pathOf(st, s.pathAbove(st))
 	}
-	st.pending, st.raised = st.Node.Pending() > 0, st.Node.Raised
-	for above := range st.Node.Upstream {
-		st.pending, st.raised = st.pending || s.of(above).pending, st.raised|s.of(above).raised
+	st.pending, st.raised, st.lineageReach = st.Node.Pending() > 0, st.Node.Raised, st.LineageReach()
+	for node := range st.Node.Upstream {
+		above := s.of(node)
+		st.pending, st.raised = st.pending || above.pending, st.raised|above.raised
+		st.lineageReach = max(st.lineageReach+1, above.lineageReach) - 1
 	}
-	st.listed = s.ancestorsToBlame(st)
-	st.ancestors = len(st.listed)
-	if st.ancestors < mostBlamed && st.ToBlameFor(st.Verdict) {
-		st.listed = append(slices.Clip(st.listed), blame{st, st.OverBudget()})
-	}
-	return old.pending != st.pending || old.raised != st.raised || !old.path.Equal(&st.path) || !slices.Equal(old.listed, st.listed)
+	s.assignBlame(st)
+	return old.pending != st.pending || old.raised != st.raised || old.lineageReach != st.lineageReach ||
+		!old.path.Equal(&st.path) || !slices.Equal(old.listed, st.listed)
 }
 
+// pathAbove merges the dependencies' paths, but for their fault domains.
 func (s *Session) pathAbove(st *state) validate.Path {
 	var path validate.Path
 	for _, dep := range st.Node.Deps {
@@ -55,34 +55,41 @@ func (s *Session) pathAbove(st *state) validate.Path {
 	return path
 }
 
-func (s *Session) pathOf(st *state) validate.Path {
+func (s *Session) pathOf(st *state, above validate.Path) validate.Path {
 	if st.LiftedBy != nil {
 		return s.of(st.LiftedBy).path
 	}
-	return st.PathThrough(st.above)
+	above.Domains = s.domainSets.With(above.Domains, st.SharedDomains())
+	return st.PathThrough(above)
 }
 
-// ancestorsToBlame joins the dependencies' lists, which gives the order of a depth-first walk.
+// assignBlame joins the dependencies' lists, which gives the order of a depth-first walk.
 // A settled dependency lists nobody, and one that escalates lists only those that escalate.
-func (s *Session) ancestorsToBlame(st *state) []blame {
-	if st.Settled() {
-		return nil
+func (s *Session) assignBlame(st *state) {
+	if st.listed, st.ancestors = nil, 0; st.Settled() {
+		return
 	}
-	var listed []blame
+	var space [mostBlamed]blame
+	listed, first := space[:0], []blame(nil)
+	s.walks++
 	for _, dep := range st.Node.Deps {
 		above := s.of(dep)
 		if st.Verdict == pb.Verdict_VERDICT_ESCALATE && above.Verdict != pb.Verdict_VERDICT_ESCALATE {
 			continue
 		}
-		if len(listed) == 0 {
-			listed = slices.Clip(above.listed)
-			continue
+		if len(first) == 0 {
+			first = above.listed
 		}
-		for _, b := range above.listed {
-			if len(listed) < mostBlamed && !slices.Contains(listed, b) {
-				listed = append(listed, b)
+		for i := 0; i < len(above.listed) && len(listed) < mostBlamed; i++ {
+			if blamed := s.states[above.listed[i].index]; blamed.metIn != s.walks {
+				listed, blamed.metIn = append(listed, above.listed[i]), s.walks
 			}
 		}
 	}
-	return listed
+	if st.ancestors = uint8(len(listed)); len(listed) < mostBlamed && st.ToBlameFor(st.Verdict) {
+		listed = append(listed, blame{int32(st.Node.Index), st.OverBudget()})
+	}
+	if st.listed = first; len(listed) > len(first) {
+		st.listed = append([]blame(nil), listed...)
+	}
 }

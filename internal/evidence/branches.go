@@ -43,7 +43,7 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 	s.touch(branch.Node)
 	if firstLedger {
 		branch.Node.ledgerless--
-		s.ledgers.Add(&branch.Ledger, msg.Ledger, func() bool { return s.withinLimits() == nil })
+		s.ledgers.Add(&branch.Ledger, msg.Ledger)
 	}
 	return nil
 }
@@ -63,16 +63,16 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	branch := s.branchSlab.One()
 	branch.Node, branch.Ledger.Node = node, &node.ledger
 	branch.Value = s.valueOf(node, msg.Value)
-	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
 	branch.Discarded = msg.Status == pb.BranchStatus_BRANCH_STATUS_DISCARDED
-	if node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
-		branch.Domain, _ = s.domains.Add(msg.FaultDomain)
+	if msg.FaultDomain != "" && node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
+		branch.Domain = s.domainAt(node, msg.FaultDomain)
 	}
 	s.branches[msg.Id] = branch
 
 	if node.Branches == nil {
-		node.Branches = s.seatSlab.Room(5) // enough for most votes
+		node.Branches, node.Values = s.seatSlab.Room(5), s.valueSlab.One() // five are enough for most votes
 	}
+	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
 	node.Branches = append(node.Branches, branch)
 	node.ledgerless++
 	if node.grownIn != s.message {

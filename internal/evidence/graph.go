@@ -17,15 +17,15 @@ type Node struct {
 	// Depth is the longest chain of dependencies and checkers above the node.
 	Depth int
 
-	Settings
+	*Settings
 
 	Deps       []*Node // by id
 	Dependents []*Node
 	Checked    *Node // the node that this one recomputes
 	Checkers   []*Node
 	Branches   []*Branch // by id
-	// Values numbers the distinct values that the branches hold, whatever their status.
-	Values Interner[string]
+	// Values numbers the distinct values that the branches hold, whatever their status. It is nil until there is one.
+	Values *Interner[string]
 	// Stated is the outcome of a given or summarized node, and nil for a voted one.
 	Stated *Statement
 
@@ -44,8 +44,8 @@ type Branch struct {
 	Msg       *pb.Branch
 	Node      *Node
 	Value     match.Value
-	ValueID   int // in Node.Values
-	Domain    int // numbers the fault domain, where SHARED_FAULT_DOMAIN is enforced
+	ValueID   int     // in Node.Values
+	Domain    *Domain // set only where SHARED_FAULT_DOMAIN is enforced
 	Discarded bool
 	Inputs    []Input // by dependency id
 	Ledger    ledger.Branch
@@ -111,6 +111,15 @@ func (n *Node) dependency(id string) *Node {
 		return nil
 	}
 	return n.Deps[i]
+}
+
+// Ledgers yields the ledgers of the node's branches.
+func (n *Node) Ledgers(yield func(*ledger.Branch) bool) {
+	for _, b := range n.Branches {
+		if !yield(&b.Ledger) {
+			return
+		}
+	}
 }
 
 // Downstream yields the nodes that are judged directly after this one.

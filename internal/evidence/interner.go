@@ -15,8 +15,13 @@ func (in *Interner[K]) Expect(n int) {
 	}
 }
 
-// Len returns the number of distinct keys.
-func (in *Interner[K]) Len() int { return in.size }
+// Len returns the number of distinct keys, of which a nil interner has none.
+func (in *Interner[K]) Len() int {
+	if in == nil {
+		return 0
+	}
+	return in.size
+}
 
 // Find returns the key's number, if it has one.
 func (in *Interner[K]) Find(key K) (int, bool) {

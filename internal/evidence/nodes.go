@@ -55,7 +55,7 @@ func (s *Store) declareNode(_ int, msg *pb.Node) *Error {
 	s.held.remove(node.size)
 	s.held.add(size)
 	node.Msg, node.size, node.sentIn = msg, size, s.message
-	node.Settings = settingsOf(msg, s.policy, s.floor)
+	node.Settings = s.settingsFor(msg)
 	s.touch(node)
 	return nil
 }

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"cmp"
-	"slices"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -15,7 +14,7 @@ type Settings struct {
 	HistoryRule pb.HistoryRule
 	Match       pb.ValueMatch
 	Raised      Raised
-	enforce     []pb.FindingCode
+	enforced    uint64 // a bit for each code
 }
 
 // Quorum is all that a leader has to reach. A floor can add to a majority, which no message can say.
@@ -51,7 +50,16 @@ func (r Raised) Names() []string {
 func (s *Settings) Required() int { return 2*s.MaxFaults + 1 }
 
 // Enforces reports whether an optional check is enforced.
-func (s *Settings) Enforces(check pb.FindingCode) bool { return slices.Contains(s.enforce, check) }
+func (s *Settings) Enforces(check pb.FindingCode) bool { return s.enforced&(1<<check) != 0 }
+
+// settingsFor shares one node's settings with the next, which mostly has the same.
+func (s *Store) settingsFor(node *pb.Node) *Settings {
+	settings := settingsOf(node, s.policy, s.floor)
+	if last := s.lastSettings; last == nil || *last != settings {
+		s.lastSettings = new(settings)
+	}
+	return s.lastSettings
+}
 
 // settingsOf takes a policy that has its defaults filled in. The floor may be nil.
 func settingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
@@ -61,7 +69,9 @@ func settingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
 		Quorum:      quorumOf(cmp.Or(node.Quorum, policy.Quorum)),
 		HistoryRule: cmp.Or(node.HistoryRule, policy.HistoryRule),
 		Match:       cmp.Or(node.ValueMatch, policy.ValueMatch),
-		enforce:     policy.Enforce,
+	}
+	for _, check := range policy.Enforce {
+		s.enforced |= 1 << check
 	}
 	if floor != nil && node.GetGiven() == nil {
 		s.raiseTo(floor)
@@ -82,7 +92,7 @@ func (s *Settings) raiseTo(floor *pb.Policy) {
 	}
 	for _, check := range floor.Enforce {
 		if !s.Enforces(check) {
-			s.enforce, s.Raised = append(slices.Clip(s.enforce), check), s.Raised|raisedEnforce
+			s.enforced, s.Raised = s.enforced|1<<check, s.Raised|raisedEnforce
 		}
 	}
 

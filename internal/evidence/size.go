@@ -19,10 +19,11 @@ const (
 	encodedElement = 6
 
 	heapStore   = 4096
-	heapNode    = 1400 // decoded, indexed and judged
-	heapBranch  = 640
+	heapNode    = 1550 // decoded, indexed and judged
+	heapBranch  = 700
 	heapElement = 140
-	heapScope   = 400
+	heapDomain  = 100
+	heapScope   = 500
 	// heapCover is the index entry of a write under one prefix that was read. Nested
 	// prefixes multiply these without enlarging the message, so they count as evidence.
 	heapCover = 64
@@ -40,7 +41,7 @@ func (s *Store) Footprint() int {
 	scopes, covers := s.ledgers.Size()
 	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes + s.supersededBytes +
 		heapNode*max(len(s.nodes), s.reservedNodes) + heapBranch*max(len(s.branches), s.reservedBranches) +
-		heapElement*s.held.elements + heapScope*scopes + heapCover*covers
+		heapElement*s.held.elements + heapScope*scopes + heapDomain*len(s.domains.byName) + heapCover*covers
 }
 
 // withinLimits refuses the part of a message that takes it, or the stream, past a limit.

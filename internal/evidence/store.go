@@ -15,12 +15,13 @@ import (
 type Store struct {
 	limits        *Limits
 	policy, floor *pb.Policy
+	lastSettings  *Settings
 
 	nodes       map[string]*Node
 	branches    map[string]*Branch
 	checkpoints checkpointTree
 	ledgers     ledger.Index
-	domains     Interner[string]
+	domains     domains
 
 	message        int // counts from one
 	change         Change
@@ -39,6 +40,7 @@ type Store struct {
 	branchSlab slab.Slab[Branch]
 	inputSlab  slab.Slab[Input]
 	edgeSlab   slab.Slab[*Node]
+	valueSlab  slab.Slab[Interner[string]]
 	seatSlab   slab.Slab[*Branch]
 }
 
@@ -76,7 +78,7 @@ func (s *Store) Recycle() {
 		nodes: s.nodes, branches: s.branches, ledgers: s.ledgers,
 		change:   Change{New: slab.Emptied(s.change.New), Stale: slab.Emptied(s.change.Stale), Grown: slab.Emptied(s.change.Grown)},
 		nodeSlab: s.nodeSlab.Recycled(), branchSlab: s.branchSlab.Recycled(), inputSlab: s.inputSlab.Recycled(),
-		edgeSlab: s.edgeSlab.Recycled(), seatSlab: s.seatSlab.Recycled(),
+		edgeSlab: s.edgeSlab.Recycled(), seatSlab: s.seatSlab.Recycled(), valueSlab: s.valueSlab.Recycled(),
 	}
 }
 
@@ -136,8 +138,13 @@ func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Chang
 	for _, node := range s.change.Stale {
 		s.ledgers.SetGap(&node.ledger, !node.Isolated() && (node.Pending() > 0 || node.ledgerless > 0), node.Msg.FirstSequence)
 	}
-	s.ledgers.Settle(func(reader *ledger.Node) { s.touch(s.nodes[reader.ID]) })
-	return &s.change, nil
+	proceed := func() error {
+		if fault := s.withinLimits(); fault != nil {
+			return fault
+		}
+		return ctx.Err()
+	}
+	return &s.change, s.ledgers.Settle(proceed, func(reader *ledger.Node) { s.touch(s.nodes[reader.ID]) })
 }
 
 func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {

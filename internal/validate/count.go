@@ -21,26 +21,31 @@ type count struct {
 }
 
 // countVotes is step 4.
-func countVotes(node *evidence.Node, called roll, replicas int, found *findings) count {
+func countVotes(node *evidence.Node, voters []*evidence.Branch, replicas int, found *findings) count {
 	var c count
 	if summary := node.Msg.GetSummary(); summary != nil {
 		c = count{support: int(summary.Support), runnerUp: int(summary.GetRunnerUp()), spelling: summary.Value}
 	} else {
-		c = tally(node, called.voters)
+		c = tally(node, voters)
 	}
 	c.quorum = quorum(node, replicas)
 	c.won = c.support >= c.quorum && c.support >= c.rival(node, replicas)+node.Pending()+leadOf(node)
 
-	if duplicates, voters := c.duplicates, len(called.voters); len(duplicates) > 0 {
-		found.add(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, duplicates, func() (string, []string) { return describeDuplicates(duplicates, voters), nil })
+	if len(c.duplicates) > 0 {
+		found.add(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, c.duplicates, (*Judgement).describeDuplicates)
 	}
-	switch {
-	case !c.won:
-		c.endorsers, c.spelling = nil, ""
-		reportUndecided(node, called, replicas, c, found)
-	case node.Stated == nil:
-		c.spelling = commonestSpelling(c.endorsers)
+	if c.won {
+		if node.Stated == nil {
+			c.spelling = commonestSpelling(c.endorsers)
+		}
+		return c
 	}
+	code := pb.FindingCode_FINDING_CODE_NO_QUORUM
+	if c.support > 0 && c.support == c.runnerUp {
+		code = pb.FindingCode_FINDING_CODE_TIE
+	}
+	found.add(code, nil, (*Judgement).describeUndecided)
+	c.endorsers, c.spelling = nil, ""
 	return c
 }
 

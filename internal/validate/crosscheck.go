@@ -49,7 +49,7 @@ func checkCheckers(node *evidence.Node, winner string, verdict pb.Verdict, judge
 	name := node.ID
 	switch {
 	case len(dissenting) > 0:
-		found.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_FAILED, nil, func() (string, []string) {
+		found.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_FAILED, nil, func(*Judgement) (string, []string) {
 			return fmt.Sprintf("The cross-check by %s settled on another value than %s did. Run the node again, and look for a mistake that its voters share.",
 				sortedNames(dissenting), nameOf(name)), subjectsOf(dissenting)
 		})
@@ -58,12 +58,12 @@ func checkCheckers(node *evidence.Node, winner string, verdict pb.Verdict, judge
 			verdict, liftedBy = pb.Verdict_VERDICT_COMMIT, first
 			*found = slices.DeleteFunc(*found, func(f finding) bool { return f.effect == provisional })
 		}
-		found.add(pb.FindingCode_FINDING_CODE_CROSS_CHECKED, nil, func() (string, []string) {
+		found.add(pb.FindingCode_FINDING_CODE_CROSS_CHECKED, nil, func(*Judgement) (string, []string) {
 			return fmt.Sprintf("The cross-check by %s reached the same value as %s by another route.",
 				sortedNames(confirming), nameOf(name)), subjectsOf(confirming)
 		})
 	default:
-		found.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_UNSETTLED, nil, func() (string, []string) {
+		found.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_UNSETTLED, nil, func(*Judgement) (string, []string) {
 			return describeUncounted(name, unsettled, replayed), subjectsOf(slices.Concat(unsettled, replayed))
 		})
 	}

@@ -47,8 +47,9 @@ func splitDuplicates(voters []*evidence.Branch) (ballots, duplicates []*evidence
 	return ballots, duplicates
 }
 
-func describeDuplicates(duplicates []*evidence.Branch, voters int) string {
+func (j *Judgement) describeDuplicates() (string, []string) {
+	duplicates, voters := j.count.duplicates, len(j.roll.voters)
 	return fmt.Sprintf("%s %s another voter's sample_id and value, so %d voters cast only %s. "+
 		"A response cache or a replay is the usual cause: bypass it, so that each branch is sampled afresh.",
-		branchNames(duplicates), agreeing(len(duplicates), "repeats", "repeat"), voters, counted(voters-len(duplicates), "vote"))
+		branchNames(duplicates), agreeing(len(duplicates), "repeats", "repeat"), voters, counted(voters-len(duplicates), "vote")), nil
 }

@@ -18,7 +18,7 @@ type finding struct {
 
 // A description words a finding. Most findings are never shown, so the words wait until they are asked for.
 // They never quote a value that was voted on.
-type description func() (message string, subjects []string)
+type description func(*Judgement) (message string, subjects []string)
 
 func (f finding) rule() *rule { return &table[f.code] }
 

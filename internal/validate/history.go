@@ -26,11 +26,11 @@ func checkHistories(node *evidence.Node, voters []*evidence.Branch, found *findi
 	if !differ {
 		return
 	}
-	var describe func() (string, []string)
+	var describe func(*Judgement) (string, []string)
 	if node.HistoryRule == pb.HistoryRule_HISTORY_RULE_SAME_HISTORY {
-		describe = func() (string, []string) { return describeDifference(voters, position) }
+		describe = func(*Judgement) (string, []string) { return describeDifference(voters, position) }
 	} else if conflicts := conflictsOf(voters); len(conflicts) > 0 {
-		describe = func() (string, []string) { return describeConflicts(voters, conflicts) }
+		describe = func(*Judgement) (string, []string) { return describeConflicts(voters, conflicts) }
 	} else {
 		return
 	}
@@ -175,7 +175,7 @@ func checkRequired(node *evidence.Node, voters []*evidence.Branch, found *findin
 	if len(lacking) == 0 {
 		return
 	}
-	found.add(pb.FindingCode_FINDING_CODE_OBSERVATION_MISSING, lacking, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_OBSERVATION_MISSING, lacking, func(*Judgement) (string, []string) {
 		missed := distinct(slices.DeleteFunc(slices.Clone(required), func(key string) bool { return usages[key].users == len(known) }))
 		return fmt.Sprintf("%s voted without every observation that %s requires; missed: %s. Replace %s with branches that make and use those calls.",
 			branchNames(lacking), nameOf(node.ID), namesOf(missed), agreeing(len(lacking), "it", "them")), subjectsOf(missed)

@@ -130,7 +130,7 @@ func (s supply) culprits(consumers []*evidence.Branch, named func(*Offer, eviden
 }
 
 func reportInvalid(invalid []*evidence.Branch, found *findings) {
-	found.add(pb.FindingCode_FINDING_CODE_INVALID_VALUE, invalid, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_INVALID_VALUE, invalid, func(*Judgement) (string, []string) {
 		first := invalid[0]
 		message := fmt.Sprintf("The value of %s %v", nameOf(first.ID()), first.Value.Flaw)
 		if others := invalid[1:]; len(others) > 0 {
@@ -145,7 +145,7 @@ func reportInvalid(invalid []*evidence.Branch, found *findings) {
 }
 
 func (s supply) reportRejected(poisoned []*evidence.Branch, found *findings) {
-	found.addGraveIf(s.node.Stated != nil, pb.FindingCode_FINDING_CODE_REJECTED_INPUT, poisoned, func() (string, []string) {
+	found.addGraveIf(s.node.Stated != nil, pb.FindingCode_FINDING_CODE_REJECTED_INPUT, poisoned, func(*Judgement) (string, []string) {
 		deps := s.culprits(poisoned, func(o *Offer, in evidence.Input) bool { return o.rejects(in.Dep, in.Key) }, func(o *Offer) bool { return o.rejectsSilence })
 		if poisoned == nil {
 			return fmt.Sprintf("%s was computed from a value that was rejected at %s. Compute it again from the value that stands there.",
@@ -157,7 +157,7 @@ func (s supply) reportRejected(poisoned []*evidence.Branch, found *findings) {
 }
 
 func (s supply) reportUnknown(voters []*evidence.Branch, found *findings) {
-	found.add(pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN, voters, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN, voters, func(*Judgement) (string, []string) {
 		deps := s.culprits(voters, func(o *Offer, _ evidence.Input) bool { return o.opaque }, func(o *Offer) bool { return o.ambiguous })
 		consumers := nameOf(s.node.ID)
 		if voters != nil {

@@ -54,7 +54,7 @@ func Judge(node *evidence.Node, store *evidence.Store, judged Judgements, above 
 
 	// 4. The count.
 	if j.counted() {
-		j.count = countVotes(node, j.roll, j.replicas, &found)
+		j.count = countVotes(node, voters, j.replicas, &found)
 		checkTargets(voters, j.count.endorsers, &found)
 	}
 

@@ -20,59 +20,86 @@ const (
 	falseAlarms = 0.01
 	// leastSpeedup is what counts as materially faster.
 	leastSpeedup = 1.3
-	// These two bound the cost of one decision. The nearest ancestors are taken first.
+	// These three bound the cost of one decision. The nearest ancestors are taken first.
 	mostAncestors = 1024
 	mostLineages  = 64
+	mostTraced    = 1 << 20 // branches, inputs and edges, over all lineages
 )
 
-// LatencyNote returns LATENCY_ANOMALY, if the node is owed it.
-func (j *Judgement) LatencyNote(judged Judgements) []*pb.Finding {
-	var found findings
-	checkLatency(j.count.endorsers, judged, &found)
-	return j.messages(found)
+// LineageReach is 0 unless the node's timed branches consumed different things. Only such a node can tell a lineage
+// that began above it from the branches beside it, so LatencyNote is worth asking only for so many nodes from it on.
+func (j *Judgement) LineageReach() uint8 {
+	var first *evidence.Branch
+	for _, b := range j.Node.Branches {
+		if b.Msg.Latency == nil || !answered(b) {
+			continue
+		}
+		if first == nil {
+			first = b
+		} else if !slices.Equal(b.Inputs, first.Inputs) {
+			return lineageSteps + 1
+		}
+	}
+	return 0
 }
 
-// checkLatency looks for a lineage that reaches an endorser and is faster than the branches beside it.
-func checkLatency(endorsers []*evidence.Branch, judged Judgements, found *findings) {
-	if len(endorsers) == 0 || len(endorsers[0].Node.Deps) == 0 {
-		return
+// LatencyNote returns LATENCY_ANOMALY, if the node is owed it, and how many branches, inputs and edges the search looked at.
+func (j *Judgement) LatencyNote(judged Judgements) (_ []*pb.Finding, effort int) {
+	if len(j.count.endorsers) == 0 {
+		return nil, 0
 	}
 	var space [8]*evidence.Node
 	trace := lineage{judged: judged}
-	window := trace.upstream(space[:0], endorsers[0].Node)
+	window := trace.upstream(space[:0], j.Node)
+	size := 0
+	for _, node := range window {
+		size += 1 + len(node.Deps) + len(node.Branches)
+		for _, b := range node.Branches {
+			size += len(b.Inputs)
+		}
+	}
+	var found findings
+	followed := checkLatency(j.count.endorsers, &trace, window, min(mostLineages, 1+mostTraced/size), &found)
+	return j.messages(found), size * (1 + followed)
+}
 
+// checkLatency looks for a lineage that reaches an endorser and is faster than the branches beside it.
+// It follows at most so many lineages through the window, and returns how many it did.
+func checkLatency(endorsers []*evidence.Branch, trace *lineage, window []*evidence.Node, most int, found *findings) (followed int) {
 	var startSpace [8]start
 	starts, candidates := startSpace[:0], 0
 	for _, node := range window[1:] {
-		if voters := judged(node).roll.voters; disagree(voters) {
+		if voters := trace.judged(node).roll.voters; disagree(voters) {
 			var values int
 			starts, values = fastStarts(starts, node)
 			candidates += values
 		}
 	}
 	if len(starts) == 0 {
-		return
+		return 0
 	}
 	slices.SortFunc(window, evidence.UpstreamFirst)
 
+	starts = starts[:min(len(starts), most)]
 	var best start
 	bestScore := math.Sqrt2 * math.Erfinv(1-2*falseAlarms/float64(candidates))
-	for _, from := range starts[:min(len(starts), mostLineages)] {
+	for _, from := range starts {
 		trace.follow(from, window)
 		if score := trace.score(); score > bestScore && trace.includesAny(endorsers) {
 			best, bestScore = from, score
 		}
 	}
 	if best.node == nil {
-		return
+		return len(starts)
 	}
 	trace.follow(best, window)
 	members := slices.SortedFunc(slices.Values(trace.members), evidence.BranchesByID)
 	speedup, depths := math.Exp(trace.pool.gain/trace.pool.weight), trace.depths
-	found.add(pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, members, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, members, func(*Judgement) (string, []string) {
 		return fmt.Sprintf("%s follow from one answer at %s, and ran %.1f times as fast as the branches beside them over %d depths. Check whether that answer skipped work.",
 			branchNames(members), nameOf(best.node.ID), speedup, depths), []string{best.node.ID}
 	})
+	return len(starts)
 }
 
 func disagree(voters []*evidence.Branch) bool {

@@ -20,7 +20,7 @@ func checkLedgers(store *evidence.Store, voters []*evidence.Branch, found *findi
 	unknown := filter(voters, func(b *evidence.Branch) bool { return noLedger(b) || slices.ContainsFunc(b.Ledger.Reads, inDoubt) })
 	if len(unknown) > 0 {
 		found.add(pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN, unknown,
-			func() (string, []string) { return describeLedgers(store, unknown) })
+			func(*Judgement) (string, []string) { return describeLedgers(store, unknown) })
 	}
 }
 

@@ -41,7 +41,7 @@ func checkMargin(own link, support int, above *Path, enforced bool, found *findi
 	if (fraction{support, own.replicas}).compare(tightest.margin()) <= 0 {
 		return
 	}
-	found.addGraveIf(enforced, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN, nil, func() (string, []string) {
+	found.addGraveIf(enforced, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN, nil, func(*Judgement) (string, []string) {
 		advice := "The policy enforces this bound, so cross-check the value by another route."
 		if !enforced {
 			advice = fmt.Sprintf("The agreement may be inherited from a bad value upstream, so trust it no more than %s.", nameOf(weakest.Node.ID))
@@ -57,7 +57,7 @@ func checkThinAncestor(own link, above *Path, found *findings) {
 	if above.empty() || thinnest.replicas >= own.replicas {
 		return
 	}
-	found.add(pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, nil, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, nil, func(*Judgement) (string, []string) {
 		return fmt.Sprintf("%s has %d replicas, but its ancestor %s has only %d, which the policy forbids. Cross-check the value, or give every ancestor %d.",
 			nameOf(own.Node.ID), own.replicas, nameOf(thinnest.Node.ID), thinnest.replicas, own.replicas), []string{thinnest.Node.ID}
 	})
@@ -67,14 +67,14 @@ func checkThinAncestor(own link, above *Path, found *findings) {
 func checkSharedDomains(endorsers []*evidence.Branch, above *Path, found *findings) {
 	var shared []string
 	for _, b := range endorsers {
-		if b.Msg.FaultDomain != "" && above.domains.has(b.Domain) {
+		if b.Domain != nil && b.Domain.Shared && above.Domains.Has(b.Domain.Number) {
 			shared = append(shared, b.Msg.FaultDomain)
 		}
 	}
 	if len(shared) == 0 {
 		return
 	}
-	found.add(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN, nil, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN, nil, func(*Judgement) (string, []string) {
 		shared = distinct(shared)
 		return fmt.Sprintf("%s and an ancestor both have an endorser in %s, so one fault could sway both votes, which the policy forbids. Cross-check the value in another fault domain.",
 			nameOf(endorsers[0].Node.ID), namesOf(shared)), subjectsOf(shared)

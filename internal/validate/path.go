@@ -3,6 +3,7 @@ package validate
 import (
 	"cmp"
 
+	"github.com/merge-arbiter/arbiterd/internal/bitset"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -12,8 +13,8 @@ type Path struct {
 	weakest  link // the fewest spare replicas
 	tightest link // the least margin
 	thinnest link // the fewest replicas
-	// domains are the endorsers' fault domains. They are kept only where SHARED_FAULT_DOMAIN is enforced.
-	domains *DomainSet
+	// Domains are the shared fault domains of the endorsers. Merge leaves them alone.
+	Domains *bitset.Set
 }
 
 // link is one node on a path.
@@ -43,16 +44,19 @@ func (f fraction) float() float64 { return float64(f.part) / float64(f.whole) }
 func (j *Judgement) PathThrough(above Path) Path {
 	if !j.Node.Given() {
 		own := pathOf(j.link())
-		if j.Node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
-			for _, b := range j.count.endorsers {
-				if b.Msg.FaultDomain != "" {
-					own.domains = own.domains.With(b.Domain)
-				}
-			}
-		}
 		above.Merge(&own)
 	}
 	return above
+}
+
+// SharedDomains returns the numbers of the endorsers' fault domains that also occur at another node.
+func (j *Judgement) SharedDomains() (numbers []int) {
+	for _, b := range j.count.endorsers {
+		if b.Domain != nil && b.Domain.Shared {
+			numbers = append(numbers, b.Domain.Number)
+		}
+	}
+	return numbers
 }
 
 func pathOf(only link) Path { return Path{weakest: only, tightest: only, thinnest: only} }
@@ -77,13 +81,12 @@ func (p *Path) Merge(other *Path) {
 		return
 	}
 	if p.empty() {
-		*p = *other
+		p.weakest, p.tightest, p.thinnest = other.weakest, other.tightest, other.thinnest
 		return
 	}
 	keepLeast(&p.weakest, other.weakest, cmp.Or(other.weakest.spare()-p.weakest.spare(), other.weakest.replicas-p.weakest.replicas))
 	keepLeast(&p.tightest, other.tightest, other.tightest.margin().compare(p.tightest.margin()))
 	keepLeast(&p.thinnest, other.thinnest, other.thinnest.replicas-p.thinnest.replicas)
-	p.domains = p.domains.union(other.domains)
 }
 
 func keepLeast(kept *link, other link, order int) {
@@ -94,5 +97,5 @@ func keepLeast(kept *link, other link, order int) {
 
 // Equal reports whether two paths sum up alike.
 func (p *Path) Equal(other *Path) bool {
-	return p.weakest == other.weakest && p.tightest == other.tightest && p.thinnest == other.thinnest && p.domains.equal(other.domains)
+	return p.weakest == other.weakest && p.tightest == other.tightest && p.thinnest == other.thinnest && p.Domains.Equal(other.Domains)
 }

@@ -16,7 +16,7 @@ func checkParents(voters []*evidence.Branch, found *findings) {
 			first = hash
 		} else if hash != "" && hash != first {
 			found.add(pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED, voters,
-				func() (string, []string) { return describeParents(voters), nil })
+				func(*Judgement) (string, []string) { return describeParents(voters), nil })
 			return
 		}
 	}
@@ -39,7 +39,7 @@ func checkProvenance(node *evidence.Node, voters []*evidence.Branch, found *find
 	if len(lacking) == 0 {
 		return
 	}
-	found.add(pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN, lacking, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN, lacking, func(*Judgement) (string, []string) {
 		var gaps []string
 		gap := func(field string, lacks func(*evidence.Branch) bool) bool {
 			missing := filter(lacking, lacks)

@@ -138,27 +138,35 @@ func (j *Judgement) OverBudget() bool {
 // BudgetExhausted returns the finding and the remedy of a node that is over budget.
 func (j *Judgement) BudgetExhausted() (*pb.Finding, *pb.Remedy) {
 	var found findings
-	found.add(pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED, nil, func() (string, []string) {
+	found.add(pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED, nil, func(*Judgement) (string, []string) {
 		return fmt.Sprintf("Repairing %s takes %s on top of the %d so far, and max_branches is %d. Review the step, or raise the budget if it is worth the cost.",
 			nameOf(j.Node.ID), counted(j.price(), "more branch"), j.spent(), j.Node.MaxBranches), nil
 	})
 	return j.messages(found)[0], &pb.Remedy{Action: pb.Action_ACTION_REVIEW, NodeId: j.Node.ID}
 }
 
-// Remedy returns the node's smallest repair, or nil if it needs none.
-func (j *Judgement) Remedy(store *evidence.Store) *pb.Remedy {
+// Remedy returns the node's smallest repair, or nil if it needs none. It lists as many keys to restore
+// as fit in keyBytes, and reports whether that is all of them.
+func (j *Judgement) Remedy(store *evidence.Store, keyBytes int) (_ *pb.Remedy, whole bool) {
 	r := j.repair
 	if r.action == pb.Action_ACTION_UNSPECIFIED {
-		return nil
+		return nil, true
 	}
 	remedy := &pb.Remedy{Action: r.action, NodeId: j.Node.ID, Branches: uint32(r.branches), Discard: evidence.BranchIDs(r.discard)}
-	if r.launches() {
-		remedy.FromState = commonState(store, j.roll.voters)
-		if j.tangle != nil {
-			remedy.RestoreKeys = j.tangle.keys()
+	if !r.launches() {
+		return remedy, true
+	}
+	remedy.FromState = commonState(store, j.roll.voters)
+	if j.tangle != nil {
+		const tagAndLength = 3
+		for _, key := range j.tangle.keys() {
+			if keyBytes -= len(key) + tagAndLength; keyBytes < 0 {
+				return remedy, false
+			}
+			remedy.RestoreKeys = append(remedy.RestoreKeys, key)
 		}
 	}
-	return remedy
+	return remedy, true
 }
 
 func commonState(store *evidence.Store, voters []*evidence.Branch) string {

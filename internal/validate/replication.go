@@ -30,13 +30,13 @@ func checkReplication(node *evidence.Node, found *findings) int {
 	}
 	replicas := seatsOf(node.Branches) + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
 	if replicas < node.Required() {
-		found.add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, nil,
-			func() (string, []string) { return describeReplication(node, replicas) })
+		found.add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, nil, (*Judgement).describeReplication)
 	}
 	return replicas
 }
 
-func describeReplication(node *evidence.Node, replicas int) (string, []string) {
+func (j *Judgement) describeReplication() (string, []string) {
+	node, replicas := j.Node, j.replicas
 	message := fmt.Sprintf("%s has %s; tolerating %s takes %d.", nameOf(node.ID), counted(replicas, "replica"),
 		counted(node.MaxFaults, "fault"), node.Required())
 	var seen evidence.Interner[string]

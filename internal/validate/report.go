@@ -44,10 +44,30 @@ func (j *Judgement) Findings(above *Path) []*pb.Finding {
 	return j.messages(found)
 }
 
+// GravestFinding returns the first finding that forces the verdict, without its words or branches. It is nil if there is none.
+func (j *Judgement) GravestFinding() *pb.Finding {
+	i := slices.IndexFunc(j.findings, func(f finding) bool { return f.effect == j.findings.worst() })
+	if i < 0 {
+		return nil
+	}
+	return &pb.Finding{Code: j.findings[i].code, NodeId: j.Node.ID, Effect: j.findings[i].effect}
+}
+
+// HasFindings reports whether the six steps made any finding, if only a note.
+func (j *Judgement) HasFindings() bool { return len(j.findings) > 0 }
+
+// Effort returns how much showing the node has to look at beyond the node's own evidence.
+func (j *Judgement) Effort() int {
+	if j.tangle == nil {
+		return 0
+	}
+	return j.tangle.ordered.Effort()
+}
+
 func (j *Judgement) messages(found findings) []*pb.Finding {
 	var messages []*pb.Finding
 	for _, f := range found {
-		message, subjects := f.describe()
+		message, subjects := f.describe(j)
 		messages = append(messages, &pb.Finding{Code: f.code, NodeId: j.Node.ID, Effect: f.effect, Message: message,
 			BranchIds: evidence.BranchIDs(f.branches), Subjects: slices.Clone(subjects)})
 	}

@@ -20,7 +20,7 @@ func checkTargets(voters, endorsers []*evidence.Branch, found *findings) {
 		return
 	}
 	winning := filter(endorsers, hasUnvouched)
-	found.addGraveIf(len(winning) > 0, pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET, named, func() (string, []string) {
+	found.addGraveIf(len(winning) > 0, pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET, named, func(*Judgement) (string, []string) {
 		var names []string
 		for _, target := range unvouchedTargets(named) {
 			names = append(names, target.Name)

@@ -8,24 +8,10 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// undecided is what it takes to word TIE and NO_QUORUM.
-type undecided struct {
-	node                                                   *evidence.Node
-	voters                                                 []*evidence.Branch
-	replicas, support, runnerUp, quorum, lead, withoutVote int
-}
-
-func reportUndecided(node *evidence.Node, called roll, replicas int, c count, found *findings) {
-	code := pb.FindingCode_FINDING_CODE_NO_QUORUM
-	if c.support > 0 && c.support == c.runnerUp {
-		code = pb.FindingCode_FINDING_CODE_TIE
-	}
-	found.add(code, nil, undecided{node, called.voters, replicas, c.support, c.runnerUp, c.quorum, leadOf(node), len(called.spoiled) + len(c.duplicates)}.describe)
-}
-
-func (c undecided) describe() (string, []string) {
-	name, pending := nameOf(c.node.ID), c.node.Pending()
-	seats := counted(c.replicas, "seat")
+// describeUndecided words TIE and NO_QUORUM.
+func (j *Judgement) describeUndecided() (string, []string) {
+	c, name, pending := &j.count, nameOf(j.Node.ID), j.Node.Pending()
+	seats := counted(j.replicas, "seat")
 	var message string
 	switch {
 	case c.support == 0:
@@ -34,20 +20,20 @@ func (c undecided) describe() (string, []string) {
 		message = fmt.Sprintf("The leading values at %s are tied, each with %d of %s; the quorum is %d.", name, c.support, seats, c.quorum)
 	case c.support < c.quorum:
 		message = fmt.Sprintf("The leading value at %s has %d of %s; the quorum is %d.", name, c.support, seats, c.quorum)
-	case c.lead > 1:
-		message = fmt.Sprintf("The leading value at %s has %d of %s and the runner-up %d; it has to be %d ahead.", name, c.support, seats, c.runnerUp, c.lead)
+	case leadOf(j.Node) > 1:
+		message = fmt.Sprintf("The leading value at %s has %d of %s and the runner-up %d; it has to be %d ahead.", name, c.support, seats, c.runnerUp, leadOf(j.Node))
 	default:
 		message = fmt.Sprintf("The leading value at %s has %d of %s, and the runner-up, with %d, could still catch up.", name, c.support, seats, c.runnerUp)
 	}
 	if pending > 0 {
 		return fmt.Sprintf("%s Wait for the %s.", message, counted(pending, "pending branch")), nil
 	}
-	return message + " " + c.why(), nil
+	return message + " " + j.whyUndecided(), nil
 }
 
-func (c undecided) why() string {
-	voters := c.voters
-	largest, values := camps(voters, c.node.Match)
+func (j *Judgement) whyUndecided() string {
+	voters := j.roll.voters
+	largest, values := camps(voters, j.Node.Match)
 	for _, looser := range [...]struct {
 		match  pb.ValueMatch
 		advice string
@@ -56,14 +42,14 @@ func (c undecided) why() string {
 		{pb.ValueMatch_VALUE_MATCH_TEXT, "Under TEXT matching %d voters would agree: set value_match to TEXT if letter case and spacing do not matter."},
 		{pb.ValueMatch_VALUE_MATCH_ANSWER, "Under ANSWER matching %d voters would agree: set value_match to ANSWER if these are short answers, however they are dressed."},
 	} {
-		if looser.match != c.node.Match && values > 1 {
+		if looser.match != j.Node.Match && values > 1 {
 			if joined, _ := camps(voters, looser.match); joined > largest {
 				return fmt.Sprintf(looser.advice, joined)
 			}
 		}
 	}
-	if c.withoutVote > 0 {
-		return fmt.Sprintf("Replace the %s without a vote.", counted(c.withoutVote, "branch"))
+	if silent := len(j.roll.spoiled) + len(j.count.duplicates); silent > 0 {
+		return fmt.Sprintf("Replace the %s without a vote.", counted(silent, "branch"))
 	}
 	if values > 2 && largest == 1 {
 		return fmt.Sprintf("All %d answers differ, and more samples may not help: vote on a label or a key taken from the answer, or declare the step given if it is free prose.", values)

@@ -1,6 +1,9 @@
 package ledger
 
-import "container/heap"
+import (
+	"container/heap"
+	"slices"
+)
 
 // gapHeap holds the nodes that may have made writes that no ledger lists, earliest first.
 type gapHeap []*Node
@@ -22,11 +25,22 @@ func (x *Index) GapStart() GapStart { return x.gaps.start() }
 // Gaps returns up to limit of the nodes whose gaps cast doubt on a read with this sequence, earliest first.
 func (x *Index) Gaps(sequence uint64, limit int) []*Node {
 	var found []*Node
-	for len(found) < limit && x.gaps.start().Doubts(sequence) {
-		found = append(found, heap.Pop(&x.gaps).(*Node))
-	}
-	for _, node := range found {
-		heap.Push(&x.gaps, node)
+	// The next in order is always a child of one that was taken.
+	for frontier := []int{0}; len(found) < limit && len(frontier) > 0 && len(x.gaps) > 0; {
+		least := 0
+		for i := range frontier {
+			if x.gaps.Less(frontier[i], frontier[least]) {
+				least = i
+			}
+		}
+		next := frontier[least]
+		if !(GapStart{x.gaps[next].gapSequence, true}).Doubts(sequence) {
+			break
+		}
+		found, frontier = append(found, x.gaps[next]), slices.Delete(frontier, least, least+1)
+		for child := 2*next + 1; child <= 2*next+2 && child < len(x.gaps); child++ {
+			frontier = append(frontier, child)
+		}
 	}
 	return found
 }

@@ -33,9 +33,11 @@ type Index struct {
 	tree      *prefixTree
 	baselines map[baseline]bool
 	// horizons holds each reading branch's latest read, which is the first that a gap puts in doubt.
-	horizons   timeline[*Node]
-	unsettled  []*Scope
-	newReaders []*Branch
+	horizons    timeline[*Node]
+	unsettled   []*Scope
+	newReaders  []*Branch
+	newWrites   []*Write
+	newPrefixes []*Scope
 
 	gaps       gapHeap
 	gapsBefore GapStart
@@ -61,7 +63,7 @@ func (x *Index) Size() (scopes, covers int) { return x.scopes, x.covers }
 func (x *Index) Recycle() {
 	clear(x.keys)
 	*x = Index{
-		keys: x.keys, unsettled: slab.Emptied(x.unsettled), newReaders: slab.Emptied(x.newReaders),
+		keys: x.keys, unsettled: slab.Emptied(x.unsettled), newReaders: slab.Emptied(x.newReaders), newWrites: slab.Emptied(x.newWrites),
 		scopeSlab: x.scopeSlab.Recycled(), readSlab: x.readSlab.Recycled(), writeSlab: x.writeSlab.Recycled(), eventSlab: x.eventSlab.Recycled(),
 	}
 }
@@ -81,18 +83,15 @@ func (x *Index) Begin() {
 	x.newReaders = x.newReaders[:0]
 }
 
-// Add files a branch's ledger. It asks withinLimits as it goes, since one entry can fan out over many scopes.
-func (x *Index) Add(branch *Branch, ledger *pb.Ledger, withinLimits func() bool) {
+// Add takes a branch's ledger. It is in effect once the message is settled.
+func (x *Index) Add(branch *Branch, ledger *pb.Ledger) {
 	branch.Reads = x.readSlab.Room(len(ledger.Reads))
 	for _, msg := range ledger.Reads {
 		var scope *Scope
-		if !msg.Prefix {
+		if msg.Prefix {
+			scope = x.prefix(msg.Key)
+		} else {
 			scope = x.key(msg.Key)
-		} else if scope = x.prefixes[msg.Key]; scope == nil {
-			scope = x.newPrefix(msg.Key)
-			if !withinLimits() {
-				return
-			}
 		}
 		branch.Reads = append(branch.Reads, Read{scope, msg.Sequence, branch})
 	}
@@ -102,16 +101,16 @@ func (x *Index) Add(branch *Branch, ledger *pb.Ledger, withinLimits func() bool)
 
 	writes := x.writeSlab.Room(len(ledger.Writes))
 	for _, msg := range ledger.Writes {
-		writes = append(writes, Write{x.key(msg.Key), msg.Sequence, branch, msg.Reversible})
+		writes = append(writes, Write{Key: x.key(msg.Key), Sequence: msg.Sequence, Branch: branch, Reversible: msg.Reversible})
 	}
 	branch.Writes = distinctWrites(writes)
 	for i := range branch.Writes {
-		if x.addWrite(&branch.Writes[i]); x.tree != nil {
-			if !withinLimits() {
-				return
-			}
-		}
+		x.newWrites = append(x.newWrites, &branch.Writes[i])
 	}
+}
+
+func byKeyAndSequence(a, b Write) int {
+	return cmp.Or(a.Key.index-b.Key.index, cmp.Compare(a.Sequence, b.Sequence))
 }
 
 // distinctWrites leaves one write for each key and sequence, irreversible if any was.
@@ -147,82 +146,16 @@ func (x *Index) key(key string) *Scope {
 	return scope
 }
 
-func (x *Index) newPrefix(text string) *Scope {
-	if x.tree == nil {
-		x.tree, x.prefixes = &prefixTree{}, map[string]*Scope{}
-		for _, key := range x.keys {
-			if key.writers[0] != nil {
-				x.plant(key)
-			}
+func (x *Index) prefix(text string) *Scope {
+	scope := x.prefixes[text]
+	if scope == nil {
+		if x.prefixes == nil {
+			x.prefixes = map[string]*Scope{}
 		}
+		scope = x.newScope(text, true)
+		x.prefixes[text], x.newPrefixes = scope, append(x.newPrefixes, scope)
 	}
-	prefix := x.newScope(text, true)
-	x.prefixes[text] = prefix
-	place := x.tree.descend(text, nil)
-	place.prefix = prefix
-	for key := range place.keys {
-		past := key.writablePast()
-		past.covering = append(past.covering, prefix)
-		for _, e := range key.writes.events {
-			x.file(prefix, e.what)
-		}
-		for _, write := range past.unsequencedWrites {
-			x.file(prefix, write)
-		}
-	}
-	return prefix
-}
-
-// plant puts a written key in the tree, and tells it of the prefixes that cover it.
-func (x *Index) plant(key *Scope) {
-	x.tree.descend(key.Key, func(prefix *Scope) {
-		past := key.writablePast()
-		past.covering = append(past.covering, prefix)
-	}).key = key
-}
-
-func (x *Index) addWrite(write *Write) {
-	key := write.Key
-	if key.writers[0] == nil && x.tree != nil {
-		x.plant(key)
-	}
-	if write.Sequence == 0 {
-		past := key.writablePast()
-		past.unsequencedWrites = append(past.unsequencedWrites, write)
-	} else {
-		key.written.widen(write.Sequence, write.Sequence)
-	}
-	for scope := range key.WithCovering {
-		x.file(scope, write)
-	}
-}
-
-// file enters a write under one scope that covers it.
-func (x *Index) file(scope *Scope, write *Write) {
-	x.unsettle(scope)
-	if scope.Prefix {
-		x.covers++
-	}
-	if scope.writers.add(write.Branch.Node) {
-		scope.reread.widen(0, 0)
-	}
-	if write.Sequence == 0 {
-		if scope.writablePast().unsequenced.add(write.Branch.Node) {
-			scope.reread.widen(0, endOfTime)
-		}
-		return
-	}
-	x.record(&scope.writes, write)
-	if !write.Reversible {
-		x.record(&scope.irreversible, write)
-	}
-}
-
-func (x *Index) record(writes *timeline[*Write], write *Write) {
-	if writes.events == nil {
-		writes.events = x.eventSlab.Room(1)
-	}
-	writes.add(write.Sequence, write)
+	return scope
 }
 
 // AddBaseline reports whether the baseline is new.
@@ -239,57 +172,4 @@ func (x *Index) AddBaseline(text string, sequence uint64) (fresh bool) {
 	key.written.widen(sequence, sequence)
 	x.unsettle(key)
 	return true
-}
-
-func (x *Index) unsettle(scope *Scope) {
-	if !scope.listed {
-		scope.listed = true
-		x.unsettled = append(x.unsettled, scope)
-	}
-}
-
-// Settle puts a message's additions in order, and touches the nodes whose reads they may bear on.
-func (x *Index) Settle(touch func(*Node)) {
-	for _, scope := range x.unsettled {
-		scope.writes.settle()
-		scope.past().readers.settle()
-		scope.irreversible.settle()
-		scope.past().baselines.settle()
-	}
-	for _, key := range x.unsettled {
-		if key.written.open {
-			x.spread(key)
-		}
-	}
-	for _, scope := range x.unsettled {
-		if scope.reread.open {
-			for _, e := range scope.past().readers.between(scope.reread.from, scope.reread.through) {
-				touch(e.what)
-			}
-		}
-		scope.written, scope.reread, scope.listed = span{}, span{}, false
-	}
-	x.unsettled = x.unsettled[:0]
-
-	x.horizons.settle()
-	if gapsBefore, gapsAfter := x.gapsBefore, x.gaps.start(); gapsBefore != gapsAfter {
-		for _, e := range x.horizons.between(min(gapsBefore.sequence, gapsAfter.sequence), max(gapsBefore.sequence, gapsAfter.sequence)) {
-			touch(e.what)
-		}
-	}
-}
-
-// spread tells a key's scopes which exposures and reads its new writes and baselines bear on.
-func (x *Index) spread(key *Scope) {
-	baselines := &key.past().baselines
-	outdated := key.written.from
-	if previous := key.writes.lastBefore(outdated); previous != 0 && baselines.firstAfter(previous) >= outdated {
-		outdated = previous // its exposure now ends sooner
-	}
-	through := baselines.firstAfter(key.written.through)
-	for scope := range key.WithCovering {
-		x.unsettle(scope)
-		scope.exposure = scope.exposure[:min(len(scope.exposure), scope.writes.countBefore(outdated))]
-		scope.reread.widen(key.written.from, through)
-	}
 }

@@ -1,6 +1,9 @@
 package ledger
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Scope is what one read covers: a key, or every key with a prefix.
 //
@@ -8,12 +11,14 @@ import "cmp"
 // A read saw a foreign write exactly if it falls within a foreign write's exposure: whatever
 // ended an exposure earlier was a baseline, the reader's own write, or itself foreign.
 type Scope struct {
-	Key    string
-	Prefix bool
+	Key             string
+	Prefix          bool
+	hasIrreversible bool
 
-	index        int
-	writes       timeline[*Write] // those with a sequence
-	irreversible timeline[*Write]
+	index  int
+	writes timeline[*Write] // those with a sequence
+	// lastIrreversible is, for a key, the sequence of its last irreversible write. One without a sequence may be the very last.
+	lastIrreversible uint64
 	// exposure[i] sums up writes[:i+1]. It is cut back on a change and extended on demand.
 	exposure []exposure
 	writers  leastNodes
@@ -33,6 +38,7 @@ type rareHistory struct {
 	unsequenced leastNodes
 	// covering are the prefixes that cover this key.
 	covering []*Scope
+	lasting  *intervals
 }
 
 var noRareHistory rareHistory
@@ -59,14 +65,14 @@ type Write struct {
 	Sequence   uint64
 	Branch     *Branch
 	Reversible bool
+	// through is the end of its exposure.
+	through uint64
 }
 
-// exposure is the latest end among some exposures, and the latest among other branches' than that one's.
-type exposure struct {
-	through  uint64
-	branch   *Branch
-	runnerUp uint64
-}
+// exposure points at the write that is exposed the longest, and at the longest exposed of any other branch.
+type exposure struct{ latest, runnerUp int32 }
+
+const none = -1
 
 // leastNodes keeps two nodes, so that one of them differs from any given node.
 // It keeps those with the least ids, so that the order of arrival never shows.
@@ -93,8 +99,8 @@ func (l *leastNodes) other(than *Node) *Node {
 	return l[0]
 }
 
-// WithCovering yields a written key and the prefixes that cover it.
-func (s *Scope) WithCovering(yield func(*Scope) bool) {
+// withCovering yields a written key and the prefixes that cover it.
+func (s *Scope) withCovering(yield func(*Scope) bool) {
 	if !yield(s) {
 		return
 	}
@@ -105,18 +111,6 @@ func (s *Scope) WithCovering(yield func(*Scope) bool) {
 	}
 }
 
-func (w *Write) exposedThrough() uint64 {
-	return min(w.Key.writes.firstAfter(w.Sequence), w.Key.past().baselines.firstAfter(w.Sequence))
-}
-
-// UnorderedWriter returns another node whose write cannot be placed before or after the read, if there is one.
-func (r Read) UnorderedWriter() *Node {
-	if r.Sequence == 0 {
-		return r.Scope.writers.other(r.Branch.Node)
-	}
-	return r.Scope.past().unsequenced.other(r.Branch.Node)
-}
-
 // SawForeignWrite reports whether the sequences show that the read saw another branch's write.
 func (r Read) SawForeignWrite() bool {
 	earlier := r.Scope.writes.countThrough(r.Sequence)
@@ -124,27 +118,31 @@ func (r Read) SawForeignWrite() bool {
 		return false
 	}
 	exposed := r.Scope.exposureOf(earlier)
-	if exposed.branch == r.Branch {
-		return exposed.runnerUp >= r.Sequence
+	if latest := r.Scope.write(exposed.latest); latest.Branch != r.Branch {
+		return latest.through >= r.Sequence
 	}
-	return exposed.through >= r.Sequence
+	return exposed.runnerUp != none && r.Scope.write(exposed.runnerUp).through >= r.Sequence
 }
+
+func (s *Scope) write(position int32) *Write { return s.writes.events[position].what }
 
 // exposureOf sums up the first n writes.
 func (s *Scope) exposureOf(n int) exposure {
-	for i := len(s.exposure); i < n; i++ {
-		var sum exposure
+	s.exposure = slices.Grow(s.exposure, max(0, n-len(s.exposure)))
+	for i := int32(len(s.exposure)); int(i) < n; i++ {
+		sum := exposure{i, none}
 		if i > 0 {
 			sum = s.exposure[i-1]
 		}
-		write := s.writes.events[i].what
-		switch through := write.exposedThrough(); {
-		case write.Branch == sum.branch:
-			sum.through = max(sum.through, through)
-		case through > sum.through:
-			sum = exposure{through, write.Branch, sum.through}
-		default:
-			sum.runnerUp = max(sum.runnerUp, through)
+		switch write, latest := s.write(i), s.write(sum.latest); {
+		case write.Branch == latest.Branch:
+			if write.through > latest.through {
+				sum.latest = i
+			}
+		case write.through > latest.through:
+			sum = exposure{i, sum.latest}
+		case sum.runnerUp == none || write.through > s.write(sum.runnerUp).through:
+			sum.runnerUp = i
 		}
 		s.exposure = append(s.exposure, sum)
 	}
