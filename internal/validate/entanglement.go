@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
@@ -21,7 +22,10 @@ type entanglement struct {
 
 // checkEntanglement asks whether a voter read another branch's write.
 func checkEntanglement(node *evidence.Node, voters []*evidence.Branch, found *findings) *entanglement {
-	siblings := ledger.SiblingWrites(node.Ledgers)
+	var siblings ledger.Accesses
+	if slices.ContainsFunc(node.Branches, func(b *evidence.Branch) bool { return b.Ledger.Unsequenced() }) {
+		siblings = ledger.SiblingWrites(node.Ledgers)
+	}
 	var ordered, unordered []ledger.Read
 	lasting := false
 	readers := filter(voters, func(b *evidence.Branch) bool {

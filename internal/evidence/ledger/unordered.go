@@ -16,17 +16,17 @@ func (r Read) UnorderedWriter() *Node {
 // Accesses holds, for each scope, up to two of a node's branches that touched it, and two that did so without a sequence.
 type Accesses map[*Scope]struct{ all, unsequenced branchPair }
 
-// SiblingWrites indexes the writes of one node's branches. It is nil if their every access has a sequence.
+// Unsequenced reports whether a read or a write of the branch has no sequence.
+func (b *Branch) Unsequenced() bool {
+	return slices.ContainsFunc(b.Reads, func(r Read) bool { return r.Sequence == 0 }) ||
+		slices.ContainsFunc(b.Writes, func(w Write) bool { return w.Sequence == 0 })
+}
+
+// SiblingWrites indexes the writes of one node's branches.
 func SiblingWrites(siblings iter.Seq[*Branch]) Accesses {
-	for b := range siblings {
-		if slices.ContainsFunc(b.Reads, func(r Read) bool { return r.Sequence == 0 }) ||
-			slices.ContainsFunc(b.Writes, func(w Write) bool { return w.Sequence == 0 }) {
-			writes := Accesses{}
-			eachWrite(siblings, func(scope *Scope, write *Write) { writes.add(scope, write.Sequence, write.Branch) })
-			return writes
-		}
-	}
-	return nil
+	writes := Accesses{}
+	eachWrite(siblings, func(scope *Scope, write *Write) { writes.add(scope, write.Sequence, write.Branch) })
+	return writes
 }
 
 // MayPrecede reports whether another branch's write cannot be placed before or after the read.
