@@ -42,7 +42,7 @@ func (cmd *checkCommand) Run(ctx context.Context, c *console) error {
 	defer hangUp()
 
 	var summary render.Summary
-	for request := range c.requests(cmd.Files) {
+	for _, request := range c.requests(cmd.Files) {
 		request.Message.Policy = policyflag.Override(request.Message.GetPolicy(), override)
 		request.Message.Explain = request.Message.GetExplain() || cmd.Explain || cmd.Output == "dot"
 		decision, err := cmd.decide(ctx, rules, request.Message)

@@ -35,7 +35,7 @@ func (cmd *evaluateCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	for request := range c.requests(cmd.Files) {
+	for _, request := range c.requests(cmd.Files) {
 		if err := evaluation.Add(ctx, request.Message); err != nil && !c.refused(request, err) {
 			return err
 		}

@@ -17,6 +17,8 @@ type commands struct {
 	Check    checkCommand    `cmd:"" help:"Decide the requests in JSON, JSON Lines or YAML files."`
 	Replay   replayCommand   `cmd:"" help:"Decide a decision log again, and show the answers that would change."`
 	Evaluate evaluateCommand `cmd:"" help:"Score policies on labelled requests, beside a plain majority."`
+	Tools    toolsCommand    `cmd:"" help:"Print starting gateway settings for the tools in a saved request or an MCP tools/list result."`
+	Audit    auditCommand    `cmd:"" help:"Say which turns of recorded conversations the gateway would hold for their targets."`
 	Simulate simulateCommand `cmd:"" help:"Play task graphs with a known truth, and compare the arbiter with a majority and with restarts."`
 }
 

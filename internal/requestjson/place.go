@@ -42,7 +42,7 @@ func SyntaxError(text []byte, err error) *textfile.Error {
 // LineOf follows a path such as "branches[2].node_id" as far as the text spells it out, and returns that line.
 func LineOf(text []byte, path string) int {
 	want := "/" + strings.NewReplacer("[", "/", "]", "", ".", "/").Replace(Fold(path)) + "/"
-	tokens := Tokens(text)
+	tokens := newTokens(text)
 	reached, offset := 0, int64(0)
 	for reached < len(want) {
 		if _, err := tokens.ReadToken(); err != nil {

@@ -27,7 +27,7 @@ func Unmarshal(text []byte, into proto.Message, admit Admit) error {
 
 // UnmarshalAt is Unmarshal for a text that starts on the given line of a file.
 func UnmarshalAt(line int, text []byte, into proto.Message, admit Admit) error {
-	d := decoder{tokens: Tokens(text), text: text, linesBefore: line - 1, admit: admit}
+	d := decoder{tokens: newTokens(text), text: text, linesBefore: line - 1, admit: admit}
 	if refusal := d.document(into.ProtoReflect()); refusal != nil {
 		refusal.Line += d.linesBefore
 		return refusal
@@ -35,8 +35,8 @@ func UnmarshalAt(line int, text []byte, into proto.Message, admit Admit) error {
 	return nil
 }
 
-// Tokens returns a decoder of text. It leaves repeated keys to Unmarshal, which knows every spelling of them.
-func Tokens(text []byte) *jsontext.Decoder {
+// newTokens leaves repeated keys to Unmarshal, which knows every spelling of them.
+func newTokens(text []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
 }
 

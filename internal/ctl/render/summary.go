@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -68,4 +69,20 @@ func Ranking(counts map[string]int) string {
 		names[i] = fmt.Sprintf("%s %d", name, counts[name])
 	}
 	return strings.Join(names, ", ")
+}
+
+// Counts returns a titled list of the commonest keys, safe to show. It is empty if there are none.
+func Counts(title string, counts map[string]int) string {
+	const most = 20
+	if len(counts) == 0 {
+		return ""
+	}
+	text := "\n" + title + ":\n"
+	for _, key := range Commonest(counts)[:min(len(counts), most)] {
+		text += fmt.Sprintf("%8d  %s\n", counts[key], printable.Text(printable.Clip(key, 100)))
+	}
+	if len(counts) > most {
+		text += fmt.Sprintf("%8s  and %d more\n", "", len(counts)-most)
+	}
+	return text
 }

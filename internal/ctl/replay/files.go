@@ -2,12 +2,10 @@ package replay
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
@@ -20,7 +18,7 @@ type File struct {
 	start time.Time
 }
 
-// InOrder returns the files oldest first, as a shell lists rotated logs newest first. It unpacks those named *.gz.
+// InOrder returns the files oldest first, as a shell lists rotated logs newest first.
 func InOrder(files []File) ([]File, error) {
 	for i := range files {
 		if err := files[i].findStart(); err != nil {
@@ -33,13 +31,6 @@ func InOrder(files []File) ([]File, error) {
 
 // findStart puts back what it reads, since the input may be a pipe.
 func (f *File) findStart() error {
-	if strings.HasSuffix(f.Name, ".gz") {
-		unpacked, err := gzip.NewReader(f.Input)
-		if err != nil {
-			return err
-		}
-		f.Input = unpacked
-	}
 	var head bytes.Buffer
 	reader := decisionlog.NewReader(io.TeeReader(f.Input, &head))
 	f.Input = io.MultiReader(&head, f.Input)

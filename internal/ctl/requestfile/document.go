@@ -22,6 +22,8 @@ type document struct {
 	text  []byte
 	line  int
 	limit int
+	// wholeLists makes a JSON list one value, and not one for each element.
+	wholeLists bool
 }
 
 func (d *document) add(line []byte) {

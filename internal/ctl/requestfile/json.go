@@ -17,6 +17,9 @@ import (
 const jsonSpace = " \t\n"
 
 var (
+	// syntaxOnly leaves repeated keys and bad Unicode to the reader of a value, which can name the field.
+	syntaxOnly = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
 	// No object within a request has any of these keys.
 	requestOpening = regexp.MustCompile(`^\{\s*"(merge_?[nN]ode|nodes|branches|checkpoints|baselines|policy|workflow|explain|run_?[iI]d)"`)
 	listOpening    = regexp.MustCompile(`^\s*\[\s*(\{|$)`)
@@ -33,7 +36,7 @@ func nextJSONDocument(lines *lineReader) *document {
 		return nil
 	}
 	doc := &document{text: first, line: lines.lines.Number(), limit: maxJSONBytes}
-	if len(first) > maxJSONBytes || jsontext.Value(first).IsValid(jsontext.AllowDuplicateNames(true)) {
+	if len(first) > maxJSONBytes || jsontext.Value(first).IsValid(syntaxOnly...) {
 		return doc
 	}
 	isList := listOpening.Match(first)
@@ -61,10 +64,10 @@ func continues(previous, line []byte) bool {
 // splitJSON checks the syntax, and returns the values that follow one another or the elements of a list.
 func splitJSON(doc *document) (iter.Seq[part], *textfile.Error) {
 	var parts []part
-	tokens, line, counted := requestjson.Tokens(doc.text), doc.line, 0
+	tokens, line, counted := jsontext.NewDecoder(bytes.NewBuffer(doc.text), syntaxOnly...), doc.line, 0
 	for {
 		var err error
-		if kind := tokens.PeekKind(); kind == ']' || kind == '[' && tokens.StackDepth() == 0 {
+		if kind := tokens.PeekKind(); kind == ']' || kind == '[' && tokens.StackDepth() == 0 && !doc.wholeLists {
 			_, err = tokens.ReadToken()
 		} else if value, valueErr := tokens.ReadValue(); valueErr == nil {
 			end := int(tokens.InputOffset())

@@ -68,10 +68,34 @@ func Read(name string, input io.Reader) iter.Seq2[*Request, error] {
 	}
 }
 
+// Value is a JSON value of any shape, and the line on which it starts.
+type Value struct {
+	JSON []byte
+	Line int
+}
+
+// Values is like Read, for a file of other JSON than the arbiter's requests.
+func Values(name string, input io.Reader) iter.Seq2[Value, error] {
+	return func(yield func(Value, error) bool) {
+		lines := &lineReader{lines: textfile.NewLines(input, maxJSONBytes)}
+		for doc := nextJSONDocument(lines); doc != nil && !lines.failed(); doc = nextJSONDocument(lines) {
+			doc.wholeLists = true
+			for part := range doc.parts(splitJSON) {
+				if !yield(Value{part.json, part.line}, textfile.In(name, part.err)) {
+					return
+				}
+			}
+		}
+		if lines.failed() {
+			yield(Value{}, fmt.Errorf("%s: %w", name, lines.err))
+		}
+	}
+}
+
 var yamlOpening = regexp.MustCompile(`^\s*(%|---|-\s|[{\[\s]*[\w-]+\s*:\s|["']\w+["']\s*:)`)
 
 func isYAML(name string, lines *lineReader) bool {
-	switch strings.ToLower(filepath.Ext(name)) {
+	switch strings.ToLower(filepath.Ext(strings.TrimSuffix(name, ".gz"))) {
 	case ".yaml", ".yml":
 		return true
 	case ".json", ".jsonl", ".ndjson":
