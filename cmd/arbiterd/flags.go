@@ -40,7 +40,7 @@ type flags struct {
 	TLSCert       string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The API's certificate chain, in PEM."`
 	TLSKey        string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key."`
 	TLSCA         string `group:"Security" name:"tls-ca" placeholder:"FILE" help:"Require client certificates from these authorities (mutual TLS)."`
-	TokenFile     string `group:"Security" placeholder:"FILE" help:"Require one of these bearer tokens, one a line."`
+	TokenFile     string `group:"Security" placeholder:"FILE" help:"Require one of these bearer tokens. Each line is TOKEN [name=NAME] [workflows=A,B]."`
 	AllowInsecure bool   `group:"Security" help:"Serve the API beyond loopback without TLS or without authentication."`
 
 	Limit struct {
@@ -72,7 +72,7 @@ type flags struct {
 	MaxWorkflows   uint16        `group:"Logs and metrics" default:"100" help:"Values of the workflow label; later ones become \"other\"."`
 	KnownWorkflows []string      `group:"Logs and metrics" placeholder:"NAME" help:"Workflows whose series exist from the start."`
 
-	DecisionLog           string   `group:"Decision log" placeholder:"FILE" help:"Append evidence and decisions to this file. SIGHUP reopens it."`
+	DecisionLog           string   `group:"Decision log" placeholder:"FILE" help:"Append evidence and decisions to this file, or with - to standard output. SIGHUP reopens the file."`
 	DecisionLogQueueBytes byteSize `group:"Decision log" default:"8MiB" help:"Records that may wait for the disk."`
 	DecisionLogOverflow   string   `group:"Decision log" default:"block" enum:"block,drop" help:"When the queue is full: block the call, or drop the record."`
 }

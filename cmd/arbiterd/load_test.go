@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -61,7 +60,7 @@ func TestElementsAreCountedBeforeTheyAreDecoded(t *testing.T) {
 	}
 	text := []byte(`{"branches":[{}` + strings.Repeat(",{}", 15<<20/3) + "]}")
 	wantInvalid(t, post(t, d, text).err(), "branches")
-	wantStatus(t, post(t, d, bytes.Repeat([]byte("["), 15<<20)).err(), codes.InvalidArgument, "deep")
+	wantStatus(t, post(t, d, bytes.Repeat([]byte("["), 15<<20)).err(), codes.InvalidArgument, "expected an object")
 	wantPeakBelow(t, d, 200)
 }
 
@@ -296,7 +295,6 @@ func TestAgedConnectionsAreRetiredButTheirStreamsGoOn(t *testing.T) {
 	if !conn.WaitForStateChange(deadline(t), connectivity.Ready) {
 		t.Fatal("the connection was never retired")
 	}
-	time.Sleep(100 * time.Millisecond)
 	wantCommit(t, c)
 	wantStreamCommit(t, s, askAgain)
 }

@@ -5,17 +5,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kong"
 	"go.uber.org/zap"
+	"go.uber.org/zap/buffer"
 	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zapgrpc"
 	"google.golang.org/grpc/grpclog"
-)
 
-// In each second, the first lines with one message are all written, and after them one in so many.
-const sampleFirst, sampleEvery = 100, 100
+	"github.com/merge-arbiter/arbiterd/internal/printable"
+	"github.com/merge-arbiter/arbiterd/internal/server"
+)
 
 func newLogger(format string, level zapcore.Level) *zap.Logger {
 	layout := zap.NewProductionEncoderConfig()
@@ -24,14 +24,28 @@ func newLogger(format string, level zapcore.Level) *zap.Logger {
 	if format == "console" {
 		encoder = zapcore.NewConsoleEncoder(layout)
 	}
-	core := zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)
-	if level > zap.DebugLevel {
-		core = zapcore.NewSamplerWithOptions(core, time.Second, sampleFirst, sampleEvery)
-	}
-	log := zap.New(core)
+	log := zap.New(zapcore.NewCore(escaping{encoder}, zapcore.Lock(os.Stderr), level))
 	// Below errors, grpc-go can quote headers.
-	grpclog.SetLoggerV2(zapgrpc.NewLogger(log.Named("grpc").WithOptions(zap.IncreaseLevel(max(level, zap.ErrorLevel)))))
+	grpclog.SetLoggerV2(zapgrpc.NewLogger(server.Sampled(log).Named("grpc").WithOptions(zap.IncreaseLevel(max(level, zap.ErrorLevel)))))
 	return log
+}
+
+// escaping keeps callers' text from driving a terminal. Both formats write fields as JSON, which leaves some control
+// characters raw, and the console format writes the message as it is.
+type escaping struct{ zapcore.Encoder }
+
+func (e escaping) Clone() zapcore.Encoder { return escaping{e.Encoder.Clone()} }
+
+func (e escaping) EncodeEntry(entry zapcore.Entry, fields []zapcore.Field) (*buffer.Buffer, error) {
+	entry.Message = printable.Text(entry.Message)
+	line, err := e.Encoder.EncodeEntry(entry, fields)
+	if err != nil {
+		return nil, err
+	}
+	escaped := printable.JSON(line.Bytes())
+	line.Reset()
+	line.AppendBytes(escaped)
+	return line, nil
 }
 
 // serviceLink matches the variables that Kubernetes sets for a Service whose name starts with arbiterd.

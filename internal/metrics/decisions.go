@@ -9,7 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -21,7 +23,9 @@ type Workflows struct {
 
 // Decisions counts what the arbiter answered.
 type Decisions struct {
-	verdicts, contaminated, kinds, repairs *prometheus.CounterVec
+	verdicts, contaminated, kinds, repairs       *prometheus.CounterVec
+	votes, contaminatedVotes, overturned, raised *prometheus.CounterVec
+	tokens, modelCalls                           *prometheus.CounterVec
 
 	findings, remedies      []prometheus.Counter
 	duration, spareReplicas prometheus.Histogram
@@ -33,18 +37,26 @@ type Decisions struct {
 }
 
 type workflowCounters struct {
-	verdicts, kinds       []prometheus.Counter
-	contaminated, repairs prometheus.Counter
+	verdicts, votes, kinds []prometheus.Counter
+	raised                 map[string]prometheus.Counter
+
+	contaminated, contaminatedVotes, overturned, repairs, tokens, modelCalls prometheus.Counter
 }
 
 func newDecisions(r registrar, workflows Workflows) *Decisions {
 	d := &Decisions{
-		verdicts:     r.counters("arbiter_decisions_total", "Decisions, but for those that only say to wait and a stream's repeats.", "workflow", "verdict"),
-		contaminated: r.counters("arbiter_contaminated_decisions_total", "Counted decisions with any contamination.", "workflow"),
-		kinds:        r.counters("arbiter_contamination_total", "Counted decisions with this kind of contamination.", "workflow", "kind"),
-		repairs:      r.counters("arbiter_repair_branches_total", "New branches that the first remedy of a counted decision asks for.", "workflow"),
-		findings:     byNumber(r.counters("arbiter_findings_total", "Findings in counted decisions.", "code"), pb.FindingCode(0)),
-		remedies:     byNumber(r.counters("arbiter_remedies_total", "Remedies in decisions, but for a stream's repeats.", "action"), pb.Action(0)),
+		verdicts:          r.counters("arbiter_decisions_total", "Decisions, but for those that only say to wait and a stream's repeats.", "workflow", "verdict"),
+		contaminated:      r.counters("arbiter_contaminated_decisions_total", "Counted decisions with any contamination.", "workflow"),
+		kinds:             r.counters("arbiter_contamination_total", "Counted decisions with this kind of contamination.", "workflow", "kind"),
+		repairs:           r.counters("arbiter_repair_branches_total", "New branches that the first remedy of a counted decision asks for.", "workflow"),
+		votes:             r.counters("arbiter_votes_total", "Counted decisions on nodes that are neither given nor summaries.", "workflow", "verdict"),
+		contaminatedVotes: r.counters("arbiter_contaminated_votes_total", "Counted votes with any contamination.", "workflow"),
+		overturned:        r.counters("arbiter_overturned_commits_total", "Commits that a stream's later evidence took back or changed.", "workflow"),
+		raised:            r.counters("arbiter_floor_raised_total", "Counted decisions in which the workflow's floor raised this setting.", "workflow", "setting"),
+		tokens:            r.counters("arbiter_branch_tokens_total", "Model tokens that callers report for their branches.", "workflow"),
+		modelCalls:        r.counters("arbiter_branch_model_calls_total", "Model calls that callers report for their branches.", "workflow"),
+		findings:          byNumber(r.counters("arbiter_findings_total", "Findings in counted decisions.", "code"), pb.FindingCode(0)),
+		remedies:          byNumber(r.counters("arbiter_remedies_total", "Remedies in decisions, but for a stream's repeats.", "action"), pb.Action(0)),
 		duration: r.histogram("arbiter_decision_duration_seconds", "Time spent validating and judging, for each decision.",
 			5e-6, 10e-6, 25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 10e-3, 25e-3, 50e-3, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
 		spareReplicas: r.histogram("arbiter_path_spare_replicas", "Replicas beyond 2f+1 at the weakest node of a counted decision's path.",
@@ -70,12 +82,31 @@ func byNumber(vec *prometheus.CounterVec, enum protoreflect.Enum, labels ...stri
 	return counters
 }
 
-func (d *Decisions) newWorkflow(label string) *workflowCounters {
+// workflowLabel spells out a name's invisible characters, but for line breaks, which the metrics page escapes itself.
+func workflowLabel(name string) string {
+	lines := strings.Split(name, "\n")
+	for i, line := range lines {
+		lines[i] = printable.Text(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (d *Decisions) newWorkflow(name string) *workflowCounters {
+	label, raised := workflowLabel(name), map[string]prometheus.Counter{}
+	for _, setting := range (^evidence.Raised(0)).Names() {
+		raised[setting] = d.raised.WithLabelValues(label, setting)
+	}
 	return &workflowCounters{
-		verdicts:     byNumber(d.verdicts, pb.Verdict(0), label),
-		kinds:        byNumber(d.kinds, pb.Contamination(0), label),
-		contaminated: d.contaminated.WithLabelValues(label),
-		repairs:      d.repairs.WithLabelValues(label),
+		raised:            raised,
+		votes:             byNumber(d.votes, pb.Verdict(0), label),
+		contaminatedVotes: d.contaminatedVotes.WithLabelValues(label),
+		overturned:        d.overturned.WithLabelValues(label),
+		tokens:            d.tokens.WithLabelValues(label),
+		modelCalls:        d.modelCalls.WithLabelValues(label),
+		verdicts:          byNumber(d.verdicts, pb.Verdict(0), label),
+		kinds:             byNumber(d.kinds, pb.Contamination(0), label),
+		contaminated:      d.contaminated.WithLabelValues(label),
+		repairs:           d.repairs.WithLabelValues(label),
 	}
 }
 
@@ -106,8 +137,14 @@ func (d *Decisions) workflow(name string) *workflowCounters {
 // Timed records the time that a decision took, whether or not it is counted.
 func (d *Decisions) Timed(took time.Duration) { d.duration.Observe(took.Seconds()) }
 
-// Count records a decision that is not a stream's repeat.
-func (d *Decisions) Count(workflow string, decision *pb.Decision) {
+// Count records a decision, unless it is a stream's repeat.
+func (d *Decisions) Count(workflow string, decision *pb.Decision, answer Answer) {
+	if answer.Repeats {
+		return
+	}
+	if answer.Overturns {
+		d.workflow(workflow).overturned.Inc()
+	}
 	for _, remedy := range decision.Remedies {
 		d.remedies[remedy.Action].Inc()
 	}
@@ -118,6 +155,15 @@ func (d *Decisions) Count(workflow string, decision *pb.Decision) {
 	counters.verdicts[decision.Verdict].Inc()
 	if len(decision.Contamination) > 0 {
 		counters.contaminated.Inc()
+	}
+	if answer.Voted {
+		counters.votes[decision.Verdict].Inc()
+		if len(decision.Contamination) > 0 {
+			counters.contaminatedVotes.Inc()
+		}
+	}
+	for _, setting := range decision.Raised {
+		counters.raised[setting].Inc()
 	}
 	for _, kind := range decision.Contamination {
 		counters.kinds[kind].Inc()

@@ -24,13 +24,14 @@ const (
 	Overloaded      Reason = "overloaded"
 	TooManyStreams  Reason = "too_many_streams"
 	Unauthenticated Reason = "unauthenticated"
+	Forbidden       Reason = "forbidden"
 	Idle            Reason = "idle"
 	SlowClient      Reason = "slow_client"
 	ShuttingDown    Reason = "shutting_down"
 	Internal        Reason = "internal"
 )
 
-var reasons = []Reason{Invalid, TooLarge, Overloaded, TooManyStreams, Unauthenticated, Idle, SlowClient, ShuttingDown, Internal}
+var reasons = []Reason{Invalid, TooLarge, Overloaded, TooManyStreams, Unauthenticated, Forbidden, Idle, SlowClient, ShuttingDown, Internal}
 
 // Metrics is safe for concurrent use.
 type Metrics struct {
@@ -38,14 +39,13 @@ type Metrics struct {
 	Registry *prometheus.Registry
 	GRPC     *grpcprom.ServerMetrics
 
-	OpenStreams          prometheus.Gauge
-	EvidenceBytes        prometheus.Gauge
-	HandshakeFailures    prometheus.Counter
-	TLSReloadFailures    prometheus.Counter
-	TokenReloadFailures  prometheus.Counter
-	ConfigReloadFailures prometheus.Counter
-	DecisionLogDrops     prometheus.Counter
-	DecisionLogErrors    prometheus.Counter
+	OpenStreams       prometheus.Gauge
+	EvidenceBytes     prometheus.Gauge
+	HandshakeFailures prometheus.Counter
+	DecisionLogDrops  prometheus.Counter
+	DecisionLogErrors prometheus.Counter
+
+	TLSReloads, TokenReloads, ConfigReloads Reloads
 
 	refused *prometheus.CounterVec
 }
@@ -54,20 +54,19 @@ type Metrics struct {
 func New(workflows Workflows, budget *memory.Budget) *Metrics {
 	registry := prometheus.NewRegistry()
 	r := registrar{promauto.With(registry)}
-	reloadFailures := r.counters("arbiter_reload_failures_total", "Changes to credential files that could not be loaded.", "source")
+	reloads := newReloads(r)
 	m := &Metrics{
 		Decisions: newDecisions(r, workflows),
 		Registry:  registry,
 		GRPC:      grpcprom.NewServerMetrics(),
 
-		OpenStreams:          r.gauge("arbiter_open_streams", "Open ArbitrateStream calls."),
-		EvidenceBytes:        r.gauge("arbiter_evidence_bytes", "Encoded size of the evidence that open streams hold."),
-		HandshakeFailures:    r.counter("arbiter_tls_handshake_failures_total", "Connections to the API that failed their TLS handshake."),
-		TLSReloadFailures:    reloadFailures.WithLabelValues("tls"),
-		TokenReloadFailures:  reloadFailures.WithLabelValues("tokens"),
-		ConfigReloadFailures: reloadFailures.WithLabelValues("config"),
-		DecisionLogDrops:     r.counter("arbiter_decision_log_dropped_total", "Records that did not reach the decision log."),
-		DecisionLogErrors:    r.counter("arbiter_decision_log_errors_total", "Failures to write or reopen the decision log."),
+		OpenStreams:       r.gauge("arbiter_open_streams", "Open ArbitrateStream calls."),
+		EvidenceBytes:     r.gauge("arbiter_evidence_bytes", "Encoded size of the evidence that open streams hold."),
+		HandshakeFailures: r.counter("arbiter_tls_handshake_failures_total", "Connections to the API that failed their TLS handshake."),
+		DecisionLogDrops:  r.counter("arbiter_decision_log_dropped_total", "Records that did not reach the decision log."),
+		DecisionLogErrors: r.counter("arbiter_decision_log_errors_total", "Failures to write or reopen the decision log."),
+
+		TLSReloads: reloads("tls"), TokenReloads: reloads("tokens"), ConfigReloads: reloads("config"),
 
 		refused: r.counters("arbiter_refused_requests_total", "Calls refused and streams ended by the daemon.", "reason"),
 	}

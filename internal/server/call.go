@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
@@ -18,21 +19,19 @@ import (
 
 var callInfo = &grpc.UnaryServerInfo{FullMethod: pb.ArbiterService_Arbitrate_FullMethodName}
 
-// receiver reads and decodes a call's request, which is valid until release is called.
-type receiver func(context.Context, *memory.Lease) (req *pb.ArbitrateRequest, release func(), err error)
+// transport is how a call's request arrives.
+type transport struct {
+	read func(context.Context, *memory.Lease) (*body, error)
+	// decode returns a request that is valid until release is called.
+	decode func([]byte, *evidence.Limits, wire.Reserve) (req *pb.ArbitrateRequest, release func(), err error)
+}
 
 // call is Arbitrate over any transport. The caller releases the lease once the response is out of its hands.
-func (s *server) call(ctx context.Context, lease *memory.Lease, receive receiver) (*pb.ArbitrateResponse, error) {
-	response, err := s.interceptCall(ctx, nil, callInfo, func(ctx context.Context, _ any) (any, error) {
-		if err := lease.Grow(rpcBytes); err != nil {
-			return nil, err
-		}
-		req, release, err := receive(ctx, lease)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-		return s.decide(ctx, lease, req)
+func (s *server) call(ctx context.Context, lease *memory.Lease, via transport) (*pb.ArbitrateResponse, error) {
+	response, err := s.interceptCall(ctx, nil, callInfo, func(ctx context.Context, _ any) (_ any, err error) {
+		ctx, span := s.startSpan(ctx, callInfo.FullMethod)
+		defer func() { endSpan(span, err) }()
+		return s.answerCall(ctx, lease, via)
 	})
 	if err != nil {
 		return nil, err
@@ -40,59 +39,102 @@ func (s *server) call(ctx context.Context, lease *memory.Lease, receive receiver
 	return response.(*pb.ArbitrateResponse), nil
 }
 
-func (s *server) decide(ctx context.Context, lease *memory.Lease, req *pb.ArbitrateRequest) (*pb.ArbitrateResponse, error) {
-	start := time.Now()
-	rules := s.workflow(req.Workflow).rules
-	decision, err := rules.Arbitrate(ctx, req)
+func (s *server) answerCall(ctx context.Context, lease *memory.Lease, via transport) (*pb.ArbitrateResponse, error) {
+	if err := lease.Grow(rpcBytes); err != nil {
+		return nil, err
+	}
+	body, err := via.read(ctx, lease)
 	if err != nil {
 		return nil, err
 	}
-	took := time.Since(start)
-	decision.DecisionId = newDecisionID()
-	if err := lease.Grow(responseFactor * proto.Size(decision)); err != nil {
+	defer body.free()
+
+	var c judgedCall
+	release := func() {}
+	defer func() { release() }()
+	err = s.lanes.run(ctx, len(body.data), func() error {
+		req, releaseRequest, err := via.decode(body.data, &s.Limits, reserveOn(lease))
+		if body.free(); err != nil {
+			return err
+		}
+		release = releaseRequest
+		c, err = s.judgeCall(ctx, req)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
+	if err := lease.Grow(responseFactor * proto.Size(c.decision)); err != nil {
+		return nil, err
+	}
+	return &pb.ArbitrateResponse{Decision: c.decision}, s.recordCall(ctx, c)
+}
+
+type judgedCall struct {
+	req      *pb.ArbitrateRequest
+	workflow workflow
+	decision *pb.Decision
+	took     time.Duration
+}
+
+func (s *server) judgeCall(ctx context.Context, req *pb.ArbitrateRequest) (judgedCall, error) {
+	if err := authorize(ctx, req.Workflow); err != nil {
+		return judgedCall{}, err
+	}
+	workflow, start := s.workflow(req.Workflow), time.Now()
+	decision, err := workflow.rules.Arbitrate(ctx, req)
+	if err != nil {
+		return judgedCall{}, err
+	}
+	decision.DecisionId = newDecisionID()
+	return judgedCall{req, workflow, decision, time.Since(start)}, nil
+}
+
+func (s *server) recordCall(ctx context.Context, c judgedCall) error {
+	from, decisions := originOf(ctx, c.req.Workflow, c.req.RunId), []*pb.Decision{c.decision}
 	if s.decisionLog != nil {
-		if err := s.decisionLog.Call(ctx, &decisionlog.Record{Request: req, Policy: rules.Policy(req.Policy), Decisions: []*pb.Decision{decision}}); err != nil {
-			return nil, err
+		if err := s.decisionLog.Call(ctx, &decisionlog.Record{
+			Header: from.header(), Request: c.req, Policy: c.workflow.rules.Policy(c.req.Policy), Floor: c.workflow.Floor, Decisions: decisions,
+		}); err != nil {
+			return err
 		}
 	}
-	s.record(ctx, req.Workflow, decision, took, false)
-	return &pb.ArbitrateResponse{Decision: decision}, nil
+	s.metrics.Spend(from.workflow, metrics.CostOfCall(c.req, c.decision))
+	s.record(ctx, from, decisions, c.took, func(*pb.Decision) metrics.Answer { return metrics.AnswerToCall(c.req) })
+	return nil
 }
 
 func (s *server) serveGRPCCall(_ any, rpc grpc.ServerStream) error {
 	lease := s.budget.Lease()
 	defer lease.Release()
-	response, err := s.call(rpc.Context(), lease, s.receiveGRPCCall)
+	response, err := s.call(rpc.Context(), lease, transport{s.readGRPCCall, wire.Call})
 	if err != nil {
 		return err
 	}
 	return s.send(rpc, response, lease, 0)
 }
 
-func (s *server) receiveGRPCCall(ctx context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, func(), error) {
+func (s *server) readGRPCCall(ctx context.Context, lease *memory.Lease) (*body, error) {
 	frames, err := openFrames(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	deadline := time.AfterFunc(s.TransferTimeout, func() { interrupter(ctx)(errSlowSender) })
 	defer deadline.Stop()
 	if err := frames.next(); errors.Is(err, io.EOF) {
-		return nil, nil, evidence.Invalid("", "the call has no request")
+		return nil, evidence.Invalid("", "the call has no request")
 	} else if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	body, err := frames.body(s.Limits.MessageBytes, lease)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	defer body.free()
-	if err := frames.next(); err == nil {
-		return nil, nil, evidence.Invalid("", "the call has more than one request; use ArbitrateStream")
-	} else if !errors.Is(err, io.EOF) {
-		return nil, nil, err
+	if err = frames.next(); errors.Is(err, io.EOF) {
+		return body, nil
+	} else if err == nil {
+		err = evidence.Invalid("", "the call has more than one request; use ArbitrateStream")
 	}
-	deadline.Stop()
-	return wire.Call(body.data, &s.Limits, s.reserveOn(lease))
+	body.free()
+	return nil, err
 }

@@ -19,7 +19,8 @@ import (
 //
 // RecvMsg buffers and inflates a whole message before any of our code sees it, so a hundred clients
 // could make the daemon hold a hundred times the message limit. Reading here lets the budget pay for
-// each piece before the client is allowed to send it. grpc-go does not promise these methods: if an
+// each piece before the client is allowed to send it. No promised API allows that: codecs, interceptors
+// and stats handlers all run after the buffering. grpc-go does not promise these methods: if an
 // upgrade changes them, every call fails in openFrames, and so does every test.
 type transportStream interface {
 	ReadMessageHeader(header []byte) error

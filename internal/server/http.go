@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/server/jsonsize"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 var (
@@ -76,21 +76,24 @@ func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{
 		"authorization": r.Header["Authorization"],
 		"traceparent":   r.Header["Traceparent"],
+		"tracestate":    r.Header["Tracestate"],
 	})
 	lease := s.budget.Lease()
 	defer lease.Release()
-	response, err := s.call(ctx, lease, func(_ context.Context, lease *memory.Lease) (*pb.ArbitrateRequest, func(), error) {
-		req, err := s.receiveJSON(r, lease)
-		return req, func() {}, err
-	})
-	if err != nil {
-		s.writeJSON(w, httpStatus(err, w.Header()), status.Convert(err).Proto())
-		return
+	read := func(_ context.Context, lease *memory.Lease) (*body, error) { return s.readHTTPCall(r, lease) }
+	response, err := s.call(ctx, lease, transport{read, wire.JSONCall})
+	if err == nil {
+		size := jsonsize.Of(response.ProtoReflect())
+		lease.Promote()
+		if err = s.explain(ctx, callInfo.FullMethod, lease.Grow(size)); err == nil {
+			s.writeJSON(w, http.StatusOK, response, size)
+			return
+		}
 	}
-	s.writeJSON(w, http.StatusOK, response)
+	s.writeJSON(w, httpStatus(err, w.Header()), status.Convert(err).Proto(), 0)
 }
 
-func (s *server) receiveJSON(r *http.Request, lease *memory.Lease) (*pb.ArbitrateRequest, error) {
+func (s *server) readHTTPCall(r *http.Request, lease *memory.Lease) (*body, error) {
 	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	charset, coding := strings.ToLower(parameters["charset"]), strings.ToLower(r.Header.Get("Content-Encoding"))
 	switch {
@@ -101,12 +104,7 @@ func (s *server) receiveJSON(r *http.Request, lease *memory.Lease) (*pb.Arbitrat
 	case mediaType != "application/json", charset != "" && charset != "utf-8", coding != "" && coding != "identity" && coding != "gzip":
 		return nil, errMediaType
 	}
-	body, err := readBody(r.Body, r.ContentLength, coding == "gzip", s.Limits.MessageBytes, lease)
-	if err != nil {
-		return nil, err
-	}
-	defer body.free()
-	return wire.JSONCall(body.data, &s.Limits, s.reserveOn(lease))
+	return readBody(r.Body, r.ContentLength, coding == "gzip", s.Limits.MessageBytes, lease)
 }
 
 // httpStatus returns the status for an error, and sets the headers that go with it.
@@ -129,6 +127,10 @@ func httpStatus(err error, header http.Header) int {
 	case metrics.Unauthenticated:
 		header.Set("WWW-Authenticate", "Bearer")
 		return http.StatusUnauthorized
+	case metrics.Forbidden:
+		return http.StatusForbidden
+	case metrics.ShuttingDown:
+		return http.StatusServiceUnavailable
 	case metrics.SlowClient:
 		return http.StatusRequestTimeout
 	case metrics.TooLarge:
@@ -140,8 +142,8 @@ func httpStatus(err error, header http.Header) int {
 	return http.StatusInternalServerError
 }
 
-func (s *server) writeJSON(w http.ResponseWriter, code int, message proto.Message) {
-	data, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(message)
+func (s *server) writeJSON(w http.ResponseWriter, code int, message proto.Message, sizeHint int) {
+	data, err := protojson.MarshalOptions{UseProtoNames: true}.MarshalAppend(make([]byte, 0, sizeHint), message)
 	if err != nil {
 		s.log.Error("internal error", zap.Error(err))
 		code, data = http.StatusInternalServerError, fmt.Appendf(nil, `{"code":%d,"message":%q}`, codes.Internal, errInternal)

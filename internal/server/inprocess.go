@@ -15,9 +15,14 @@ const inProcess = "gateway"
 
 // Admit checks that a token, given as "Bearer TOKEN", may use a workflow. The context that it returns
 // carries the caller's name and trace to the logs. httpStatus gives the status for its error.
-func (s *server) Admit(r *http.Request, authorization, _ string) (context.Context, error) {
-	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{"authorization": {authorization}, "traceparent": r.Header["Traceparent"]})
-	return ctx, s.explain(ctx, inProcess, s.authenticate(ctx, inProcess))
+func (s *server) Admit(r *http.Request, authorization, workflow string) (context.Context, error) {
+	ctx, err := s.identify(metadata.NewIncomingContext(r.Context(), metadata.MD{
+		"authorization": {authorization}, "traceparent": r.Header["Traceparent"], "tracestate": r.Header["Tracestate"],
+	}), inProcess)
+	if err == nil {
+		err = authorize(ctx, workflow)
+	}
+	return ctx, s.explain(ctx, inProcess, err)
 }
 
 // Session is ArbitrateStream for a caller inside the daemon. Its decisions are counted, logged and
@@ -31,11 +36,8 @@ func (s *server) OpenSession() *Session { return &Session{s.newSession()} }
 func (p *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
 	ss := p.session
 	defer func() { ss.lease.Set(ss.footprint()) }()
-	var response *pb.ArbitrateStreamResponse
-	err := ss.server.reserveOn(ss.lease)(proto.Size(msg))
-	if err == nil {
-		response, err = ss.decide(ctx, msg)
-	}
+	size := proto.Size(msg)
+	response, err := ss.answer(ctx, size, func() (*pb.ArbitrateStreamRequest, error) { return msg, reserveOn(ss.lease)(size) })
 	return response.GetDecisions(), ss.server.explain(ctx, inProcess, err)
 }
 

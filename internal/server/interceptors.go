@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"go.uber.org/zap"
@@ -38,22 +39,22 @@ func chain(interceptors []grpc.UnaryServerInterceptor) grpc.UnaryServerIntercept
 }
 
 func (s *server) guardCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
-	if err = s.authenticate(ctx, info.FullMethod); err == nil {
+	if ctx, err = s.identify(ctx, info.FullMethod); err == nil {
 		resp, err = handler(ctx, req)
 	}
 	return resp, s.explain(ctx, info.FullMethod, err)
 }
 
 func (s *server) guardStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	err := s.authenticate(stream.Context(), info.FullMethod)
+	ctx, err := s.identify(stream.Context(), info.FullMethod)
 	if err == nil {
-		err = handler(service, stream)
+		err = handler(service, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: ctx})
 	}
-	return s.explain(stream.Context(), info.FullMethod, err)
+	return s.explain(ctx, info.FullMethod, err)
 }
 
 func (s *server) logRPC(ctx context.Context, _ logging.Level, message string, pairs ...any) {
-	fields := []zap.Field{traceID(ctx)}
+	fields := []zap.Field{optional("trace_id", traceID(withCallersTrace(ctx)))}
 	for i := logging.Fields(pairs).Iterator(); i.Next(); {
 		// An error about JSON can quote a value.
 		if key, value := i.At(); key != "grpc.error" {

@@ -19,9 +19,8 @@ const (
 	smallBodyBytes = 32 << 10
 	inflaterBytes  = 64 << 10
 
-	// These are multiples of the decoded message's size.
-	judgingFactor     = 3
-	decisionLogFactor = 3
+	// judgingFactor is the memory of the work on a message, as a multiple of its decoded size.
+	judgingFactor = 3
 )
 
 var smallBodies = sync.Pool{New: func() any { return new([smallBodyBytes]byte) }}
@@ -92,7 +91,11 @@ func (b *body) fill(source io.Reader, limit int) error {
 	}
 }
 
+// free may be called more than once.
 func (b *body) free() {
+	if b.lease == nil {
+		return
+	}
 	b.lease.Shrink(cap(b.data))
 	smallBodies.Put(b.small)
 	*b = body{}
@@ -106,10 +109,6 @@ func unreadable(err error) error {
 }
 
 // reserveOn pays for a message as decoded, and for the work on it.
-func (s *server) reserveOn(lease *memory.Lease) wire.Reserve {
-	factor := 1 + judgingFactor
-	if s.decisionLog != nil {
-		factor += decisionLogFactor
-	}
-	return func(decoded int) error { return lease.Grow(factor * decoded) }
+func reserveOn(lease *memory.Lease) wire.Reserve {
+	return func(decoded int) error { return lease.Grow((1 + judgingFactor) * decoded) }
 }

@@ -5,17 +5,30 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
-	"regexp"
-	"strings"
+	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
-	"google.golang.org/grpc/metadata"
+	"go.uber.org/zap/zapcore"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
+
+// Sampled thins out a log that is above the debug level. In each second, the first hundred lines with one message
+// are all written, and after them one in a hundred.
+func Sampled(log *zap.Logger) *zap.Logger {
+	if log.Core().Enabled(zap.DebugLevel) {
+		return log
+	}
+	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, time.Second, 100, 100)
+	}))
+}
 
 // newDecisionID returns 128 random bits in hexadecimal. An id is unique, not secret.
 func newDecisionID() string {
@@ -25,40 +38,88 @@ func newDecisionID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// record puts a decision in the metrics and the daemon's log. Values and findings' messages stay out.
-func (s *server) record(ctx context.Context, workflow string, decision *pb.Decision, took time.Duration, repeat bool) {
-	s.metrics.Timed(took)
-	if !repeat {
-		s.metrics.Count(workflow, decision)
+// origin is what an operator finds a decision by.
+type origin struct{ workflow, runID, caller, traceID string }
+
+func originOf(ctx context.Context, workflow, runID string) origin {
+	return origin{workflow: workflow, runID: runID, caller: grantOf(ctx).Name, traceID: traceID(ctx)}
+}
+
+func (o origin) header() decisionlog.Header {
+	return decisionlog.Header{Workflow: o.workflow, RunID: o.runID, Caller: o.caller, TraceID: o.traceID}
+}
+
+// record puts the answer to one call or message in the metrics, the daemon's log and the span.
+// Values and findings' messages stay out of all three.
+func (s *server) record(ctx context.Context, from origin, decisions []*pb.Decision, took time.Duration, classify func(*pb.Decision) metrics.Answer) {
+	describeSpan(trace.SpanFromContext(ctx), from, decisions)
+	for _, decision := range decisions {
+		answer := classify(decision)
+		s.metrics.Timed(took / time.Duration(len(decisions)))
+		s.metrics.Count(from.workflow, decision, answer)
+		s.logDecision(from, decision, answer.Overturns)
 	}
-	level := zap.InfoLevel
-	if decision.Verdict == pb.Verdict_VERDICT_COMMIT {
+}
+
+func (s *server) logDecision(from origin, decision *pb.Decision, overturns bool) {
+	log, level, overturned := s.log, zap.InfoLevel, zap.Skip()
+	switch {
+	case overturns:
+		log, overturned = s.unsampled, zap.Bool("overturned", true)
+	case decision.Verdict == pb.Verdict_VERDICT_ESCALATE:
+		log = s.unsampled
+	case decision.Verdict == pb.Verdict_VERDICT_COMMIT:
 		level = zap.DebugLevel
 	}
-	if line := s.log.Check(level, "decision"); line != nil {
-		line.Write(
-			zap.String("decision_id", decision.DecisionId),
-			traceID(ctx),
-			optional("workflow", workflow),
-			zap.String("node", decision.NodeId),
-			zap.String("verdict", shortName(decision.Verdict)),
-			names("findings", decision.Findings, (*pb.Finding).GetCode),
-			names("contamination", decision.Contamination, func(kind pb.Contamination) pb.Contamination { return kind }),
-			names("remedies", decision.Remedies, (*pb.Remedy).GetAction),
-		)
+	line := log.Check(level, "decision")
+	if line == nil {
+		return
 	}
+	raised := zap.Skip()
+	if len(decision.Raised) > 0 {
+		raised = zap.Strings("raised", decision.Raised)
+	}
+	line.Write(
+		zap.String("decision_id", decision.DecisionId),
+		optional("trace_id", from.traceID),
+		optional("run_id", from.runID),
+		optional("caller", from.caller),
+		optional("workflow", from.workflow),
+		zap.String("node", decision.NodeId),
+		zap.String("verdict", shortName(decision.Verdict)),
+		overturned,
+		zap.Strings("findings", findingNames(decision)),
+		zap.Strings("contamination", contaminationNames(decision)),
+		zap.Strings("remedies", names(decision.Remedies, (*pb.Remedy).GetAction)),
+		raised,
+	)
 }
 
 func shortName(value protoreflect.Enum) string {
 	return policyflag.ShortName(value.Descriptor().Values().ByNumber(value.Number()))
 }
 
-func names[T any, E protoreflect.Enum](key string, items []T, enum func(T) E) zap.Field {
+// findingNames lists each code once, as a long path can bring thousands of findings.
+func findingNames(decision *pb.Decision) []string {
+	var list []string
+	for _, name := range names(decision.Findings, (*pb.Finding).GetCode) {
+		if !slices.Contains(list, name) {
+			list = append(list, name)
+		}
+	}
+	return list
+}
+
+func contaminationNames(decision *pb.Decision) []string {
+	return names(decision.Contamination, func(kind pb.Contamination) pb.Contamination { return kind })
+}
+
+func names[T any, E protoreflect.Enum](items []T, enum func(T) E) []string {
 	list := make([]string, len(items))
 	for i, item := range items {
 		list[i] = shortName(enum(item))
 	}
-	return zap.Strings(key, list)
+	return list
 }
 
 func optional(key, value string) zap.Field {
@@ -66,16 +127,4 @@ func optional(key, value string) zap.Field {
 		return zap.Skip()
 	}
 	return zap.String(key, value)
-}
-
-// traceParent is W3C Trace Context's header: version, trace id, parent id, flags, and in later versions more.
-var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-|$)`)
-
-func traceID(ctx context.Context) zap.Field {
-	for _, header := range metadata.ValueFromIncomingContext(ctx, "traceparent") {
-		if match := traceParent.FindStringSubmatch(header); match != nil && strings.Trim(match[1], "0") != "" {
-			return zap.String("trace_id", match[1])
-		}
-	}
-	return zap.Skip()
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
@@ -73,7 +74,8 @@ func (s *server) explain(ctx context.Context, method string, err error) error {
 	s.metrics.Refused(r.reason)
 	// The message is left out: one about JSON can quote a value.
 	if line := s.log.Check(zap.InfoLevel, "refused"); line != nil {
-		line.Write(zap.String("method", method), zap.String("reason", string(r.reason)), optional("field", r.field), traceID(ctx))
+		line.Write(zap.String("method", method), zap.String("reason", string(r.reason)), optional("field", r.field),
+			optional("caller", grantOf(ctx).Name), optional("trace_id", traceID(ctx)))
 	}
 	return r
 }
@@ -84,6 +86,8 @@ func asRefusal(err error) *refusal {
 		return errOverloaded
 	case errors.Is(err, memory.ErrNeverFits):
 		return errOverBudget
+	case errors.Is(err, decisionlog.ErrClosed):
+		return errShuttingDown
 	}
 	bad, ok := errors.AsType[*evidence.Error](err)
 	if !ok {

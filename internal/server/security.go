@@ -1,27 +1,19 @@
 package server
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
-
-var errUnauthenticated = refuse(metrics.Unauthenticated, codes.Unauthenticated,
-	`send a token that the daemon knows, as "authorization: Bearer TOKEN"`)
 
 func (s *server) loadCredentials() (err error) {
 	switch {
@@ -34,6 +26,7 @@ func (s *server) loadCredentials() (err error) {
 		if s.tls, err = secrets.LoadTLS(s.TLSCert, s.TLSKey, s.TLSCA); err != nil {
 			return fmt.Errorf("TLS: %w", err)
 		}
+		s.metrics.WatchCertificate(s.tls.Expiry)
 	}
 	if s.TokenFile != "" {
 		if s.tokens, err = secrets.LoadTokens(s.TokenFile); err != nil {
@@ -45,16 +38,27 @@ func (s *server) loadCredentials() (err error) {
 
 func (s *server) reloadCredentials() {
 	if s.tls != nil {
-		s.reload("tls", s.tls.Reload, s.metrics.TLSReloadFailures)
+		s.reload("tls", s.tls, s.metrics.TLSReloads)
 	}
 	if s.tokens != nil {
-		s.reload("tokens", s.tokens.Reload, s.metrics.TokenReloadFailures)
+		s.reload("tokens", s.tokens, s.metrics.TokenReloads)
 	}
 }
 
-func (s *server) reload(source string, reload func() (bool, error), failures prometheus.Counter) {
-	if changed, err := reload(); err != nil {
-		failures.Inc()
+type reloadable interface {
+	Reload() (changed bool, err error)
+	Failing() bool
+}
+
+func (s *server) reload(source string, files reloadable, reloads metrics.Reloads) {
+	changed, err := files.Reload()
+	if files.Failing() {
+		reloads.Failing.Set(1)
+	} else {
+		reloads.Failing.Set(0)
+	}
+	if err != nil {
+		reloads.Failures.Inc()
 		s.log.Error("reload failed; keeping the last good files", zap.String("source", source), zap.Error(err))
 	} else if changed {
 		s.log.Info("reloaded", zap.String("source", source))
@@ -72,17 +76,6 @@ func (s *server) checkExposure(address *net.TCPAddr) error {
 	}
 	return fmt.Errorf("%s is beyond loopback, so it needs TLS (--tls-cert and --tls-key) and "+
 		"authentication (--token-file or --tls-ca), or else --allow-insecure", address)
-}
-
-// authenticate checks the bearer token. Health checks need none, since load balancers have none.
-func (s *server) authenticate(ctx context.Context, method string) error {
-	if s.tokens == nil || strings.HasPrefix(method, "/grpc.health.v1.Health/") {
-		return nil
-	}
-	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) == 1 && s.tokens.Accepts(values[0]) {
-		return nil
-	}
-	return errUnauthenticated
 }
 
 func (s *server) secureHTTP(listener net.Listener) net.Listener {

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
@@ -27,22 +29,30 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
-// reloadEvery is how often the credential files are read.
-const reloadEvery = time.Second
+const (
+	// reloadEvery is how often the credential files and the operator's file are read.
+	reloadEvery = time.Second
+	// stallPatience is how long a shutdown waits for a decision log or a trace collector that takes nothing.
+	stallPatience = 3 * time.Second
+)
 
 type server struct {
 	Config
-	log     *zap.Logger
-	rules   *arbiter.Arbiter
-	budget  *memory.Budget
-	metrics *metrics.Metrics
-	health  *health.Server
+	log       *zap.Logger
+	unsampled *zap.Logger // for the lines that must all be kept
+	lanes     lanes
+	rules     *arbiter.Arbiter
+	budget    *memory.Budget
+	metrics   *metrics.Metrics
+	health    *health.Server
 
 	// These are nil unless configured.
 	tls         *secrets.TLS
 	tokens      *secrets.Tokens
 	settings    *secrets.File[workflows]
 	decisionLog *decisionlog.Writer
+	traces      *sdktrace.TracerProvider
+	tracer      trace.Tracer
 
 	// interceptCall is the chain that calls pass, over gRPC and HTTP alike.
 	interceptCall grpc.UnaryServerInterceptor
@@ -66,7 +76,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 		return err
 	}
 	defer listeners.close()
-	if err := s.openDecisionLog(); err != nil {
+	if err := errors.Join(s.openDecisionLog(), s.startTracing()); err != nil {
 		return err
 	}
 
@@ -82,10 +92,11 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 	_ = log.Core().Write(zapcore.Entry{Time: time.Now(), Message: "listening"}, append(listeners.fields(),
 		zap.String("version", buildinfo.Version), zap.Int64("memory_budget", config.MemoryBudget)))
 
-	// A file system that hangs must not hold up the shutdown, so this has a goroutine of its own.
+	// A file system that hangs must hold up neither the shutdown nor the other of these two.
 	following, stopFollowing := context.WithCancel(context.Background())
 	defer stopFollowing()
-	go s.followFiles(following, hangups)
+	go s.followFiles(following)
+	go s.followHangups(following, hangups)
 
 	select {
 	case <-ctx.Done():
@@ -102,13 +113,16 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the default policy: %w", err)
 	}
-	s := &server{Config: config, log: log, rules: rules, budget: memory.NewBudget(config.MemoryBudget), health: health.NewServer()}
+	s := &server{
+		Config: config, log: Sampled(log), unsampled: log, lanes: newLanes(),
+		rules: rules, budget: memory.NewBudget(config.MemoryBudget), health: health.NewServer(),
+	}
 	s.metrics = metrics.New(config.Workflows, s.budget)
 	s.draining, s.startDrain = context.WithCancel(context.Background())
 	return s, errors.Join(s.loadCredentials(), s.loadSettings())
 }
 
-func (s *server) followFiles(ctx context.Context, hangups <-chan os.Signal) {
+func (s *server) followFiles(ctx context.Context) {
 	ticks := time.NewTicker(reloadEvery)
 	defer ticks.Stop()
 	for {
@@ -116,8 +130,6 @@ func (s *server) followFiles(ctx context.Context, hangups <-chan os.Signal) {
 		case <-ticks.C:
 			s.reloadCredentials()
 			s.reloadSettings()
-		case <-hangups:
-			s.reopenDecisionLog()
 		case <-ctx.Done():
 			return
 		}
@@ -138,6 +150,9 @@ func (s *server) shutDown(rpc *grpc.Server, web *http.Server) {
 	time.Sleep(s.ShutdownDelay)
 
 	s.startDrain()
+	if s.decisionLog != nil {
+		s.decisionLog.Drain(stallPatience)
+	}
 	var servers sync.WaitGroup
 	servers.Go(rpc.GracefulStop)
 	servers.Go(func() { _ = web.Shutdown(finishBy) }) // It fails only when finishBy ends.
@@ -154,5 +169,6 @@ func (s *server) shutDown(rpc *grpc.Server, web *http.Server) {
 	}
 
 	s.closeDecisionLog(flushBy)
+	s.stopTracing(flushBy)
 	s.log.Info("stopped")
 }

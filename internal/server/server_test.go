@@ -27,7 +27,7 @@ func TestAPanicIsLoggedAndKeptFromTheClient(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.interceptCall, _ = s.interceptors()
-	_, err = s.call(t.Context(), s.budget.Lease(), func(context.Context, *memory.Lease) (*pb.ArbitrateRequest, func(), error) { panic("a value") })
+	_, err = s.call(t.Context(), s.budget.Lease(), transport{read: func(context.Context, *memory.Lease) (*body, error) { panic("a value") }})
 	if got := status.Convert(err); got.Code() != codes.Internal || got.Message() != errInternal.Error() || len(got.Details()) > 0 {
 		t.Errorf("the client got %v", got)
 	}

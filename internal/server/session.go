@@ -18,50 +18,82 @@ type session struct {
 	server *server
 	lease  *memory.Lease
 
-	rules         *arbiter.Session    // nil until the first message names the workflow
+	// The first message names the workflow, and so sets these two for good.
+	rules *arbiter.Session
+	floor *pb.Policy
+
 	log           *decisionlog.Stream // nil without a decision log
-	answers       metrics.Answers
+	history       metrics.Stream
 	evidenceBytes int // its share of the gauge
 }
 
 // newSession starts a session, which the caller must close.
 func (s *server) newSession() *session {
-	ss := &session{server: s, lease: s.budget.Lease(), answers: metrics.Answers{}}
+	ss := &session{server: s, lease: s.budget.Lease()}
 	if s.decisionLog != nil {
 		ss.log = s.decisionLog.NewStream()
 	}
 	return ss
 }
 
-// decide answers a message whose memory is already on the lease.
-func (ss *session) decide(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
-	start := time.Now()
-	if ss.rules == nil {
-		ss.rules = ss.server.workflow(msg.Workflow).rules.NewSession()
-	}
-	decisions, err := ss.rules.Apply(ctx, msg)
+// answer decides a message of that size. decode must put the message's memory on the lease.
+func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.ArbitrateStreamRequest, error)) (_ *pb.ArbitrateStreamResponse, err error) {
+	ctx, span := ss.server.startSpan(ctx, pb.ArbiterService_ArbitrateStream_FullMethodName)
+	defer func() { endSpan(span, err) }()
+
+	var msg *pb.ArbitrateStreamRequest
+	var took time.Duration
+	response := &pb.ArbitrateStreamResponse{}
+	err = ss.server.lanes.run(ctx, size, func() (err error) {
+		if msg, err = decode(); err != nil {
+			return err
+		}
+		start := time.Now()
+		response.Decisions, err = ss.judge(ctx, msg)
+		took = time.Since(start)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	took := time.Since(start)
 	ss.lease.Promote()
 	ss.reportEvidence(ss.rules.EvidenceBytes())
-	for _, decision := range decisions {
-		decision.DecisionId = newDecisionID()
-	}
-	response := &pb.ArbitrateStreamResponse{Decisions: decisions}
 	if err := ss.lease.Grow(responseFactor * proto.Size(response)); err != nil {
 		return nil, err
 	}
-	if ss.log != nil {
-		if err := ss.log.Message(ctx, &decisionlog.Record{Message: msg, Policy: ss.rules.Policy(), Decisions: decisions}); err != nil {
-			return nil, err
-		}
-	}
-	for _, decision := range decisions {
-		ss.server.record(ctx, ss.rules.Workflow(), decision, took/time.Duration(len(decisions)), ss.answers.Repeats(decision))
+	if err := ss.record(ctx, msg, response.Decisions, took); err != nil {
+		return nil, err
 	}
 	return response, nil
+}
+
+func (ss *session) judge(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+	if ss.rules == nil {
+		if err := authorize(ctx, msg.Workflow); err != nil {
+			return nil, err
+		}
+		workflow := ss.server.workflow(msg.Workflow)
+		ss.rules, ss.floor = workflow.rules.NewSession(), workflow.Floor
+	}
+	decisions, err := ss.rules.Apply(ctx, msg)
+	for _, decision := range decisions {
+		decision.DecisionId = newDecisionID()
+	}
+	return decisions, err
+}
+
+func (ss *session) record(ctx context.Context, msg *pb.ArbitrateStreamRequest, decisions []*pb.Decision, took time.Duration) error {
+	from := originOf(ctx, ss.rules.Workflow(), ss.rules.RunID())
+	if ss.log != nil {
+		if err := ss.log.Message(ctx, &decisionlog.Record{
+			Header: from.header(), Message: msg, Policy: ss.rules.Policy(), Floor: ss.floor, Decisions: decisions,
+		}); err != nil {
+			return err
+		}
+	}
+	ss.server.metrics.Spend(from.workflow, ss.history.Take(msg))
+	ss.server.record(ctx, from, decisions, took, ss.history.Answer)
+	return nil
 }
 
 // footprint is the memory that the session holds between messages.
@@ -69,7 +101,7 @@ func (ss *session) footprint() int {
 	if ss.rules == nil {
 		return 0
 	}
-	return ss.rules.Footprint()
+	return ss.rules.Footprint() + ss.history.Footprint()
 }
 
 func (ss *session) reportEvidence(bytes int) {

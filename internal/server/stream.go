@@ -48,16 +48,20 @@ func (s *server) serveStream(_ any, rpc grpc.ServerStream) error {
 
 // exchange answers one message.
 func (st *stream) exchange() error {
-	var msg *pb.ArbitrateStreamRequest
+	var body *body
 	if err := st.rpc.RecvMsg(directRead(func() (err error) {
 		if err = st.await(); err == nil {
-			msg, err = st.receive()
+			body, err = st.read()
 		}
 		return err
 	})); err != nil {
 		return err
 	}
-	response, err := st.decide(st.rpc.Context(), msg)
+	defer body.free()
+	response, err := st.answer(st.rpc.Context(), len(body.data), func() (*pb.ArbitrateStreamRequest, error) {
+		defer body.free()
+		return wire.StreamMessage(body.data, &st.server.Limits, reserveOn(st.lease))
+	})
 	if err != nil {
 		return err
 	}
@@ -81,16 +85,10 @@ func (st *stream) await() error {
 	return err
 }
 
-func (st *stream) receive() (*pb.ArbitrateStreamRequest, error) {
-	s := st.server
-	deadline := time.AfterFunc(s.TransferTimeout, func() { st.interrupt(errSlowSender) })
-	body, err := st.frames.body(s.Limits.MessageBytes, st.lease)
-	deadline.Stop()
-	if err != nil {
-		return nil, err
-	}
-	defer body.free()
-	return wire.StreamMessage(body.data, &s.Limits, s.reserveOn(st.lease))
+func (st *stream) read() (*body, error) {
+	deadline := time.AfterFunc(st.server.TransferTimeout, func() { st.interrupt(errSlowSender) })
+	defer deadline.Stop()
+	return st.frames.body(st.server.Limits.MessageBytes, st.lease)
 }
 
 func (st *stream) send(response *pb.ArbitrateStreamResponse) error {

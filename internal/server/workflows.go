@@ -15,7 +15,7 @@ import (
 // workflows is one version of the operator's file, ready for use. It is keyed by name.
 type workflows map[string]workflow
 
-// workflow is an entry of the operator's file, and the rules with that entry's policy.
+// workflow is an entry of the operator's file, and the rules with that entry's policy and floor.
 type workflow struct {
 	settings.Workflow
 	rules *arbiter.Arbiter
@@ -46,7 +46,7 @@ func (s *server) loadSettings() (err error) {
 
 func (s *server) reloadSettings() {
 	if s.settings != nil {
-		s.reload("config", s.settings.Reload, s.metrics.ConfigReloadFailures)
+		s.reload("config", s.settings, s.metrics.ConfigReloads)
 	}
 }
 
@@ -61,7 +61,7 @@ func (s *server) parseSettings(text []byte) (*workflows, error) {
 	ready := workflows{}
 	for _, name := range slices.Sorted(maps.Keys(file.Workflows)) {
 		entry := file.Workflows[name]
-		rules, err := s.rules.With(entry.Policy, nil)
+		rules, err := s.rules.With(entry.Policy, entry.Floor)
 		if err != nil {
 			return nil, &textfile.Error{File: s.SettingsFile, Line: entry.Line, Field: "workflows." + name, Cause: err.Error()}
 		}

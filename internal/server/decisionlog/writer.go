@@ -23,7 +23,7 @@ var ErrClosed = errors.New("decision log: closed")
 type Options struct {
 	Path    string
 	Version string // the daemon's
-	// QueueBytes bounds the records that wait for the disk. A larger record gets the queue to itself.
+	// QueueBytes bounds the records that wait for the disk. One record of more than half this size may wait beside them.
 	QueueBytes int
 	// Reserve pays for the memory of such a record until it is written. Its error is returned as it is.
 	Reserve func(bytes int) (release func(), err error)
@@ -39,6 +39,7 @@ type Options struct {
 type Writer struct {
 	options Options
 	room    *semaphore.Weighted
+	large   *semaphore.Weighted
 	queue   *queue
 }
 
@@ -67,6 +68,7 @@ func newWriter(options Options, first sink, retryAfter time.Duration) *Writer {
 	return &Writer{
 		options: options,
 		room:    semaphore.NewWeighted(int64(options.QueueBytes)),
+		large:   semaphore.NewWeighted(1),
 		queue:   startQueue(first, retryAfter, options.OnDrop, options.OnError),
 	}
 }
@@ -125,38 +127,41 @@ func (w *Writer) log(ctx context.Context, record *Record) (queued bool, err erro
 
 var errQueueFull = errors.New("decision log: the queue is full")
 
+// makeRoom lets large records pass one at a time beside the queue, so that one of them does not hold up all the small ones.
 func (w *Writer) makeRoom(ctx context.Context, size int) (release func(), err error) {
-	weight := int64(min(size, w.options.QueueBytes))
-	if !w.room.TryAcquire(weight) {
-		if w.options.Drop {
-			return nil, errQueueFull
-		}
-		if err := w.awaitRoom(ctx, weight); err != nil {
-			return nil, err
-		}
+	if size <= w.options.QueueBytes/2 {
+		return w.acquire(ctx, w.room, int64(size))
 	}
-	if size <= w.options.QueueBytes {
-		return func() { w.room.Release(weight) }, nil
-	}
-	releaseMemory, err := w.options.Reserve(size)
+	leave, err := w.acquire(ctx, w.large, 1)
 	if err != nil {
-		w.room.Release(weight)
+		return nil, err
+	}
+	free, err := w.options.Reserve(size)
+	if err != nil {
+		leave()
 		return nil, err
 	}
 	return func() {
-		releaseMemory()
-		w.room.Release(weight)
+		free()
+		leave()
 	}, nil
 }
 
-func (w *Writer) awaitRoom(ctx context.Context, weight int64) error {
+func (w *Writer) acquire(ctx context.Context, room *semaphore.Weighted, weight int64) (release func(), err error) {
+	release = func() { room.Release(weight) }
+	if room.TryAcquire(weight) {
+		return release, nil
+	}
+	if w.options.Drop {
+		return nil, errQueueFull
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(w.queue.abandoned, func() { cancel(ErrClosed) })()
-	if w.room.Acquire(ctx, weight) != nil {
-		return fmt.Errorf("decision log: waiting for room in the queue: %w", context.Cause(ctx))
+	if room.Acquire(ctx, weight) != nil {
+		return nil, fmt.Errorf("decision log: waiting for room in the queue: %w", context.Cause(ctx))
 	}
-	return nil
+	return release, nil
 }
 
 // Stream logs one stream. It is not safe for concurrent use.

@@ -166,8 +166,8 @@ func TestReopenFollowsARotationAndSurvivesAFailure(t *testing.T) {
 		t.Error("reopened a directory")
 	}
 	must(t, call(t.Context(), w, "old"))
-	must(t, w.room.Acquire(t.Context(), 1))
-	w.room.Release(1)
+	must(t, w.large.Acquire(t.Context(), 1))
+	w.large.Release(1)
 	must(t, errors.Join(os.Remove(path), w.Reopen(), call(t.Context(), w, "new"), w.Close(t.Context())))
 	wantCalls(t, contents(t, path+".1"), 0, "old")
 	wantCalls(t, contents(t, path), 0, "new")

@@ -28,29 +28,45 @@ func (b *Budget) Size() int64 { return b.size }
 // Reserved returns what leases hold now.
 func (b *Budget) Reserved() int64 { return b.reserved.Load() }
 
-// Lease returns an empty lease for new work, which may fill only three quarters of the budget.
-// The rest is kept for work in progress.
-func (b *Budget) Lease() *Lease { return &Lease{budget: b, ceiling: b.size / 4 * 3} }
+// Lease returns an empty lease for new work, which may fill only three quarters of the budget. Light work may fill a
+// sixteenth more, so that heavy requests cannot crowd it out. The rest is kept for work in progress.
+func (b *Budget) Lease() *Lease { return &Lease{budget: b} }
+
+// lightBytes is the most that light work holds. A typical call holds less than half of it.
+const lightBytes = 512 << 10
 
 // Lease is the memory of one call, stream or response. It is not safe for concurrent use.
 type Lease struct {
-	budget  *Budget
-	ceiling int64
-	held    int64
+	budget   *Budget
+	promoted bool
+	held     int64
 }
 
 // Promote marks the work as in progress, so that it may use the whole budget.
-func (l *Lease) Promote() { l.ceiling = l.budget.size }
+func (l *Lease) Promote() { l.promoted = true }
+
+// ceiling returns how full the budget may be when the lease holds that much.
+func (l *Lease) ceiling(held int64) int64 {
+	switch size := l.budget.size; {
+	case l.promoted:
+		return size
+	case held <= lightBytes:
+		return size / 16 * 13
+	default:
+		return size / 4 * 3
+	}
+}
 
 // Grow reserves bytes that are about to be allocated. It never waits: leases that waited for each other would deadlock.
 func (l *Lease) Grow(bytes int) error {
 	more := int64(bytes)
-	if l.held+more > l.ceiling {
+	ceiling := l.ceiling(l.held + more)
+	if l.held+more > ceiling {
 		return ErrNeverFits
 	}
 	for {
 		reserved := l.budget.reserved.Load()
-		if reserved+more > l.ceiling {
+		if reserved+more > ceiling {
 			return ErrBusy
 		}
 		if l.budget.reserved.CompareAndSwap(reserved, reserved+more) {

@@ -8,27 +8,31 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
-func TestTheLastQuarterIsForWorkInProgress(t *testing.T) {
-	budget := memory.NewBudget(100)
-	stream, call := budget.Lease(), budget.Lease()
+func TestHeavyWorkLeavesRoomForLightWorkAndForWorkInProgress(t *testing.T) {
+	const mib = 1 << 20
+	budget := memory.NewBudget(16 * mib)
+	stream, heavy, light := budget.Lease(), budget.Lease(), budget.Lease()
 	want := func(got, want error, reserved int64) {
 		t.Helper()
 		if !errors.Is(got, want) || budget.Reserved() != reserved {
 			t.Fatalf("got %v with %d reserved; want %v with %d", got, budget.Reserved(), want, reserved)
 		}
 	}
-	want(stream.Grow(76), memory.ErrNeverFits, 0)
-	want(stream.Grow(75), nil, 75)
-	want(call.Grow(1), memory.ErrBusy, 75)
+	want(stream.Grow(12*mib+1), memory.ErrNeverFits, 0)
+	want(stream.Grow(12*mib), nil, 12*mib)
+	want(heavy.Grow(mib), memory.ErrBusy, 12*mib)
+	want(light.Grow(mib/2), nil, 12*mib+mib/2)
+	want(budget.Lease().Grow(mib/2), nil, 13*mib)
+	want(budget.Lease().Grow(1), memory.ErrBusy, 13*mib)
 	stream.Promote()
-	want(stream.Grow(25), nil, 100)
-	want(stream.Grow(1), memory.ErrNeverFits, 100)
-	stream.Shrink(30)
-	want(call.Grow(5), nil, 75)
-	stream.Set(200)
-	want(call.Grow(1), memory.ErrBusy, 205)
+	want(stream.Grow(3*mib), nil, 16*mib)
+	want(stream.Grow(1), memory.ErrBusy, 16*mib)
+	stream.Shrink(5 * mib)
+	want(heavy.Grow(mib), nil, 12*mib)
+	stream.Set(20 * mib)
+	want(budget.Lease().Grow(1), memory.ErrBusy, 22*mib)
 	stream.Release()
-	want(call.Grow(1), nil, 6)
+	want(heavy.Grow(mib), nil, 3*mib)
 }
 
 func TestTheDefaultBudgetFollowsTheCgroup(t *testing.T) {

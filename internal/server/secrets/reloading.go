@@ -46,6 +46,9 @@ func (r *reloading[T]) Reload() (bool, error) {
 	return true, nil
 }
 
+// Failing reports whether the last Reload left older contents in use. It must not be called concurrently with Reload.
+func (r *reloading[T]) Failing() bool { return r.failed != nil }
+
 // readSteady reads until two passes agree, so that a swap between two files does not pair an old
 // certificate with a new key.
 func (r *reloading[T]) readSteady() (contents [][]byte, err error) {

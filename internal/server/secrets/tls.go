@@ -35,6 +35,9 @@ func (t *TLS) Config(protocol string) *tls.Config {
 	}}
 }
 
+// Expiry returns when the certificate in use expires.
+func (t *TLS) Expiry() time.Time { return t.current.Load().Certificates[0].Leaf.NotAfter }
+
 func (t *TLS) parseConfig(contents [][]byte) (*tls.Config, error) {
 	chain, err := parseCertificates(contents[0])
 	if err == nil {
@@ -47,6 +50,7 @@ func (t *TLS) parseConfig(contents [][]byte) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.paths[1], err)
 	}
+	pair.Leaf = chain[0]
 	config := &tls.Config{
 		Certificates: []tls.Certificate{pair},
 		MinVersion:   tls.VersionTLS12,

@@ -3,6 +3,7 @@ package secrets_test
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -17,6 +18,34 @@ func write(t *testing.T, path, text string) string {
 	return path
 }
 
+func accepts(tokens *secrets.Tokens, header string) bool {
+	_, known := tokens.Grant(header)
+	return known
+}
+
+func TestTokensMayHaveNamesAndWorkflows(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tokens")
+	tokens, err := secrets.LoadTokens(write(t, path, "plain==\nplain==\nnamed name=ci\r\nlimited\tWorkflows=a,b  name=équipe\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for token, want := range map[string]secrets.Grant{"plain==": {}, "named": {Name: "ci"}, "limited": {Name: "équipe", Workflows: []string{"a", "b"}}} {
+		got, known := tokens.Grant("Bearer " + token)
+		if !known || !reflect.DeepEqual(got, want) || !got.Allows("b") || got.Allows("c") != (token != "limited") || got.Allows("") != (token != "limited") {
+			t.Errorf("%s: got %+v, %v", token, got, known)
+		}
+	}
+	// Each of these could leave a token with more rights than its writer meant.
+	for _, line := range []string{
+		"s3cret workflows=", "s3cret workflows=a, b", "s3cret workflow=a", "s3cret workflows=a workflows=b", "s3cret name=",
+		"name=ci s3cret", "workflows=a", "one workflows=a",
+	} {
+		if _, err := secrets.LoadTokens(write(t, path, "one\n"+line)); err == nil || !strings.Contains(err.Error(), "tokens:2:") || strings.Contains(err.Error(), "s3cr") {
+			t.Errorf("%q: got %v; want the line, and not the token", line, err)
+		}
+	}
+}
+
 func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "tokens")
 	for _, text := range []string{"one\ntwo\n", "one\ntwo", "# team\rone\rtwo", "\uFEFFone\r\ntwo\r\n", "# team\n\n  one \t\n\ntwo\n\n"} {
@@ -25,7 +54,7 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 			t.Fatalf("%q: %v", text, err)
 		}
 		for header, want := range map[string]bool{"Bearer one": true, "Bearer two": true, "Bearer ": false, "Bearer # team": false, "Bearer ONE": false} {
-			if tokens.Accepts(header) != want {
+			if accepts(tokens, header) != want {
 				t.Errorf("%q: accepts %q: %v", text, header, !want)
 			}
 		}
@@ -45,8 +74,8 @@ func TestEachBadStateIsReportedOnce(t *testing.T) {
 	}
 	want := func(changes, fails bool, token string) {
 		t.Helper()
-		if changed, err := tokens.Reload(); changed != changes || (err != nil) != fails || !tokens.Accepts("Bearer "+token) {
-			t.Fatalf("got %v, %v; accepts %s: %v", changed, err, token, tokens.Accepts("Bearer "+token))
+		if changed, err := tokens.Reload(); changed != changes || (err != nil) != fails || !accepts(tokens, "Bearer "+token) {
+			t.Fatalf("got %v, %v; accepts %s: %v", changed, err, token, accepts(tokens, "Bearer "+token))
 		}
 	}
 	want(false, false, "good")

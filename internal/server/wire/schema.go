@@ -24,6 +24,9 @@ type field struct {
 }
 
 var (
+	// requestFields finds a field of any message in a request.
+	requestFields = map[protoreflect.FieldDescriptor]field{}
+
 	callSchema   = newSchema((&pb.ArbitrateRequest{}).ProtoReflect(), true)
 	streamSchema = newSchema((&pb.ArbitrateStreamRequest{}).ProtoReflect(), true)
 )
@@ -48,9 +51,23 @@ func newSchema(message protoreflect.Message, isRequest bool) *schema {
 		for len(s.fields) <= int(d.Number()) {
 			s.fields = append(s.fields, field{})
 		}
-		s.fields[d.Number()] = f
+		s.fields[d.Number()], requestFields[d] = f, f
 	}
 	return s
+}
+
+// wholeBytes is the size of a message with all the messages in it that are not in lists. It is 0 for nil.
+func (s *schema) wholeBytes() int {
+	if s == nil {
+		return 0
+	}
+	size := s.structBytes
+	for _, f := range s.fields {
+		if f.list == notAList {
+			size += f.message.wholeBytes()
+		}
+	}
+	return size
 }
 
 // field returns the field with that number. No field has number 0, so it stands for the unknown ones.

@@ -6,7 +6,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 )
 
-// Reserve is told about how much heap the decoded message will take, before any is allocated.
+// Reserve is told about the heap that the decoded message will take, whole or in parts, before it is allocated.
 // Its error stops the decoding and is returned as it is. Every other error is an *evidence.Error.
 type Reserve func(bytes int) error
 

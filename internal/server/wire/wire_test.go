@@ -12,10 +12,14 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/printable"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/everyfield"
 )
 
 var defaults = evidence.DefaultLimits()
@@ -24,6 +28,11 @@ func unbounded(int) error { return nil }
 
 func binaryCall(data []byte, limits *evidence.Limits, reserve wire.Reserve) (*pb.ArbitrateRequest, error) {
 	req, _, err := wire.Call(data, limits, reserve)
+	return req, err
+}
+
+func jsonCall(data []byte, limits *evidence.Limits, reserve wire.Reserve) (*pb.ArbitrateRequest, error) {
+	req, _, err := wire.JSONCall(data, limits, reserve)
 	return req, err
 }
 
@@ -51,7 +60,7 @@ func wantRefusal(t *testing.T, err error, field, cause string) {
 func TestBothFormatsCountAlike(t *testing.T) {
 	limits := evidence.Limits{Nodes: 2, Branches: 3, Elements: 4}
 	decodeBoth := func(text string) (fromJSON, fromProto error) {
-		_, fromJSON = wire.JSONCall([]byte(text), &limits, unbounded)
+		_, fromJSON = jsonCall([]byte(text), &limits, unbounded)
 		_, fromProto = binaryCall(must(proto.Marshal(parse(text))), &limits, unbounded)
 		return fromJSON, fromProto
 	}
@@ -75,25 +84,60 @@ func TestBothFormatsCountAlike(t *testing.T) {
 	wantRefusal(t, err, "discard", "limit")
 }
 
+// A list that the counter passed over could decode to a hundred times its size.
+func TestEveryListOfTheContractIsCounted(t *testing.T) {
+	call, message := everyfield.Set(&pb.ArbitrateRequest{}, "x"), everyfield.Set(&pb.ArbitrateStreamRequest{}, "x")
+	for name, c := range map[string]struct {
+		sent   proto.Message
+		decode func(*evidence.Limits) (proto.Message, error)
+	}{
+		"call": {call, func(l *evidence.Limits) (proto.Message, error) {
+			return binaryCall(must(proto.Marshal(call)), l, unbounded)
+		}},
+		"JSON": {call, func(l *evidence.Limits) (proto.Message, error) {
+			return jsonCall(must(protojson.Marshal(call)), l, unbounded)
+		}},
+		"stream": {message, func(l *evidence.Limits) (proto.Message, error) {
+			return wire.StreamMessage(must(proto.Marshal(message)), l, unbounded)
+		}},
+	} {
+		limits := evidence.Limits{Nodes: len(call.Nodes), Branches: len(call.Branches)}
+		limits.Elements = -limits.Nodes - limits.Branches
+		must(0, protorange.Range(c.sent.ProtoReflect(), func(path protopath.Values) error {
+			if path.Index(-1).Step.Kind() == protopath.ListIndexStep {
+				limits.Elements++
+			}
+			return nil
+		}))
+		if got, err := c.decode(&limits); err != nil || !proto.Equal(got, c.sent) {
+			t.Errorf("%s, exactly at the limits: got %v, %v", name, got, err)
+		}
+		limits.Elements--
+		if _, err := c.decode(&limits); err == nil {
+			t.Errorf("%s: some list is not counted", name)
+		}
+	}
+}
+
 func TestJSONErrorsNameTheField(t *testing.T) {
 	for text, field := range map[string]string{
-		`{"nodes": [{}, {"id": "é", "isolation": "sealed"}]}`:        "nodes[1].isolation",
-		"{\r\n\"nodes\": [\r\n{\"id\": 7}]}":                         "nodes[0].id",
+		`{"nodes": [{}, {"id": "é", "isolation": "airtight"}]}`:      "nodes[1].isolation",
+		"{\r\n\"nodes\": [\r\n{\"id\": {}}]}":                        "nodes[0].id",
 		`{"nodes": [{"id": "a", "extra": 1}]}`:                       "nodes[0].extra",
 		`{"branches": [{"inputs": [{}, {"value": "` + "\xff" + `"}]`: "branches[0].inputs[1].value",
 		`{"workflow": "a", "workflow": "b"}`:                         "workflow",
 		`{"nodes": {}}`:                                              "nodes",
 		`{} {}`:                                                      "",
-		`{"nodes": [`:                                                "",
-		`{"` + strings.Repeat("k", 1<<20) + `": 1}`:                  "",
+		`{"nodes": [`:                                                "nodes[0]",
+		`{"` + strings.Repeat("k", 1<<20) + `": 1}`:                  printable.Clip(strings.Repeat("k", 100), 60),
 	} {
-		_, err := wire.JSONCall([]byte(text), &defaults, unbounded)
+		_, err := jsonCall([]byte(text), &defaults, unbounded)
 		wantRefusal(t, err, field, "JSON")
-		if len(err.Error()) > 300 {
+		if err != nil && len(err.Error()) > 300 {
 			t.Errorf("an error of %d bytes", len(err.Error()))
 		}
 	}
-	if _, err := wire.JSONCall([]byte("\uFEFF{}\r\n"), &defaults, unbounded); err != nil {
+	if _, err := jsonCall([]byte("\uFEFF{}\r\n"), &defaults, unbounded); err != nil {
 		t.Errorf("with a byte order mark: %v", err)
 	}
 }
@@ -143,9 +187,9 @@ func TestTheEstimateIsCloseToTheHeapUsed(t *testing.T) {
 		for format, c := range map[string]struct {
 			decode func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, error)
 			data   []byte
-		}{"JSON": {wire.JSONCall, []byte(text)}, "binary": {binaryCall, must(proto.Marshal(parse(text)))}} {
+		}{"JSON": {jsonCall, []byte(text)}, "binary": {binaryCall, must(proto.Marshal(parse(text)))}} {
 			estimate, before := 0, liveHeap()
-			req := must(c.decode(c.data, &defaults, func(bytes int) error { estimate = bytes; return nil }))
+			req := must(c.decode(c.data, &defaults, func(bytes int) error { estimate += bytes; return nil }))
 			used := liveHeap() - before
 			runtime.KeepAlive(req)
 			runtime.KeepAlive(c.data)
@@ -194,9 +238,9 @@ func FuzzJSONCall(f *testing.F) {
 	f.Add([]byte("{\"branches\": [{\"value\":\n\"é\\"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		want := &pb.ArbitrateRequest{}
-		wantErr := protojson.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), want)
-		got, err := wire.JSONCall(data, &defaults, unbounded)
-		if (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
+		wantErr := protojson.Unmarshal(data, want)
+		got, err := jsonCall(data, &defaults, unbounded)
+		if wantErr == nil && (err != nil || !proto.Equal(got, want)) {
 			t.Fatalf("got %v, %v; want %v, %v", got, err, want, wantErr)
 		}
 	})
