@@ -18,7 +18,10 @@ func (n *node) accept(ctx context.Context, decision *pb.Decision) error {
 	}
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
-	n.committed, n.overturned = decision, false
+	n.committed, n.claim = decision, min(n.claim, binding)
+	if n.state != folded {
+		n.state = settled
+	}
 	return nil
 }
 
@@ -26,15 +29,15 @@ func (n *node) accept(ctx context.Context, decision *pb.Decision) error {
 func (n *node) adopt(decision *pb.Decision) error {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
-	if n.folded {
+	if n.state == folded {
 		return nil
 	}
 	winner := n.elect(decision)
 	switch {
 	case winner == nil:
 		return errNoEndorsers
-	case !n.final:
-		n.winner, n.written, n.effectsRun = winner, false, 0
+	case n.claim == replaceable:
+		n.state, n.winner, n.effectsRun = writing, winner, 0
 	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(n.endorsed(decision), n.winner):
 		return ErrOverturned
 	}
@@ -82,28 +85,25 @@ func (n *node) act(ctx context.Context) error {
 	}
 	n.run.mu.Lock()
 	winner := n.winner
-	n.final = n.final || len(winner.writes) > 0 || len(winner.effects) > 0
+	if len(winner.writes) > 0 || len(winner.effects) > 0 {
+		n.claim = max(n.claim, binding)
+	}
 	n.run.mu.Unlock()
 
-	if !n.written {
+	if n.is(writing) {
 		if err := n.run.store.apply(ctx, winner.writes); err != nil {
 			return err
 		}
-		n.written = true
+		n.advance(writing, acting)
 	}
 	for _, effect := range winner.effects[n.effectsRun:] {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		n.effectsRun++
-		var failure error
-		contain(func() error { return effect.run(ctx) }, func(err error) {
-			if err != nil {
-				failure = n.fail(&EffectError{Node: n.id, Effect: effect.name, Err: err})
-			}
-		})
-		if failure != nil {
-			return failure
+		runEffect(ctx, n.id, effect.name, effect.run, func(failure error) { _ = n.fail(failure) })
+		if n.is(failed) {
+			return n.failure
 		}
 	}
 	return nil
@@ -111,19 +111,19 @@ func (n *node) act(ctx context.Context) error {
 
 // restoreTouched undoes what the node's branches wrote straight to the store.
 func (n *node) restoreTouched(ctx context.Context) error {
-	if !n.shared {
+	if !n.isShared() {
 		return nil
 	}
 	r := n.run
 	r.mu.Lock()
-	keys := slices.Sorted(maps.Keys(n.touched))
+	keys := slices.Sorted(maps.Keys(n.shared.touched))
 	r.mu.Unlock()
 	if err := r.store.restore(ctx, keys); err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	clear(n.touched)
-	n.last = r.tick()
+	clear(n.shared.touched)
+	n.shared.last = r.tick()
 	return nil
 }

@@ -12,8 +12,11 @@ import (
 const maxBallotBytes = 16 << 10
 
 // ballot returns the value that a branch reports: its answer and, if it has any, the digest of its effects.
-// The daemon's default match is not known here, so each form must hold under all three.
+// The daemon's default match is not known here, so each form must hold under every match.
 func ballot(answer, effects string, match pb.ValueMatch) string {
+	if match != MatchExact {
+		answer = strings.TrimSpace(answer)
+	}
 	switch {
 	case strings.TrimSpace(answer) == "":
 		return ""
@@ -28,10 +31,15 @@ func ballot(answer, effects string, match pb.ValueMatch) string {
 	return `{"effects":"` + effects + `","value": ` + answer + ` }`
 }
 
+// givenBallot stands for a given step's result, which is only ever compared with itself.
+func givenBallot(value []byte, effects []queuedEffect) string {
+	return digest(string(value), effectsDigest(effects))
+}
+
 // normalize comes close to the arbiter's matching, for where the arbiter cannot be asked.
 func normalize(value string, match pb.ValueMatch) string {
 	switch match {
-	case MatchText:
+	case MatchText, MatchAnswer:
 		return strings.ToLower(strings.Join(strings.Fields(value), " "))
 	case MatchJSON:
 		return canonical([]byte(value), nil)

@@ -1,10 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -24,57 +25,50 @@ type Branch struct {
 	index   int
 	inputs  []*outcome // of node.deps, in order
 	memo    *memo
+	live    *live // in shadow mode: that of the step's live branch
+	isLive  bool  // it is that branch
 	began   time.Time
 	done    <-chan struct{}
 	release func()
 
 	// The run's mutex guards the rest.
-	responses []string
-	history   pb.History
-	ledger    pb.Ledger
-	writes    map[string]content
-	effects   []queuedEffect
-	spoiled   error      // something went unrecorded, so it must not vote
-	report    *pb.Branch // set when it has ended
-	outcome   *outcome   // set if it ended with a value
+	samples []Sample
+	targets []Target
+	history pb.History
+	ledger  pb.Ledger
+	writes  map[string]content
+	effects []queuedEffect
+	spoiled error      // why it must not vote, whatever it returns
+	report  *pb.Branch // set when it has ended
+	outcome *outcome   // set if it ended with a value
 }
 
 // Index counts the step's branches from 0, repairs included. Use it to pick a seed or a model, or to get past a cache.
 func (b *Branch) Index() int { return b.index }
 
-// Sampled records the id of a model response that the branch's answer rests on. Call it for each.
-// Branches that share an id count as one, and one with no id cannot be committed without a
-// cross-check. Never make an id up: it is how a cached answer is told from a fresh one.
-func (b *Branch) Sampled(responseID string) {
-	if responseID != "" {
-		_ = b.record(func() { b.responses = append(b.responses, responseID) })
+// start runs the node's function in a goroutine. The caller holds the run's mutex.
+func (b *Branch) start(ctx context.Context) {
+	ctx = context.WithValue(ctx, insideBranch{}, true)
+	if b.isLive {
+		ended := make(chan struct{})
+		b.done, b.release = ended, func() { close(ended) }
+	} else {
+		timed, cancel := context.WithTimeout(ctx, b.node.timeout)
+		// The branch ends on time even if its function never returns.
+		stop := context.AfterFunc(timed, func() { b.finish(product{}, timed.Err()) })
+		ctx, b.done, b.release = timed, timed.Done(), func() { stop(); cancel() }
 	}
-}
 
-// startBranch runs the node's function in a goroutine. The caller holds the run's mutex.
-func startBranch(ctx context.Context, n *node, inputs []*outcome) *Branch {
-	index := len(n.branches)
-	b := &Branch{
-		node: n, id: fmt.Sprintf("%s/%d", n.id, index), index: index,
-		inputs: inputs, memo: n.memo, began: time.Now(), writes: map[string]content{},
-	}
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, insideBranch{}, true), n.timeout)
-	// The branch ends on time even if its function never returns.
-	stop := context.AfterFunc(ctx, func() { b.finish(nil, "", ctx.Err()) })
-	b.done, b.release = ctx.Done(), func() { stop(); cancel() }
-
-	var value []byte
-	var answer string
+	var made product
 	go contain(func() (err error) {
-		value, answer, err = n.do(ctx, b)
+		made, err = b.node.do(ctx, b)
 		return err
 	}, func(err error) {
-		if err == nil {
+		if err == nil && !b.isLive {
 			err = ctx.Err() // an answer that was cut off is no vote
 		}
-		b.finish(value, answer, err)
+		b.finish(made, err)
 	})
-	return b
 }
 
 // record changes the branch's evidence, unless that has been reported.
@@ -91,9 +85,22 @@ func (b *Branch) record(change func()) error {
 // spoil takes the branch's vote away if err is set, whatever the step's function then does with err.
 func (b *Branch) spoil(err error) error {
 	if err != nil {
-		_ = b.record(func() { b.spoiled = err })
+		_ = b.record(func() { b.spoiled = cmp.Or(b.spoiled, err) })
 	}
 	return err
+}
+
+// disqualify is spoil for a fault that only the gate minds, so the live branch of shadow mode is not told.
+func (b *Branch) disqualify(err error) error {
+	if err = b.spoil(err); b.isLive {
+		return nil
+	}
+	return err
+}
+
+func (b *Branch) onlyWrites() (only bool) {
+	_ = b.record(func() { only = len(b.writes) > 0 && len(b.effects) == 0 })
+	return only
 }
 
 // ask records a question in its place in the history. The function that it returns records the answer.
@@ -105,30 +112,32 @@ func (b *Branch) ask(key string) (func(digest string), error) {
 	return answer, b.record(func() { b.history.Observations = append(b.history.Observations, observation) })
 }
 
-func (b *Branch) finish(value []byte, answer string, err error) {
+func (b *Branch) finish(made product, err error) {
 	n := b.node
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
 	if b.report != nil {
 		return
 	}
-	if err == nil {
-		err = b.spoiled
+	if !b.isLive {
+		made.original = nil
 	}
-	if _, single := b.sampleID(); err == nil && !single {
-		err = errors.New("it replays the responses of two other branches")
+	result := &outcome{product: made, inputs: b.consumed(), writes: maps.Clone(b.writes), effects: b.effects, targets: b.targets}
+	failure := cmp.Or(err, b.spoiled)
+	switch {
+	case n.given:
+		result.ballot = givenBallot(made.value, b.effects)
+	case failure == nil:
+		result.ballot = ballot(made.answer, effectsDigest(b.effects), n.spec.GetValueMatch())
 	}
-	if err != nil {
-		n.lastFailure = fmt.Errorf("branch %q failed: %w", b.id, err)
-		b.end(nil)
-		return
+	if b.isLive {
+		b.live.outcome, b.live.err = result, err
+		close(b.live.returned)
 	}
-	effects := effectsDigest(b.effects)
-	cast := ballot(answer, effects, n.spec.GetValueMatch())
-	if n.given {
-		cast = digest(string(value), effects) // it is only ever compared with itself
+	if failure != nil {
+		n.lastFailure, result = fmt.Errorf("branch %q failed: %w", b.id, failure), nil
 	}
-	b.end(&outcome{value: value, ballot: cast, inputs: b.consumed(), writes: maps.Clone(b.writes), effects: b.effects})
+	b.end(result)
 }
 
 // end closes the recorder and queues the report, unless that was done. The caller holds the run's mutex.
@@ -137,38 +146,58 @@ func (b *Branch) end(result *outcome) {
 		return
 	}
 	n, r := b.node, b.node.run
-	var parent []string
-	for _, input := range b.inputs {
-		parent = append(parent, string(input.value))
-	}
-	sample, _ := b.sampleID()
-	for _, response := range b.responses {
-		if n.samples[response] == "" {
-			n.samples[response] = sample
-		}
-	}
 	b.outcome = result
-	b.report = &pb.Branch{
-		Id: b.id, NodeId: n.id, Status: pb.BranchStatus_BRANCH_STATUS_FAILED,
-		SampleId: sample, ParentStateHash: digest(parent...), Inputs: b.consumed(),
-		History: proto.CloneOf(&b.history), Ledger: proto.CloneOf(&b.ledger),
-	}
-	if result != nil {
-		b.report.Status, b.report.Value = pb.BranchStatus_BRANCH_STATUS_VOTED, result.ballot
-		b.report.Latency = durationpb.New(time.Since(b.began))
-	}
+	b.report = b.message()
 	b.release()
 	n.running--
 	if !n.given {
 		r.evidence.addBranch(b.report)
 	}
-	if n.shared {
-		n.last = r.tick()
+	if n.isShared() {
+		n.shared.last = r.tick()
 		r.sharedRunning--
 		close(r.sharedEnded)
 		r.sharedEnded = make(chan struct{})
 	}
 	n.nudge()
+}
+
+// message returns the evidence of a branch that has ended. The caller holds the run's mutex.
+func (b *Branch) message() *pb.Branch {
+	var parent []string
+	for _, input := range b.inputs {
+		parent = append(parent, string(input.value))
+	}
+	message := &pb.Branch{
+		Id: b.id, NodeId: b.node.id, Status: pb.BranchStatus_BRANCH_STATUS_FAILED,
+		ParentStateHash: digest(parent...), Inputs: b.consumed(),
+		History: proto.CloneOf(&b.history), Ledger: proto.CloneOf(&b.ledger),
+		ModelCalls: uint32(min(len(b.samples), maxCount)),
+	}
+	message.SampleId, message.SampleIds = splitIDs(b.sampleIDs())
+	for _, sample := range b.samples {
+		message.Tokens += uint64(max(sample.Tokens, 0))
+	}
+	if b.outcome != nil {
+		message.Status, message.Value = pb.BranchStatus_BRANCH_STATUS_VOTED, b.outcome.ballot
+		message.Targets, message.Latency = targetMessages(b.targets), durationpb.New(time.Since(b.began))
+	}
+	return message
+}
+
+func (b *Branch) sampleIDs() []string {
+	n, result := b.node, b.outcome
+	if result == nil {
+		return sampleIDs(b.id, b.samples, nil, nil)
+	}
+	ids := sampleIDs(b.id, b.samples, result.whole(), result.voted())
+	if len(ids) == 0 {
+		return nil
+	}
+	if n.checked != nil && slices.ContainsFunc(b.samples, Sample.isHit) {
+		ids = append(ids, originalID(n.checked.id, result.ballot)) // it may replay the step that it checks
+	}
+	return append(ids, n.originals.link(n.id, result.ballot, b.samples)...)
 }
 
 func (b *Branch) consumed() []*pb.Input {
@@ -177,21 +206,4 @@ func (b *Branch) consumed() []*pb.Input {
 		inputs[i] = &pb.Input{NodeId: b.node.deps[i].id, Value: input.ballot}
 	}
 	return inputs
-}
-
-// sampleID is that of an earlier branch with which this one shares any response, so that one fresh call
-// cannot disguise a replayed one. It is not single if the branch shares responses with two samples.
-func (b *Branch) sampleID() (id string, single bool) {
-	for _, response := range b.responses {
-		if earlier := b.node.samples[response]; earlier != "" {
-			if id != "" && id != earlier {
-				return id, false
-			}
-			id = earlier
-		}
-	}
-	if id == "" && len(b.responses) > 0 {
-		id = fit(b.responses[0], maxIDBytes)
-	}
-	return id, true
 }

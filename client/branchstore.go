@@ -12,7 +12,10 @@ import (
 // Store returns the branch's way to the run's store. Its writes stay in a private overlay, and only the
 // winner's are applied, unless the step is Shared. They are not voted on. A failed access fails the branch.
 func (b *Branch) Store() Store {
-	if b.node.shared {
+	if b.isLive {
+		return liveStore{b, b.node.run.store}
+	}
+	if b.node.isShared() {
 		return branchStore{b, sharedView{b, b.node.run.store}}
 	}
 	return branchStore{b, privateView{b, b.node.run.store}}
@@ -161,7 +164,7 @@ func (v sharedView) set(ctx context.Context, key string, to content) error {
 		write := &pb.Write{Key: key, Sequence: v.node.run.tick()}
 		if err := v.record(func() {
 			v.ledger.Writes = append(v.ledger.Writes, write)
-			v.writes[key], v.node.touched[key] = to, true
+			v.writes[key], v.node.shared.touched[key] = to, true
 		}); err != nil {
 			return err
 		}

@@ -38,10 +38,10 @@ type Options struct {
 	Policy *pb.Policy
 	// Patience is how long to keep trying a daemon that does not answer. The default is 20 s.
 	Patience time.Duration
-	// Shadow turns on shadow mode, in which nothing is gated or repaired: votes
-	// and steps return the commonest answer, and its writes and effects are
-	// carried out. Shadow gets what the arbiter said of each, or why it could
-	// not be asked. It may be called concurrently.
+	// Shadow turns on shadow mode, in which nothing is gated or repaired. A step's first branch runs as it
+	// would with no arbiter: its effects and writes happen at once, and its result or error is the step's.
+	// A vote returns the commonest answer. Shadow gets what the arbiter said of each vote and step. Its error
+	// says why the arbiter could not be asked, or why a gate would stop the step. It may be called concurrently.
 	Shadow func(*pb.Decision, error)
 	// DialOptions are applied after the client's own.
 	DialOptions []grpc.DialOption
@@ -67,6 +67,8 @@ func New(address string, options Options) (*Client, error) {
 		return nil, errors.New("arbiter: the address is empty")
 	case strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://"):
 		return nil, fmt.Errorf("arbiter: address %q: give host:port, not a URL", address)
+	case fit(options.Workflow, maxIDBytes) != options.Workflow:
+		return nil, fmt.Errorf("arbiter: Options.Workflow must be at most %d bytes of UTF-8", maxIDBytes)
 	case options.Patience < 0:
 		return nil, errors.New("arbiter: Options.Patience is negative")
 	case strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }):
@@ -92,6 +94,9 @@ func New(address string, options Options) (*Client, error) {
 			MinConnectTimeout: options.Patience / 2,
 		}),
 	}
+	if isLocal(address) {
+		dial = append(dial, grpc.WithNoProxy())
+	}
 	if token != "" {
 		dial = append(dial, grpc.WithPerRPCCredentials(bearer(token)))
 	}
@@ -113,11 +118,12 @@ func (c *Client) Close() error {
 func (c *Client) shadowed() bool { return c.options.Shadow != nil }
 
 func isLocal(address string) bool {
-	if strings.HasPrefix(address, "unix:") {
+	if strings.HasPrefix(address, "unix:") || strings.HasPrefix(address, "unix-abstract:") {
 		return true
 	}
+	address = strings.TrimPrefix(strings.TrimPrefix(address, "dns:///"), "passthrough:///")
 	host, _, err := net.SplitHostPort(address)
-	return err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback())
+	return err == nil && (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
 }
 
 type bearer string

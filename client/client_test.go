@@ -8,8 +8,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,11 +86,34 @@ func TestToken(t *testing.T) {
 	}
 }
 
+// The proxy is read from the environment once, so the test runs itself again in a process that has one.
+func TestLocalDaemonsAreNeverReachedThroughAProxy(t *testing.T) {
+	if addresses := strings.Fields(os.Getenv("LOCAL_DAEMONS")); len(addresses) > 0 {
+		for _, address := range addresses {
+			want(t, address, errors.Join(use(t, connect(t, address, client.Options{Token: token}))), nil)
+		}
+		return
+	}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.Errorf("the proxy was asked for %s", r.Host)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer proxy.Close()
+	tcp, unix := daemontest.Start(t).Addr, daemontest.Start(t, "--listen="+socket(t)).Addr
+	addresses := []string{tcp, unix, "dns:///" + tcp, strings.Replace(tcp, "127.0.0.1", "LocalHost", 1)}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "LOCAL_DAEMONS="+strings.Join(addresses, " "), "HTTPS_PROXY="+proxy.URL, "https_proxy="+proxy.URL, "NO_PROXY=", "no_proxy=")
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}
+
 func TestNewChecksItsOptions(t *testing.T) {
 	// New makes no connection.
 	for text, options := range map[string]client.Options{
 		"plain text": {Token: token},
 		"one line":   {Token: "a\nb"},
+		"Workflow":   {Workflow: "\xff"},
 		"negative":   {Patience: -1},
 	} {
 		_, err := client.New("arbiter.invalid:7470", options)

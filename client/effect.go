@@ -17,35 +17,48 @@ type Effect[Args any] struct {
 	Volatile []string
 }
 
-// Queue proposes a call. Arguments that cannot be encoded fail the branch.
+// Queue proposes a call. Arguments that cannot be encoded fail the branch, and so does a later [Tool.Call].
+// In shadow mode the first branch's call is run at once.
 func (e Effect[Args]) Queue(b *Branch, args Args) {
 	data, err := freeze(args)
 	if err != nil {
 		_ = b.spoil(fmt.Errorf("arguments of effect %q: %w", e.Name, err))
-		return
 	}
-	queued := queuedEffect{name: e.Name, key: callKey(e.Name, data, e.Volatile), run: func(ctx context.Context) error {
+	queued := queuedEffect{name: e.Name, args: data, votedArgs: canonical(data, e.Volatile), run: func(ctx context.Context) error {
 		args, err := thaw[Args](data)
 		if err != nil {
 			return err
 		}
 		return e.Func(ctx, args)
 	}}
-	_ = b.record(func() { b.effects = append(b.effects, queued) }) // a branch that has ended cannot win
+	if b.record(func() { b.effects = append(b.effects, queued) }) == nil && b.isLive {
+		b.live.perform(b.node.id, e.Name, func(ctx context.Context) error { return e.Func(ctx, args) })
+	}
 }
 
 type queuedEffect struct {
-	name, key string
+	name      string
+	args      []byte
+	votedArgs string
 	run       func(context.Context) error
+}
+
+// runEffect calls failed if the effect returns an error, panics or exits the goroutine.
+func runEffect(ctx context.Context, nodeID, name string, effect func(context.Context) error, failed func(error)) {
+	contain(func() error { return effect(ctx) }, func(err error) {
+		if err != nil {
+			failed(&EffectError{Node: nodeID, Effect: name, Err: err})
+		}
+	})
 }
 
 func effectsDigest(effects []queuedEffect) string {
 	if len(effects) == 0 {
 		return ""
 	}
-	keys := make([]string, len(effects))
-	for i, effect := range effects {
-		keys[i] = effect.key
+	var parts []string
+	for _, effect := range effects {
+		parts = append(parts, effect.name, effect.votedArgs)
 	}
-	return digest(keys...)
+	return digest(parts...)
 }

@@ -12,12 +12,24 @@ import (
 var (
 	// ErrUnavailable means that no daemon answered within [Options.Patience].
 	ErrUnavailable = errors.New("arbiter: no daemon answered")
+	// ErrOldDaemon means that the daemon refused a feature that it does not know, such as a lead or a target.
+	ErrOldDaemon = errors.New("arbiter: this program uses a feature that the daemon does not have, so upgrade the daemon")
 	// ErrClosed means that the run or its client was closed.
 	ErrClosed = errors.New("arbiter: closed")
 	// ErrBudget is in a [RefusedError] if the next calls would pass the step's or the run's budget.
 	ErrBudget = errors.New("the budget of calls is spent")
 	// ErrOverturned is in a [RefusedError] if a value that was returned or acted on no longer stands.
 	ErrOverturned = errors.New("an earlier COMMIT was overturned")
+	// ErrProse is in a [RefusedError] if the branches voted on prose and no two agreed, so more would not agree either.
+	ErrProse = errors.New("the branches wrote different prose, which cannot agree: vote on a short answer " +
+		"with Key or Extract, list an effect's prose in Volatile, or declare the step with Given")
+	// ErrEmptyBallot fails a branch that has a result, but nothing of it that can be voted on.
+	ErrEmptyBallot = errors.New("nothing is left to vote on")
+	// ErrCallAfterEffect fails a branch that calls a tool after it has queued an effect.
+	ErrCallAfterEffect = errors.New("the effect runs only after COMMIT, so the tool would not see it: " +
+		"call the tool before queueing the effect, or in a later step")
+	// ErrFailedReply fails a branch whose model was cut off, filtered, refused or blocked.
+	ErrFailedReply = errors.New("the model's reply is not known to be whole")
 	// ErrBranchEnded is what a branch gets from its tools and store once it has timed out, was cancelled or has returned.
 	ErrBranchEnded = errors.New("arbiter: the branch has ended")
 )
@@ -48,7 +60,7 @@ func (e *RefusedError) Error() string {
 
 func (e *RefusedError) Unwrap() error { return e.Err }
 
-// EffectError reports an effect that failed after COMMIT. It may have happened
+// EffectError reports an effect that failed. It may have happened
 // in part, so it is never tried again, and the effects queued after it are not run.
 type EffectError struct {
 	Node   string

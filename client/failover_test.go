@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/client"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
@@ -105,4 +106,13 @@ func TestFailover(t *testing.T) {
 	want(t, "kills", kills, turns)
 	want(t, "a new stream after each kill", tap.streams > kills, true)
 	t.Logf("%d turns, %d kills, %d streams", turns, kills, tap.streams)
+}
+
+// eventually polls, since other processes send no event when their state changes.
+func eventually(condition func() bool) {
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			panic("a condition that the test waits for never held")
+		}
+	}
 }

@@ -18,7 +18,7 @@ const (
 func (e *evidence) fold() {
 	var open []*node
 	for _, n := range e.live {
-		if n.shared && !n.stands() {
+		if n.isShared() && !n.stands() {
 			open = append(open, n)
 		}
 	}
@@ -27,32 +27,46 @@ func (e *evidence) fold() {
 			continue
 		}
 		if n.isFoldable(open) {
-			n.folded = true
-			n.branches, n.memo, n.samples, n.checker = nil, nil, nil, nil
+			n.state = folded
+			n.branches, n.memo, n.originals, n.checker = nil, nil, nil, nil
 		}
 		n.turn.release()
 	}
-	e.live = slices.DeleteFunc(e.live, func(n *node) bool { return n.folded })
+	e.live = slices.DeleteFunc(e.live, func(n *node) bool { return n.state == folded })
 
 	// A baseline matters only between a write and a read that are both still in the evidence.
 	earliest := uint64(math.MaxUint64)
 	for _, n := range e.live {
-		if n.shared {
-			earliest = min(earliest, n.first)
+		if n.isShared() {
+			earliest = min(earliest, n.shared.first)
 		}
 	}
 	e.baselines = slices.DeleteFunc(e.baselines, func(b *pb.Baseline) bool { return b.GetSequence() < earliest })
 }
 
+// summary stands for the branches of a folded node.
+func (n *node) summary() *pb.Summary {
+	count := n.committed.GetCount()
+	summary := &pb.Summary{
+		Value: n.committed.GetValue(), Inputs: n.inputs, Replicas: count.GetReplicas(), Support: count.GetSupport(),
+		RunnerUp: new(uint32(0)), EarlierBranches: uint32(n.usage.Branches) - count.GetReplicas(),
+	}
+	if tally := count.GetTally(); len(tally) > 1 {
+		summary.RunnerUp = new(tally[1].GetSupport())
+	}
+	return summary
+}
+
 // isFoldable reports whether a summary would be judged as the node is, and hide nothing from the open shared nodes.
 func (n *node) isFoldable(open []*node) bool {
-	if !n.stands() || n.checked != nil || n.checker != nil && n.checker.calls > 0 {
+	if n.state != settled || !n.stands() || n.checked != nil || n.checker != nil && n.checker.usage.Branches > 0 {
 		return false
 	}
-	if count := n.committed.GetCount(); !n.given && 2*count.GetSupport() <= count.GetReplicas() {
+	// A daemon of the last release wants a majority of every summary.
+	if count := n.committed.GetCount(); !n.given && 2*count.GetSupport() <= count.GetReplicas() && n.run.metOlderDaemon.Load() {
 		return false
 	}
-	return !n.shared || !slices.ContainsFunc(open, func(reader *node) bool {
-		return reader.first < n.last && (reader.running > 0 || reader.last > n.first)
+	return !n.isShared() || !slices.ContainsFunc(open, func(reader *node) bool {
+		return reader.shared.first < n.shared.last && (reader.running > 0 || reader.shared.last > n.shared.first)
 	})
 }

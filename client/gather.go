@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -18,39 +20,45 @@ func (n *node) gather(ctx context.Context) error {
 	switch {
 	case n.given:
 		return n.gatherGiven(ctx)
-	case n.shared:
+	case n.isShared():
 		return n.gatherShared(ctx)
 	}
-	n.launch(ctx, n.owed)
-	return n.await(ctx, !n.run.client.shadowed())
+	n.launch(ctx, n.owed, nil)
+	return n.await(ctx, !n.hearsAll)
 }
 
 func (n *node) gatherGiven(ctx context.Context) error {
-	n.launch(ctx, 1)
+	b := n.launch(ctx, 1, nil)[0]
 	err := n.await(ctx, false)
 	n.cancelBranches()
+	if b.outcome != nil {
+		n.restate(b.outcome)
+		return err
+	}
 
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
-	b := n.branches[len(n.branches)-1]
 	n.memo = &memo{}
-	if b.outcome != nil {
-		n.stated = b.outcome
-		n.run.evidence.addNode(n)
-		return err
+	if n.stated == nil {
+		n.state = declared
 	}
-	n.started = n.stated != nil
-	if err != nil {
-		return err
-	}
-	return fmt.Errorf("arbiter: %w", n.lastFailure)
+	return cmp.Or(err, fmt.Errorf("arbiter: %w", n.lastFailure))
+}
+
+// restate makes a result the value of a given node.
+func (n *node) restate(result *outcome) {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	n.replaced = n.replaced || n.stated != nil && n.stated.ballot != result.ballot
+	n.stated, n.memo = result, &memo{}
+	n.run.evidence.addNode(n)
 }
 
 // gatherShared never cuts a branch short, since a cancelled write may land at any later time.
 func (n *node) gatherShared(ctx context.Context) error {
 	r := n.run
 	batch := n.owed
-	if n.oneByOne {
+	if n.shared.inTurns {
 		if err := r.solo.acquire(ctx); err != nil {
 			return err
 		}
@@ -62,7 +70,7 @@ func (n *node) gatherShared(ctx context.Context) error {
 		if err := n.restoreTouched(ctx); err != nil || n.owed == 0 {
 			return err
 		}
-		n.launch(ctx, batch)
+		n.launch(ctx, batch, nil)
 		if err := n.await(ctx, false); err != nil {
 			return err
 		}
@@ -110,8 +118,8 @@ func isDecisive(decision *pb.Decision) bool {
 		hasFinding(decision, pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED, pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED)
 }
 
-// launch starts branches on the dependencies' committed values.
-func (n *node) launch(ctx context.Context, count int) {
+// launch starts branches on the dependencies' committed values. In shadow mode the first is the live one.
+func (n *node) launch(ctx context.Context, count int, live *live) (started []*Branch) {
 	r := n.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -119,18 +127,25 @@ func (n *node) launch(ctx context.Context, count int) {
 	for i, dep := range n.deps {
 		inputs[i] = dep.winner
 	}
-	for range count {
-		n.branches = append(n.branches, startBranch(ctx, n, inputs))
+	for i := range count {
+		index := len(n.branches)
+		b := &Branch{
+			node: n, id: fmt.Sprintf("%s/%d", n.id, index), index: index, inputs: inputs, memo: n.memo,
+			live: live, isLive: live != nil && i == 0, began: time.Now(), writes: map[string]content{},
+		}
+		b.start(ctx)
+		n.branches, started = append(n.branches, b), append(started, b)
 	}
 	n.owed -= count
 	n.running += count
 	n.decision = nil
-	if n.shared {
+	if n.isShared() {
 		r.sharedRunning += count
 	}
 	if !n.given {
 		r.evidence.addNode(n)
 	}
+	return started
 }
 
 // cancelBranches ends the running branches, and reports them as failed with what they had done.

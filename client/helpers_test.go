@@ -186,9 +186,11 @@ type wire struct {
 	streams   int
 	last      *pb.ArbitrateStreamRequest // all that the latest stream was sent
 	decisions []*pb.Decision
+	heard     sync.Cond // decisions has grown
 }
 
 func (w *wire) options() client.Options {
+	w.heard.L = &w.mu
 	return client.Options{DialOptions: []grpc.DialOption{grpc.WithStreamInterceptor(w.intercept)}}
 }
 
@@ -225,6 +227,15 @@ func (w *wire) saw(code pb.FindingCode) bool {
 	return slices.ContainsFunc(w.decisions, func(d *pb.Decision) bool { return found(d, code) })
 }
 
+// waitFor blocks until a decision has had the finding.
+func (w *wire) waitFor(code pb.FindingCode) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for !slices.ContainsFunc(w.decisions, func(d *pb.Decision) bool { return found(d, code) }) {
+		w.heard.Wait()
+	}
+}
+
 type tapped struct {
 	grpc.ClientStream
 	wire *wire
@@ -250,13 +261,6 @@ func (s tapped) RecvMsg(message any) error {
 		}
 	}
 	s.wire.decisions = append(s.wire.decisions, response.GetDecisions()...)
+	s.wire.heard.Broadcast()
 	return nil
-}
-
-func eventually(condition func() bool) {
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			panic("a condition that the test waits for never held")
-		}
-	}
 }

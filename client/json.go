@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,29 +14,41 @@ import (
 
 // freeze encodes a value, and refuses one that thaw would not bring back.
 func freeze[T any](value T) ([]byte, error) {
-	data, err := json.Marshal(value)
+	data, err := encode(value)
 	if err != nil {
 		return nil, err
 	}
 	if string(data) == "{}" && isOpaque(reflect.TypeOf(value)) {
-		return nil, fmt.Errorf("%T has no exported fields, so all its values would look alike", value)
+		return nil, fmt.Errorf("%w: %T has no exported fields, so all its values would look alike", ErrEmptyBallot, value)
 	}
 	thawed, err := thaw[T](data)
 	if err != nil {
 		return nil, err
 	}
-	again, err := json.Marshal(thawed)
+	again, err := encode(thawed)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(data, again) && canonical(data, nil) != canonical(again, nil) {
-		return nil, fmt.Errorf("a %T changes when it is copied through JSON; use concrete types", value)
+	// A type that encodes itself may have had bytes replaced, which JSON spells as an escape only the first time.
+	replaced := bytes.Count(data, []byte(`\ufffd`)) > bytes.Count(again, []byte(`\ufffd`))
+	if replaced || !bytes.Equal(data, again) && canonical(data, nil) != canonical(again, nil) {
+		return nil, fmt.Errorf("a %T changes when it is copied through JSON; use concrete types, and []byte for bytes", value)
 	}
 	return data, nil
 }
 
+func encode[T any](value T) ([]byte, error) {
+	data, err := json.Marshal(value)
+	if bytes.Contains(data, []byte(`\ufffd`)) || bytes.Contains(data, []byte(escapeMark)) {
+		return json.Marshal(mapStrings(value, escapeString))
+	}
+	return data, err
+}
+
 func thaw[T any](data []byte) (value T, err error) {
-	err = json.Unmarshal(data, &value)
+	if err = json.Unmarshal(data, &value); err == nil && bytes.Contains(data, []byte(escapeMark)) {
+		value = mapStrings(value, unescapeString)
+	}
 	return value, err
 }
 
@@ -46,12 +59,22 @@ func isOpaque(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.NumField() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
+// isFieldless reports whether JSON spells every value of a type as an empty object.
+func isFieldless(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		return isFieldless(t.Elem())
+	}
+	return t.Kind() == reflect.Struct && !slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+		return field.IsExported() && field.Tag.Get("json") != "-"
+	})
+}
+
 // canonical spells JSON with sorted keys, no white space and no volatile fields. Other text is returned as it is.
 func canonical(data []byte, volatile []string) string {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	var tree any
-	if !json.Valid(data) || decoder.Decode(&tree) != nil {
+	if !utf8.Valid(data) || !json.Valid(data) || decoder.Decode(&tree) != nil {
 		return string(data)
 	}
 	spelled, _ := json.Marshal(tidy(tree, volatile)) // what was just decoded can be encoded
@@ -72,12 +95,20 @@ func tidy(tree any, volatile []string) any {
 			tree[i] = tidy(child, volatile)
 		}
 	case json.Number:
-		// Models write both 40 and 40.0.
-		if text := string(tree); strings.Contains(text, ".") && !strings.ContainsAny(text, "eE") {
-			return json.Number(strings.TrimSuffix(strings.TrimRight(text, "0"), "."))
-		}
+		return plainNumber(tree)
 	}
 	return tree
+}
+
+// plainNumber gives 40, 40.0 and 4e1 one spelling. It leaves a number alone if that would be long.
+func plainNumber(number json.Number) json.Number {
+	text := strings.ToLower(string(number))
+	if _, exponent, _ := strings.Cut(text, "e"); len(text) > 100 || len(strings.TrimLeft(exponent, "+-0")) > 2 || !strings.ContainsAny(text, ".e") {
+		return number
+	}
+	exact, _ := new(big.Rat).SetString(text) // it is a JSON number
+	decimals, _ := exact.FloatPrec()
+	return json.Number(exact.FloatString(decimals))
 }
 
 func digest(parts ...string) string {

@@ -13,90 +13,111 @@ import (
 
 // node is a declared step, whatever the type of its value.
 type node struct {
-	run              *Run
-	id               string
-	spec             *pb.Node // what never changes of its evidence
-	deps             []*node
-	checker, checked *node
-	given, shared    bool
-	replicas, budget int
-	timeout          time.Duration
-	do               func(context.Context, *Branch) (value []byte, answer string, err error)
-	wake             chan struct{} // a branch ended, or a decision came
+	plan
+	run  *Run
+	id   string
+	wake chan struct{} // a branch ended, or a decision came
 
 	// turn is held by the one goroutine that drives the node, and guards these.
 	turn       lock
-	started    bool
-	owed       int  // branches that are paid for and not yet launched
-	oneByOne   bool // its branches were entangled, so they now take turns
-	written    bool // the winner's writes are in the store
+	owed       int // branches that are paid for and not yet launched
 	effectsRun int
 
 	// The run's mutex guards the rest.
-	calls       int
+	state   state
+	claim   claim
+	failure error    // why it has failed
+	chosen  *outcome // once it is approved: the proposal
+	standIn *node    // and the given node that holds it
+	budget  budget
+	usage   Usage
+	shared  sharing
+
 	branches    []*Branch
 	running     int
 	memo        *memo
-	samples     map[string]string // response id to the sample id under which it was first reported
-	touched     map[string]bool   // keys that its branches wrote straight to the store
-	first, last uint64            // on the run's clock, around those accesses
-	stated      *outcome          // a given node's latest result
-	lastFailure error             // of a branch
-	failure     error             // the node can never be committed
+	originals   originals
+	lastFailure error    // of a branch
+	stated      *outcome // a given node's latest result
+	replaced    bool     // and whether it has had another
 
-	decision   *pb.Decision // the latest
-	committed  *pb.Decision // the latest COMMIT that was carried out in full
-	winner     *outcome
-	inputs     []*pb.Input // those behind the latest COMMIT
-	final      bool        // the winner was returned or acted on, so it cannot be replaced
-	overturned bool        // and the caller was told that it lost its COMMIT
-	passed     bool        // in shadow mode: the commonest answer was carried out
-	folded     bool
+	decision  *pb.Decision // the latest
+	committed *pb.Decision // the latest COMMIT that was carried out in full
+	winner    *outcome
+	inputs    []*pb.Input // those behind the latest COMMIT
+}
+
+// plan is what a step's declaration says. It does not change once the step has started.
+type plan struct {
+	spec             *pb.Node
+	deps             []*node
+	checker, checked *node
+	given            bool
+	hearsAll         bool // its stragglers are not cancelled
+	replicas         int
+	timeout          time.Duration
+	do               func(context.Context, *Branch) (product, error)
+}
+
+// sharing is what a node's branches did straight to the store.
+type sharing struct {
+	inTurns     bool            // they were entangled, so they now run one at a time
+	touched     map[string]bool // keys that they wrote
+	first, last uint64          // on the run's clock, around their accesses
+}
+
+// product is what a step's function returned.
+type product struct {
+	original any
+	value    []byte // as JSON
+	answer   string // the part that is voted on
 }
 
 // outcome is what a branch that ran to its end produced.
 type outcome struct {
-	value   []byte
+	product
 	ballot  string
 	inputs  []*pb.Input
 	writes  map[string]content
 	effects []queuedEffect
+	targets []Target
 }
 
-func (r *Run) newNode(name string) *node {
+// nextID names a turn of a step.
+func (r *Run) nextID(name string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.turns[name]++
+	return fmt.Sprintf("%s#%d", name, r.turns[name])
+}
+
+func (r *Run) newNode(id string, p plan) *node {
 	return &node{
-		run:     r,
-		id:      fmt.Sprintf("%s#%d", name, r.turns[name]),
-		wake:    make(chan struct{}, 1),
-		turn:    newLock(),
-		memo:    &memo{},
-		samples: map[string]string{},
-		touched: map[string]bool{},
+		plan: p, run: r, id: id, wake: make(chan struct{}, 1), turn: newLock(),
+		memo: &memo{}, originals: originals{}, shared: sharing{touched: map[string]bool{}},
 	}
+}
+
+// isShared reports whether the node's branches write straight to the store.
+func (n *node) isShared() bool {
+	return !n.given && n.spec.GetIsolation() == pb.Isolation_ISOLATION_UNSPECIFIED
 }
 
 // reject keeps the first fault found in a declaration.
 func (n *node) reject(err error) {
-	if err != nil && n.failure == nil {
-		n.failure = fmt.Errorf("arbiter: step %q: %w", n.id, err)
+	if err != nil && n.state != failed {
+		_ = n.fail(fmt.Errorf("arbiter: step %q: %w", n.id, err))
 	}
 }
 
 func (n *node) refusal(decision *pb.Decision, reason error) error {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
-	return &RefusedError{Node: n.id, Decision: proto.CloneOf(decision), Err: errors.Join(reason, n.lastFailure)}
-}
-
-// fail ends the node for good.
-func (n *node) fail(err error) error {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	n.failure = err
-	return err
+	lastFailure := n.lastFailure
+	if errors.Is(reason, ErrCallAfterEffect) || errors.Is(reason, ErrEmptyBallot) {
+		lastFailure = nil // it says the same
+	}
+	return &RefusedError{Node: n.id, Decision: proto.CloneOf(decision), Err: errors.Join(reason, lastFailure)}
 }
 
 func (n *node) nudge() {
@@ -106,29 +127,37 @@ func (n *node) nudge() {
 	}
 }
 
-// stands reports whether the arbiter still says what was carried out. The caller holds the run's mutex.
-func (n *node) stands() bool {
-	return n.failure == nil && n.committed != nil && isCommit(n.decision) && n.same(n.decision.GetValue(), n.committed.GetValue())
-}
-
 func (n *node) same(a, b string) bool {
 	return a == b || normalize(a, n.spec.GetValueMatch()) == normalize(b, n.spec.GetValueMatch())
+}
+
+// seated returns the branches that have not been discarded. The caller holds the run's mutex.
+func (n *node) seated() (branches []*Branch) {
+	for _, b := range n.branches {
+		if b.report.GetStatus() != pb.BranchStatus_BRANCH_STATUS_DISCARDED {
+			branches = append(branches, b)
+		}
+	}
+	return branches
 }
 
 // message returns the node as the daemon should know it. The caller holds the run's mutex.
 func (n *node) message() *pb.Node {
 	message := proto.CloneOf(n.spec)
-	switch {
-	case n.given:
-		message.Outcome = &pb.Node_Given{Given: &pb.Given{Value: n.stated.ballot, Inputs: n.stated.inputs}}
-	case n.folded:
-		count := n.committed.GetCount()
+	for _, dep := range n.deps {
+		message.DependsOn = append(message.DependsOn, dep.id)
+	}
+	if n.given {
+		message.Outcome = &pb.Node_Given{Given: &pb.Given{Value: n.stated.ballot, Inputs: n.stated.inputs, Replaced: n.replaced}}
+		return message
+	}
+	n.budget.told = n.limit()
+	message.MaxBranches = new(uint32(n.budget.told))
+	if n.state == folded {
 		message.Isolation, message.RequiredObservations = pb.Isolation_ISOLATION_PRIVATE_STATE, nil
-		message.Outcome = &pb.Node_Summary{Summary: &pb.Summary{
-			Value: n.committed.GetValue(), Inputs: n.inputs, Replicas: count.GetReplicas(), Support: count.GetSupport(),
-		}}
-	default:
-		message.Launched, message.FirstSequence = uint32(len(n.branches)), n.first
+		message.Outcome = &pb.Node_Summary{Summary: n.summary()}
+	} else {
+		message.Launched, message.FirstSequence = uint32(len(n.branches)), n.shared.first
 	}
 	return message
 }

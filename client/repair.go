@@ -29,6 +29,12 @@ func (p *progress) mark(r *Run) {
 
 // repair follows the first remedy of a decision, or returns the refusal.
 func (n *node) repair(ctx context.Context, decision *pb.Decision, before progress) error {
+	if id, spent := spentAt(decision); spent {
+		if ancestor := n.ancestor(id); ancestor != nil && before.stalled <= 1 {
+			return ancestor.settle(ctx)
+		}
+		return n.refusal(decision, n.whySpent())
+	}
 	verdict := decision.GetVerdict()
 	repairable := verdict == pb.Verdict_VERDICT_PROVISIONAL || verdict == pb.Verdict_VERDICT_REEXPAND
 	if !repairable || len(decision.GetRemedies()) == 0 || before.stalled > 1 {
@@ -69,37 +75,66 @@ func (n *node) ancestor(id string) *node {
 
 func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Remedy) error {
 	r := n.run
+	if n.is(folded) {
+		return n.refusal(decision, errors.New("the step was folded into a summary, and cannot be run again"))
+	}
 	if keys := remedy.GetRestoreKeys(); len(keys) > 0 {
 		if err := r.store.restore(ctx, keys); err != nil {
 			return err
 		}
 		// Side by side, the new branches would be entangled just as the old ones were.
-		n.oneByOne = true
+		n.shared.inTurns = true
 	}
-	branches := int(remedy.GetBranches())
 	if n.given {
-		branches = 1
+		if err := n.order(1); err != nil {
+			return n.refusal(decision, err)
+		}
+		return nil
 	}
-	if err := n.order(branches); err != nil {
-		return n.refusal(decision, err)
+	if reason := n.hopeless(); reason != nil {
+		n.withdraw(reason)
+	}
+	if !n.orderRemedy(int(remedy.GetBranches())) {
+		if n.hasToldLimit() {
+			return n.refusal(decision, n.whySpent()) // a daemon of the last release does not escalate
+		}
+		return nil // the daemon will escalate when it hears of the lower limit
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	kept := 0
 	for _, b := range n.branches {
 		if slices.Contains(remedy.GetDiscard(), b.id) {
-			b.report = proto.CloneOf(b.report) // an exchange may be sending it
-			b.report.Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
-			r.evidence.discard(b.id)
-		}
-		if b.report.GetStatus() != pb.BranchStatus_BRANCH_STATUS_DISCARDED {
-			kept++
+			n.discard(b)
 		}
 	}
 	// New branches must see the world of those that stay. If none stays, they may see a fresh one.
-	if kept == 0 {
-		n.memo = &memo{}
+	if len(n.seated()) == 0 {
+		n.memo, n.originals = &memo{}, originals{}
+	}
+	return nil
+}
+
+// discard takes the seat of a branch that has ended. The caller holds the run's mutex.
+func (n *node) discard(b *Branch) {
+	b.report = proto.CloneOf(b.report) // an exchange may be sending it
+	b.report.Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
+	n.run.evidence.discard(b.id)
+}
+
+// hopeless returns why more branches of the same function would fare no better, if the seated ones show that.
+func (n *node) hopeless() error {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	seated := n.seated()
+	isSound := func(b *Branch) bool {
+		return !errors.Is(b.spoiled, ErrCallAfterEffect) && !errors.Is(b.spoiled, ErrEmptyBallot)
+	}
+	switch {
+	case len(seated) > 0 && !slices.ContainsFunc(seated, isSound):
+		return seated[0].spoiled
+	case differInProse(n.voters()):
+		return ErrProse
 	}
 	return nil
 }
@@ -124,7 +159,7 @@ func (n *node) crossCheck(ctx context.Context, decision *pb.Decision) error {
 	if n.checker == nil || n.checker.isSettled() {
 		var advice error
 		if hasFinding(decision, pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN) {
-			advice = errors.New("pass the id of each model response to Branch.Sampled, or declare plain code with Given")
+			advice = errors.New("pass the id of each model response to Branch.Sampled or Branch.Record, or declare plain code with Given")
 		}
 		return n.refusal(decision, advice)
 	}

@@ -35,6 +35,8 @@ func (c *Client) retry(ctx context.Context, attempt func(context.Context) error)
 			return ErrClosed
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case isFromOlderDaemon(err):
+			return fmt.Errorf("%w: %w", ErrOldDaemon, err)
 		case isPermanent(err):
 			return fmt.Errorf("arbiter: request refused: %w", err)
 		case c.shadowed() && pause > 0:

@@ -19,11 +19,14 @@ const (
 	maxNameBytes = 200 // leaves room in an id for the turn and the branch
 )
 
+const defaultFaults = 1
+
 // Values for [Rules.Match] and [Rules.History].
 const (
 	MatchExact  = pb.ValueMatch_VALUE_MATCH_EXACT
 	MatchText   = pb.ValueMatch_VALUE_MATCH_TEXT
 	MatchJSON   = pb.ValueMatch_VALUE_MATCH_JSON
+	MatchAnswer = pb.ValueMatch_VALUE_MATCH_ANSWER
 	SameHistory = pb.HistoryRule_HISTORY_RULE_SAME_HISTORY
 	SameWorld   = pb.HistoryRule_HISTORY_RULE_SAME_WORLD
 )
@@ -36,7 +39,7 @@ type Rules struct {
 	History pb.HistoryRule
 	// MaxFaults is the number of faulty seats to tolerate.
 	MaxFaults *uint32
-	// Quorum replaces the simple majority.
+	// Quorum replaces the simple majority. With a Lead of 1 and no Seats, a plurality wins.
 	Quorum *pb.Quorum
 }
 
@@ -48,10 +51,25 @@ func (r Rules) check() error {
 		return fmt.Errorf("Rules.History: unknown value %d", r.History)
 	case r.MaxFaults != nil && *r.MaxFaults > maxFaults:
 		return fmt.Errorf("Rules.MaxFaults: at most %d", maxFaults)
-	case q != nil && (q.GetSeats() == 0 || q.GetSeats() > cmp.Or(q.GetOf(), maxCount) || q.GetOf() > maxCount):
-		return errors.New("Rules.Quorum: Seats must be at least 1 and, if Of is set, at most Of; neither may pass 4096")
+	case q != nil && q.GetSeats() == 0 && (q.GetLead() == 0 || q.GetOf() > 0):
+		return errors.New("Rules.Quorum: set Seats, or a Lead without Of")
+	case q.GetSeats() > cmp.Or(q.GetOf(), maxCount) || q.GetOf() > maxCount || q.GetLead() > maxCount:
+		return fmt.Errorf("Rules.Quorum: Seats must be at most Of if that is set, and no number may pass %d", maxCount)
 	}
 	return nil
+}
+
+// fewestToSettle returns the branches that would settle a vote if they agreed. Where the daemon wants more, it asks for them.
+func (r Rules) fewestToSettle(policy *pb.Policy) int {
+	faults := uint32(defaultFaults)
+	switch {
+	case r.MaxFaults != nil:
+		faults = *r.MaxFaults
+	case policy != nil && policy.MaxFaults != nil:
+		faults = policy.GetMaxFaults()
+	}
+	quorum := cmp.Or(r.Quorum, policy.GetQuorum())
+	return int(max(2*faults+1, quorum.GetSeats(), quorum.GetLead()))
 }
 
 // node returns a node that is judged by the rules and shares no memory with them.

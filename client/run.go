@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +12,8 @@ import (
 
 // RunOptions configure a [Run].
 type RunOptions struct {
+	// ID names the run in the daemon's logs and traces. The default is a random one.
+	ID string
 	// Workflow overrides [Options.Workflow].
 	Workflow string
 	// Budget is the most calls of step functions in the whole run, repairs
@@ -27,20 +30,24 @@ type RunOptions struct {
 type Run struct {
 	client  *Client
 	options RunOptions
+	id      string
 	life    context.Context
 	end     context.CancelCauseFunc
 	clock   atomic.Uint64
 	store   *runStore
 	solo    lock // held by the step whose branches are taking turns at the store
 
-	link   lock // held for an exchange with the daemon
-	stream *stream
+	link           lock // held for an exchange with the daemon
+	stream         *stream
+	firstCaller    context.Context
+	metOlderDaemon atomic.Bool
 
 	// mu guards what follows, and all that changes in the run's nodes and branches.
 	mu            sync.Mutex
 	evidence      evidence
 	turns         map[string]int // how often each name was declared
-	calls         int
+	usage         Usage
+	operatorLimit int           // the max_branches of the daemon's policy, once that is known
 	sharedRunning int           // branches that may yet write to the store
 	sharedEnded   chan struct{} // closed and replaced when one of them ends
 }
@@ -52,24 +59,32 @@ func (c *Client) NewRun(options RunOptions) *Run {
 		options.Store = &MemoryStore{}
 	}
 	r := &Run{
-		client:      c,
-		options:     options,
-		solo:        newLock(),
-		link:        newLock(),
-		evidence:    evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
-		turns:       map[string]int{},
-		sharedEnded: make(chan struct{}),
+		client:        c,
+		options:       options,
+		id:            cmp.Or(options.ID, rand.Text()),
+		solo:          newLock(),
+		link:          newLock(),
+		evidence:      evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
+		operatorLimit: maxCount,
+		turns:         map[string]int{},
+		sharedEnded:   make(chan struct{}),
 	}
 	r.store = &runStore{run: r, backend: options.Store, lock: newLock(), vouched: map[string]content{}}
 	r.life, r.end = context.WithCancelCause(c.life)
 	return r
 }
 
+// ID returns the name that the run has in the daemon's logs and traces.
+func (r *Run) ID() string { return r.id }
+
 // Calls returns how much of the run's budget is spent.
-func (r *Run) Calls() int {
+func (r *Run) Calls() int { return r.Usage().Branches }
+
+// Usage returns what all the run's steps have cost so far.
+func (r *Run) Usage() Usage {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.calls
+	return r.usage
 }
 
 // Close cancels the run's branches and ends its stream. Steps in progress return [ErrClosed].

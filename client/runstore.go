@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -83,6 +84,16 @@ func (s *runStore) restore(ctx context.Context, keys []string) error {
 		}
 		return nil
 	})
+}
+
+// keep makes the live branch's writes to keys the content that every branch reads.
+func (s *runStore) keep(ctx context.Context, keys iter.Seq[string]) {
+	for key := range keys {
+		_ = s.locked(context.WithoutCancel(ctx), func() error {
+			delete(s.vouched, key)
+			return nil
+		})
+	}
 }
 
 func (s *runStore) vouch(ctx context.Context, key string, to content) error {

@@ -8,14 +8,11 @@ import (
 	"sync"
 )
 
-// commit settles the node for a caller, and returns its value.
-func (n *node) commit(ctx context.Context) ([]byte, error) {
+// commit settles the node for a caller, and returns its winner.
+func (n *node) commit(ctx context.Context) (*outcome, error) {
 	r := n.run
-	if ctx.Value(insideBranch{}) != nil {
-		return nil, fmt.Errorf("arbiter: step %q: Commit inside a branch would act before that branch's vote; use After and In", n.id)
-	}
-	if r.life.Err() != nil {
-		return nil, ErrClosed
+	if err := n.checkCaller(ctx); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -30,8 +27,19 @@ func (n *node) commit(ctx context.Context) ([]byte, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	n.final = true
-	return n.winner.value, nil
+	current := n.current()
+	current.claim = max(current.claim, binding)
+	return current.winner, nil
+}
+
+func (n *node) checkCaller(ctx context.Context) error {
+	if ctx.Value(insideBranch{}) != nil {
+		return fmt.Errorf("arbiter: step %q: Commit inside a branch would act before that branch's vote; use After and In", n.id)
+	}
+	if n.run.life.Err() != nil {
+		return ErrClosed
+	}
+	return nil
 }
 
 // settle drives the node for the sake of another. Turns are taken downstream first, so they cannot deadlock.
@@ -58,39 +66,39 @@ func (n *node) settleDependencies(ctx context.Context) error {
 	return cmp.Or(failures...)
 }
 
-func (n *node) isSettled() bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	if n.run.client.shadowed() {
-		return n.passed
+// drive takes the node to COMMIT, or as far as it will go. The caller holds the node's turn.
+func (n *node) drive(ctx context.Context) error {
+	defer n.cancelBranches()
+	switch {
+	case n.is(failed):
+		return n.failure
+	case n.is(approved):
+		return n.standIn.settle(ctx)
+	case n.run.client.shadowed():
+		return n.shadow(ctx)
+	case n.is(declared):
+		if err := n.start(ctx); err != nil {
+			return err
+		}
 	}
-	return n.stands()
+	n.advance(held, voting)
+	err := n.vote(ctx)
+	if refused, ok := errors.AsType[*RefusedError](err); ok && refused.Node == n.id && !n.given {
+		n.advance(voting, held)
+	}
+	return err
 }
 
-// drive takes the node to COMMIT, or as far as it will go. It acts only on a decision that was made
-// with none of the node's seats pending, so no straggler can overturn what it carries out.
-func (n *node) drive(ctx context.Context) error {
-	r := n.run
-	r.mu.Lock()
-	failure := n.failure
-	r.mu.Unlock()
-	if failure != nil {
-		return failure
-	}
-	defer n.cancelBranches()
-	if err := n.start(ctx); err != nil {
-		return err
-	}
-	if r.client.shadowed() {
-		return n.shadow(ctx)
-	}
+// vote follows the remedies. It acts only on a decision that was made with none of
+// the node's seats pending, so no straggler can overturn what it carries out.
+func (n *node) vote(ctx context.Context) error {
 	var progress progress
 	for {
 		if err := n.gather(ctx); err != nil {
 			return err
 		}
-		progress.mark(r)
-		decision, err := r.exchange(ctx, n)
+		progress.mark(n.run)
+		decision, err := n.run.exchange(ctx, n)
 		if err != nil {
 			return err
 		}
@@ -103,51 +111,43 @@ func (n *node) drive(ctx context.Context) error {
 	}
 }
 
-// start orders the first branches, unless that was done before.
+// start orders the first branches.
 func (n *node) start(ctx context.Context) error {
-	if n.started {
-		return nil
-	}
-	r := n.run
-	if err := n.settleDependencies(ctx); err != nil {
+	if err := n.introduce(ctx); err != nil {
 		return err
 	}
-	if !n.given {
-		r.mu.Lock()
-		if n.shared && n.first == 0 {
-			n.first = r.tick()
-		}
-		r.evidence.addNode(n)
-		r.mu.Unlock()
-	}
-	if !r.client.shadowed() {
-		// Learn that no daemon is there before calls are spent.
-		if _, err := r.exchange(ctx, nil); err != nil {
-			return err
-		}
+	// Learn that no daemon is there before calls are spent.
+	if _, err := n.run.exchange(ctx, nil); err != nil {
+		return err
 	}
 	if err := n.order(n.replicas); err != nil {
-		return n.refusal(nil, err)
+		if n.given {
+			return n.refusal(nil, err)
+		}
+		n.withdraw(err)
 	}
-	n.started = true
+	n.advance(declared, voting)
 	return nil
 }
 
-// order pays for branches out of both budgets, or for none.
-func (n *node) order(branches int) error {
+// introduce settles the node's dependencies, and adds the node to the evidence.
+func (n *node) introduce(ctx context.Context) error {
+	if err := n.settleDependencies(ctx); err != nil {
+		return err
+	}
 	r := n.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case n.folded:
-		return errors.New("the step was folded into a summary, and cannot be run again")
-	case n.calls+branches > min(n.budget, maxCount):
-		return fmt.Errorf("%w: the step has used %d of %d and needs %d more", ErrBudget, n.calls, min(n.budget, maxCount), branches)
-	case r.options.Budget > 0 && r.calls+branches > r.options.Budget:
-		return fmt.Errorf("%w: the run has used %d of %d and needs %d more", ErrBudget, r.calls, r.options.Budget, branches)
+	for i, dep := range n.deps {
+		if dep.state == approved {
+			n.deps[i] = dep.standIn
+		}
 	}
-	n.calls += branches
-	r.calls += branches
-	n.owed += branches
+	if n.isShared() && n.shared.first == 0 {
+		n.shared.first = r.tick()
+	}
+	if !n.given {
+		r.evidence.addNode(n)
+	}
 	return nil
 }

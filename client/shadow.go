@@ -4,63 +4,81 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// shadow does what an orchestrator with no arbiter would, and reports what the arbiter says of it.
+// shadow runs the step as a program with no arbiter would: once, in its live branch.
+// The other branches change nothing, and are there so that the arbiter has a vote to report on.
 func (n *node) shadow(ctx context.Context) error {
-	r := n.run
-	if n.winner == nil {
-		if err := n.gather(ctx); err != nil {
-			n.started = n.owed > 0
-			return err
-		}
-		decision, err := r.exchange(ctx, n)
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if errors.Is(err, ErrClosed) {
-			return err
-		}
-		if err != nil {
-			err = fmt.Errorf("step %q: %w", n.id, err)
-		}
-		r.client.options.Shadow(proto.CloneOf(decision), err)
-		if !n.adoptCommonest(decision) {
-			n.started = false
-			return n.refusal(decision, errNoAnswer)
-		}
+	if n.isSettled() {
+		return nil
 	}
-	if err := n.act(ctx); err != nil {
+	if err := n.introduce(ctx); err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	n.passed = true
-	return nil
-}
+	b := n.launchLive(ctx)
+	<-b.live.returned
+	result, err := b.live.result()
+	if n.given && err == nil {
+		n.restate(result)
+	}
+	var decision *pb.Decision
+	if !n.given || err == nil {
+		decision = n.observe(ctx)
+	}
+	n.cancelBranches()
+	n.run.store.keep(ctx, maps.Keys(result.writes))
 
-func (n *node) adoptCommonest(decision *pb.Decision) bool {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
-	var outcomes []*outcome
-	for _, b := range n.branches {
-		if b.outcome != nil {
-			outcomes = append(outcomes, b.outcome)
+	switch {
+	case err == nil:
+		n.state, n.winner, n.inputs = settled, result, result.inputs
+		if isCommit(decision) {
+			n.committed = decision // lets the node be folded
+		}
+	case b.live.acted:
+		n.state, n.failure = failed, err // running it again would repeat its effects
+	case !n.given:
+		for _, b := range n.seated() {
+			n.discard(b)
 		}
 	}
-	leader, found := commonest(outcomes, func(o *outcome) string { return normalize(o.ballot, n.spec.GetValueMatch()) })
-	if !found {
-		return false
+	return err
+}
+
+// launchLive starts the live branch and, if the budgets allow, the others.
+func (n *node) launchLive(ctx context.Context) *Branch {
+	affordable := n.order(n.replicas) == nil
+	n.run.mu.Lock()
+	if !affordable {
+		n.pay(1)
 	}
-	n.winner = mostTypical(slices.DeleteFunc(outcomes, func(o *outcome) bool { return !n.same(o.ballot, leader.ballot) }))
-	n.inputs = n.winner.inputs
-	if isCommit(decision) {
-		n.committed = decision // lets the node be folded
+	n.memo = &memo{}
+	n.run.mu.Unlock()
+	return n.launch(ctx, n.owed, newLive(ctx))[0]
+}
+
+// observe tells the Shadow function what the arbiter says of the vote, as soon as the stragglers cannot change that.
+func (n *node) observe(ctx context.Context) *pb.Decision {
+	var decision *pb.Decision
+	err := n.await(ctx, !n.hearsAll)
+	if err == nil {
+		decision, err = n.run.exchange(ctx, n)
 	}
-	return true
+	if ctx.Err() != nil || errors.Is(err, ErrClosed) {
+		return nil
+	}
+	if err == nil && !isCommit(decision) {
+		err = n.hopeless()
+	}
+	if err != nil {
+		err = fmt.Errorf("step %q: %w", n.id, err)
+	}
+	n.run.client.options.Shadow(proto.CloneOf(decision), err)
+	return decision
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -15,7 +16,6 @@ import (
 const (
 	defaultReplicas = 3
 	defaultTimeout  = 5 * time.Minute
-	defaultRounds   = 4
 )
 
 // Step describes one step of a run. Only Name and Do are required.
@@ -31,10 +31,11 @@ type Step[T any] struct {
 	Replicas int
 	// Timeout bounds each branch. The default is 5 minutes.
 	Timeout time.Duration
-	// Budget is the most calls of Do, repairs included. The default is 4 times Replicas, and at least 12.
+	// Budget is the most calls of Do, repairs included. The default is 4 times
+	// Replicas and at least 12, but no more than the daemon's --max-branches.
 	Budget int
 	// Key picks what is voted on. The rest of the value comes unchecked from one endorser.
-	// Without it, a string is compared as it is and any other value as canonical JSON.
+	// Without it, a string is compared as text and any other value as canonical JSON.
 	Key func(T) string
 	// Rules say how the vote is judged.
 	Rules Rules
@@ -72,9 +73,9 @@ func Voted[T any](run *Run, step Step[T]) *Node[T] {
 		}
 		check.Name, check.Key, check.Rules.Match = cmp.Or(check.Name, step.Name), step.Key, step.Rules.Match
 		n.checker = declare(run, check)
-		n.checker.checked, n.checker.samples = n, n.samples
+		n.checker.checked = n
 		n.checker.spec.CrossCheckOf = n.id
-		n.failure = cmp.Or(n.failure, n.checker.failure)
+		n.reject(n.checker.failure)
 	}
 	return &Node[T]{n}
 }
@@ -97,47 +98,67 @@ func Given[T any](run *Run, step Step[T]) *Node[T] {
 // It may be called again, after an error too: it asks the arbiter anew and carries on from
 // the evidence so far. It never runs an effect twice, nor returns two different values.
 func (n *Node[T]) Commit(ctx context.Context) (T, error) {
-	data, err := n.node.commit(ctx)
+	winner, err := n.node.commit(ctx)
 	if err != nil {
 		var none T
 		return none, err
 	}
-	return thaw[T](data)
+	if n.node.run.client.shadowed() {
+		return originalOf[T](winner), nil
+	}
+	return thaw[T](winner.value)
+}
+
+// Usage returns what the step has cost so far, with its repairs and without its cross-check.
+func (n *Node[T]) Usage() Usage {
+	n.node.run.mu.Lock()
+	defer n.node.run.mu.Unlock()
+	return n.node.usage
+}
+
+func originalOf[T any](result *outcome) T {
+	value, _ := result.original.(T) // a nil interface is no T
+	return value
 }
 
 // In returns a copy of the node's committed value to a branch of a later step.
 // It panics, which fails the branch, unless that step lists the node in After.
 func (n *Node[T]) In(b *Branch) T {
-	i := slices.Index(b.node.deps, n.node)
+	n.node.run.mu.Lock()
+	i := slices.Index(b.node.deps, n.node.current())
+	n.node.run.mu.Unlock()
 	if i < 0 {
 		panic(fmt.Sprintf("arbiter: %q uses %q, but does not list it in After", b.node.id, n.node.id))
 	}
-	value, _ := thaw[T](b.inputs[i].value) // freeze has tried this
+	if b.isLive {
+		return originalOf[T](b.inputs[i])
+	}
+	value, err := thaw[T](b.inputs[i].value)
+	_ = b.spoil(err) // shadow mode passes on values that cannot be copied
 	return value
 }
 
 // declare turns a step into a node. A fault in the step is kept for Commit to return.
 func declare[T any](run *Run, step Step[T]) *node {
-	n := run.newNode(step.Name)
-	n.replicas = cmp.Or(step.Replicas, defaultReplicas)
-	n.budget = cmp.Or(step.Budget, defaultRounds*max(n.replicas, defaultReplicas))
-	n.timeout = cmp.Or(step.Timeout, defaultTimeout)
-	n.shared = step.Shared
-	n.do = step.attempt
-	n.spec = step.Rules.node(n.id, run.client.options.Policy)
+	id := run.nextID(step.Name)
+	n := run.newNode(id, plan{
+		spec: step.Rules.node(id, run.client.options.Policy), do: step.attempt,
+		replicas: cmp.Or(step.Replicas, defaultReplicas), timeout: cmp.Or(step.Timeout, defaultTimeout),
+	})
+	n.budget = newBudget(step.Budget, n.replicas)
 	n.spec.RequiredObservations = slices.Clone(step.Require)
 	if step.Key == nil && reflect.TypeFor[T]().Kind() != reflect.String {
 		// A default of TEXT, meant for prose, must not join ids that differ in case.
 		n.spec.ValueMatch = cmp.Or(step.Rules.Match, MatchExact)
 	}
-	if !step.Shared {
+	// In shadow mode only the live branch may write to the store.
+	if !step.Shared || run.client.shadowed() {
 		n.spec.Isolation = pb.Isolation_ISOLATION_PRIVATE_STATE
 	}
 	n.reject(step.check(run))
 	for _, dependency := range step.After {
-		if n.failure == nil && !slices.Contains(n.deps, dependency.core()) {
+		if n.state != failed && !slices.Contains(n.deps, dependency.core()) {
 			n.deps = append(n.deps, dependency.core())
-			n.spec.DependsOn = append(n.spec.DependsOn, dependency.core().id)
 		}
 	}
 	return n
@@ -149,6 +170,8 @@ func (s Step[T]) check(run *Run) error {
 		return errors.New("the function Do is nil")
 	case s.Replicas < 0 || s.Replicas > maxCount:
 		return fmt.Errorf("the number of Replicas must be 0 to %d", maxCount)
+	case fit(run.options.ID, maxIDBytes) != run.options.ID || fit(run.options.Workflow, maxIDBytes) != run.options.Workflow:
+		return fmt.Errorf("the run's ID and Workflow must each be at most %d bytes of UTF-8", maxIDBytes)
 	case s.Timeout < 0 || s.Budget < 0 || run.options.Budget < 0:
 		return errors.New("neither Timeout nor a Budget may be negative")
 	}
@@ -165,20 +188,37 @@ func (s Step[T]) check(run *Run) error {
 	return cmp.Or(checkText("Name", s.Name, maxNameBytes), s.Rules.check())
 }
 
-// attempt calls Do, and returns its value as JSON and the answer to vote on.
-func (s Step[T]) attempt(ctx context.Context, b *Branch) ([]byte, string, error) {
+// attempt calls Do. A value that cannot be voted on spoils the branch.
+func (s Step[T]) attempt(ctx context.Context, b *Branch) (product, error) {
 	value, err := s.Do(ctx, b)
 	if err != nil {
-		return nil, "", err
+		return product{}, err
 	}
-	data, err := freeze(value)
+	made := product{original: value}
+	contain(func() (err error) {
+		if made.value, err = freeze(value); err != nil {
+			return fmt.Errorf("the step's value: %w", err)
+		}
+		made.answer, err = s.answer(b, value, made.value)
+		return err
+	}, func(err error) { _ = b.spoil(err) })
+	return made, nil
+}
+
+// answer returns the part of a value that is voted on.
+func (s Step[T]) answer(b *Branch, value T, data []byte) (string, error) {
+	t := reflect.TypeFor[T]()
 	switch {
-	case err != nil:
-		return nil, "", fmt.Errorf("the step's value: %w", err)
 	case s.Key != nil:
-		return data, s.Key(value), nil
-	case reflect.TypeFor[T]().Kind() == reflect.String:
-		return data, reflect.ValueOf(value).String(), nil
+		key := s.Key(value)
+		if strings.TrimSpace(key) == "" && !reflect.ValueOf(&value).Elem().IsZero() {
+			return "", fmt.Errorf("%w: Key returned a blank string", ErrEmptyBallot)
+		}
+		return key, nil
+	case t.Kind() == reflect.String:
+		return reflect.ValueOf(value).String(), nil
+	case string(data) == "{}" && isFieldless(t) && !b.node.given && b.onlyWrites():
+		return "", fmt.Errorf("%w: a %v says nothing, and writes to the store are not voted on; return what is written", ErrEmptyBallot, t)
 	}
-	return data, canonical(data, nil), nil
+	return canonical(data, nil), nil
 }

@@ -143,21 +143,6 @@ func TestReplaysNeverCommit(t *testing.T) {
 	}
 }
 
-func TestBranchThatReplaysTwoOthersHasNoVote(t *testing.T) {
-	run, tap := newRun(t, client.RunOptions{})
-	err := fails(t, client.Voted(run, textStep{Name: "q", Budget: 3, Do: func(_ ctx, b branch) (string, error) {
-		if b.Index() == 2 {
-			eventually(func() bool { return len(tap.sent().GetBranches()) == 2 })
-			b.Sampled("0")
-			b.Sampled("1")
-			return "1", nil
-		}
-		b.Sampled(fmt.Sprint(b.Index()))
-		return fmt.Sprint(b.Index()), nil
-	}}))
-	wantText(t, err, "replays the responses of two other branches")
-}
-
 func TestNoSampleIDIsInvented(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{})
 	err := fails(t, client.Voted(run, textStep{Name: "q", Do: func(_ ctx, b branch) (string, error) { b.Sampled(""); return "a", nil }}))

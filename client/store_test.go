@@ -204,7 +204,7 @@ func TestReadersBesideARunningSharedStep(t *testing.T) {
 			put(ctx, b, "k2", "dirty")
 		}
 		wrote()
-		eventually(func() bool { return tap.saw(pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN) })
+		tap.waitFor(pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN)
 		return fresh(b, fmt.Sprint(b.Index() > 0))
 	}})
 	written := make(chan error, 1)

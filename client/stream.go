@@ -16,29 +16,39 @@ const hangUpWait = time.Second
 
 type stream struct {
 	pb.ArbiterService_ArbitrateStreamClient
-	cancel context.CancelFunc
+	cancel    context.CancelFunc
+	downgrade *downgrade // set if the daemon is of the last release
 }
 
 // exchange sends the run's new evidence and notes the decisions that come back.
 // If ask is set, it returns the decision on that node, made on all the evidence so far.
 func (r *Run) exchange(ctx context.Context, ask *node) (*pb.Decision, error) {
 	var decisions map[string]*pb.Decision
-	var overturned []*pb.Decision
+	var lost []*pb.Decision
 	err := r.client.retry(ctx, func(ctx context.Context) (err error) {
 		if err := r.link.acquire(ctx); err != nil {
 			return err
 		}
 		defer r.link.release()
-		if decisions, err = r.converse(ctx, ask); err == nil {
-			overturned = r.note(decisions)
+		for {
+			decisions, err = r.converse(ctx, ask)
+			if isFromOlderDaemon(err) && !r.metOlderDaemon.Swap(true) {
+				continue
+			} else if err != nil {
+				return err
+			}
+			lost = append(lost, r.note(decisions)...)
+			// The remedies are left out of an answer that came among many others.
+			if ask == nil || len(decisions) == 1 || !decisions[ask.id].GetAbridged() {
+				return nil
+			}
 		}
-		return err
 	})
 	if r.life.Err() != nil {
 		return nil, ErrClosed
 	}
 	if r.options.OnOverturn != nil {
-		for _, decision := range overturned {
+		for _, decision := range lost {
 			r.options.OnOverturn(proto.CloneOf(decision))
 		}
 	}
@@ -59,12 +69,7 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 	messages, anew := r.prepare(ask)
 	if anew {
 		r.hangUp()
-		life, cancel := context.WithCancel(r.client.life)
-		r.stream = &stream{cancel: cancel}
-		messages[0].Policy, messages[0].Workflow = r.client.options.Policy, r.options.Workflow
-		stop := context.AfterFunc(ctx, cancel)
-		r.stream.ArbiterService_ArbitrateStreamClient, err = r.client.service.ArbitrateStream(life)
-		stop()
+		err = r.open(ctx, messages[0])
 	}
 	stop := context.AfterFunc(ctx, r.stream.cancel)
 	defer func() {
@@ -80,6 +85,9 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 
 	decisions := map[string]*pb.Decision{}
 	for _, message := range messages {
+		if r.stream.downgrade != nil {
+			r.stream.downgrade.apply(message.GetNodes(), message.GetBranches())
+		}
 		// A send on a broken stream says only EOF. The cause comes with the receive.
 		if err := r.stream.Send(message); err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
@@ -93,6 +101,19 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 		}
 	}
 	return decisions, nil
+}
+
+// open starts a stream, and fills in what its first message must say. The caller holds the link.
+func (r *Run) open(ctx context.Context, first *pb.ArbitrateStreamRequest) (err error) {
+	life, cancel := r.streamContext(ctx)
+	r.stream = &stream{cancel: cancel}
+	first.Policy, first.Workflow, first.RunId = r.client.options.Policy, r.options.Workflow, r.id
+	if r.metOlderDaemon.Load() {
+		r.stream.downgrade, first.RunId = newDowngrade(), r.options.ID
+	}
+	defer context.AfterFunc(ctx, cancel)()
+	r.stream.ArbiterService_ArbitrateStreamClient, err = r.client.service.ArbitrateStream(life)
+	return err
 }
 
 // prepare returns the messages to send, and whether they start a new stream.
@@ -110,9 +131,19 @@ func (r *Run) prepare(ask *node) (messages []*pb.ArbitrateStreamRequest, anew bo
 	}
 	if ask != nil {
 		e.declare(ask)
-		decide = append(decide, ask.id)
+		if !ask.given && ask.state != folded && ask.budget.told != ask.limit() {
+			e.addNode(ask)
+		}
 	}
 	messages = e.take(decide)
+	if ask != nil {
+		// An explanation is long, so the nodes that are only watched are asked about in other messages.
+		if len(decide) > 0 || len(messages) == 0 {
+			messages = append(messages, &pb.ArbitrateStreamRequest{})
+		}
+		last := messages[len(messages)-1]
+		last.Decide, last.Explain = []string{ask.id}, ask.budget.isDefault && !ask.given && !e.knowsPolicy
+	}
 	if folding {
 		e.foldAt = max(e.foldAt, 2*e.held)
 	}
@@ -123,7 +154,7 @@ func (r *Run) prepare(ask *node) (messages []*pb.ArbitrateStreamRequest, anew bo
 }
 
 // note keeps each node's latest decision, and returns those that overturn a COMMIT.
-func (r *Run) note(decisions map[string]*pb.Decision) (overturned []*pb.Decision) {
+func (r *Run) note(decisions map[string]*pb.Decision) (lost []*pb.Decision) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, decision := range decisions {
@@ -131,16 +162,19 @@ func (r *Run) note(decisions map[string]*pb.Decision) (overturned []*pb.Decision
 		if n == nil {
 			continue
 		}
+		if policy := decision.GetExplanation().GetPolicy(); policy != nil {
+			r.operatorLimit, r.evidence.knowsPolicy, decision.Explanation = int(policy.GetMaxBranches()), true, nil
+		}
 		n.decision = decision
 		n.nudge()
 		// A doubt lasts only until another step's running branches have been reported.
 		inDoubt := decision.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN)
-		if n.final && n.committed != nil && !n.stands() && !inDoubt && !n.overturned {
-			n.overturned = true
-			overturned = append(overturned, decision)
+		if n.claim == binding && n.committed != nil && !n.stands() && !inDoubt {
+			n.claim = overturned
+			lost = append(lost, decision)
 		}
 	}
-	return overturned
+	return lost
 }
 
 // hangUp ends the stream so that the daemon counts no error. The caller holds the link.

@@ -3,13 +3,14 @@ package client_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -71,7 +72,7 @@ func TestLongRunFoldsItsEvidence(t *testing.T) {
 	want(t, "further calls", run.Calls()-calls, 3)
 }
 
-func TestFoldingKeepsWhatASummaryWouldMisstate(t *testing.T) {
+func TestFoldingOverturnsNeitherAPluralityNorACrossCheckedStep(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{OnOverturn: func(d *pb.Decision) { t.Errorf("overturned: %v", d) }})
 	plurality := client.Voted(run, textStep{Name: "plurality", Replicas: 5, Rules: client.Rules{Quorum: &pb.Quorum{Seats: 2}}, Do: says("a", "a", "b", "c", "d")})
 	last := client.Voted(run, textStep{Name: "checked", After: after(plurality),
@@ -173,15 +174,29 @@ func TestUnreachableDaemonIsNoCommitAndCostsNoCalls(t *testing.T) {
 	want(t, "calls", run.Calls(), 0)
 }
 
+// gagged is a connection on which nothing more arrives while its gag is locked.
+type gagged struct {
+	net.Conn
+	gag *sync.RWMutex
+}
+
+func (c gagged) Read(data []byte) (int, error) {
+	n, err := c.Conn.Read(data)
+	c.gag.RLock()
+	defer c.gag.RUnlock()
+	return n, err
+}
+
 func TestSilentDaemonIsNoCommitAndLosesNoWork(t *testing.T) {
-	daemon := daemontest.Start(t)
-	run := runOn(t, connect(t, daemon.Addr, client.Options{Patience: 2 * time.Second}), client.RunOptions{})
-	var paid atomic.Int32
-	met := meet(3)
-	freeze := sync.OnceFunc(func() {
-		_ = daemon.Signal(syscall.SIGSTOP)
-		time.Sleep(100 * time.Millisecond) // for the signal to reach every thread
+	var gag sync.RWMutex
+	dial := grpc.WithContextDialer(func(ctx ctx, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		return gagged{conn, &gag}, err
 	})
+	options := client.Options{Patience: 2 * time.Second, DialOptions: []grpc.DialOption{dial}}
+	run := runOn(t, connect(t, daemontest.Start(t).Addr, options), client.RunOptions{})
+	var paid atomic.Int32
+	met, freeze := meet(3), sync.OnceFunc(gag.Lock)
 	node := client.Voted(run, textStep{Name: "q", Do: func(_ ctx, b branch) (string, error) {
 		freeze()
 		met()
@@ -190,7 +205,7 @@ func TestSilentDaemonIsNoCommitAndLosesNoWork(t *testing.T) {
 	}})
 	wantErr(t, fails(t, node), client.ErrUnavailable)
 	want(t, "paid", paid.Load(), 0)
-	want(t, "resuming", daemon.Signal(syscall.SIGCONT), nil)
+	gag.Unlock()
 	commits(t, node, "a")
 	want(t, "paid", paid.Load(), 1)
 	want(t, "calls", run.Calls(), 3)
@@ -227,6 +242,13 @@ func TestStrangeAnswersAreNoCommit(t *testing.T) {
 			want(t, "paid", paid.Load(), 0)
 		})
 	}
+}
+
+func TestOversizedEvidenceIsNotSentAgain(t *testing.T) {
+	run, tap := newRun(t, client.RunOptions{}, "--limit-message-bytes=4096")
+	err := fails(t, client.Voted(run, textStep{Name: "q", Do: says(strings.Repeat("x", 8000))}))
+	want(t, "code", status.Code(err), codes.ResourceExhausted)
+	want(t, "streams", tap.streams, 1)
 }
 
 func TestRefusedRequestIsNotSentAgain(t *testing.T) {

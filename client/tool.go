@@ -19,32 +19,40 @@ type Tool[Args, Reply any] struct {
 }
 
 // Call calls the tool, and records the question and the reply or error as an observation.
-func (t Tool[Args, Reply]) Call(ctx context.Context, b *Branch, args Args) (Reply, error) {
-	var none Reply
+// After the branch has queued an effect, it returns [ErrCallAfterEffect] and the branch has no vote.
+func (t Tool[Args, Reply]) Call(ctx context.Context, b *Branch, args Args) (reply Reply, err error) {
 	question, err := freeze(args)
 	if err != nil {
-		return none, b.spoil(fmt.Errorf("arguments of tool %q: %w", t.Name, err))
+		err = b.disqualify(fmt.Errorf("arguments of tool %q: %w", t.Name, err))
+	}
+	if err == nil {
+		err = b.mayCall(t.Name)
+	}
+	if err != nil {
+		return reply, err
 	}
 	observe, err := b.ask(callKey(t.Name, question, t.Volatile))
 	if err != nil {
-		return none, err
+		return reply, err
 	}
-	seen := digest("panic")
-	defer func() { observe(seen) }()
-
-	call := func() ([]byte, error) { return t.invoke(ctx, b, question) }
-	var reply []byte
-	if t.Memoize {
-		reply, err = remember(ctx, b, "tool "+callKey(t.Name, question, nil), call)
-	} else {
-		reply, err = call()
+	var data []byte
+	defer func() {
+		if cause := recover(); cause != nil {
+			observe(digest("panic", fmt.Sprint(cause)))
+			panic(cause)
+		}
+		if err != nil {
+			observe(digest("error", err.Error()))
+		} else {
+			observe(digest(canonical(data, t.Volatile)))
+		}
+	}()
+	if b.isLive {
+		reply, data, err = t.callLive(ctx, b, args, question)
+	} else if data, err = t.callCopied(ctx, b, question); err == nil {
+		reply, err = thaw[Reply](data)
 	}
-	if err != nil {
-		seen = digest("error", err.Error())
-		return none, err
-	}
-	seen = digest(canonical(reply, t.Volatile))
-	return thaw[Reply](reply)
+	return reply, err
 }
 
 // Key returns the observation key of a call, for [Step.Require].
@@ -53,20 +61,78 @@ func (t Tool[Args, Reply]) Key(args Args) string {
 	return fit(callKey(t.Name, question, t.Volatile), maxKeyBytes)
 }
 
-func (t Tool[Args, Reply]) invoke(ctx context.Context, b *Branch, question []byte) ([]byte, error) {
-	args, err := thaw[Args](question)
-	if err != nil {
-		return nil, err
+func (t Tool[Args, Reply]) callCopied(ctx context.Context, b *Branch, question []byte) ([]byte, error) {
+	key := callKey(t.Name, question, nil)
+	call := func() ([]byte, error) {
+		args, err := thaw[Args](question)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := t.Func(ctx, args)
+		if err != nil {
+			return nil, err
+		}
+		data, err := t.freezeReply(b, reply)
+		if b.live != nil {
+			data = b.live.beforeEffects(key, data)
+		}
+		return data, err
 	}
-	reply, err := t.Func(ctx, args)
-	if err != nil {
-		return nil, err
+	if t.Memoize {
+		return remember(ctx, b, "tool "+key, call)
 	}
+	return call()
+}
+
+// callLive hands the tool and the branch each other's own values, unless Memoize has another branch's reply.
+func (t Tool[Args, Reply]) callLive(ctx context.Context, b *Branch, args Args, question []byte) (reply Reply, data []byte, err error) {
+	key, called := callKey(t.Name, question, nil), false
+	call := func() ([]byte, error) {
+		called = true
+		if reply, err = t.Func(ctx, args); err != nil {
+			return nil, err
+		}
+		return t.freezeReply(b, reply)
+	}
+	var unshared error
+	if t.Memoize && question != nil && b.live.mayShare(key) {
+		data, unshared = remember(ctx, b, "tool "+key, call)
+	} else {
+		data, unshared = call()
+	}
+	if unshared == nil {
+		b.live.saw(key, data)
+	}
+	switch {
+	case called:
+	case unshared == nil:
+		reply, err = thaw[Reply](data)
+	default:
+		err = unshared
+	}
+	return reply, data, err
+}
+
+func (t Tool[Args, Reply]) freezeReply(b *Branch, reply Reply) ([]byte, error) {
 	data, err := freeze(reply)
 	if err != nil {
 		return nil, b.spoil(fmt.Errorf("reply of tool %q: %w", t.Name, err))
 	}
 	return data, nil
+}
+
+// mayCall refuses a call whose reply could depend on an effect that is queued and has not happened.
+func (b *Branch) mayCall(tool string) error {
+	var misuse error
+	_ = b.record(func() {
+		if len(b.effects) > 0 {
+			misuse = fmt.Errorf("tool %q, after effect %q: %w", tool, b.effects[0].name, ErrCallAfterEffect)
+		}
+	})
+	if err := b.disqualify(misuse); !b.isLive {
+		return err
+	}
+	return b.live.stopped()
 }
 
 func callKey(name string, args []byte, volatile []string) string {

@@ -1,10 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -16,26 +19,18 @@ var (
 	errNoEndorsers = errors.New("the daemon's COMMIT does not match the branches that were sent")
 )
 
-// Answer is one sample of a prompt.
-type Answer struct {
-	// Value is what the model said. Leave it empty for a call that failed: it keeps its seat and has no vote.
-	Value string
-	// SampleID is the id of the model's response. Without it the verdict is PROVISIONAL at
-	// best. Never make one up: it is how a cached answer is told from a fresh one.
-	SampleID string
-	// FaultDomain, if set, makes answers that fail together, such as one model's, share a seat.
-	FaultDomain string
-}
-
-// Result is the outcome of [Client.Vote].
+// Result is the outcome of [Client.Vote] or [Client.Ask].
 type Result struct {
 	// Value is set only on COMMIT, or in shadow mode.
 	Value   string
 	Verdict pb.Verdict
 	// Tally has the greatest support first.
 	Tally []Tally
-	// Decision is the arbiter's whole answer. Its branch "vote/2" is the answer at index 2.
+	// Decision is the arbiter's whole answer. For a vote, its branch "vote/2" is the answer at index 2.
 	Decision *pb.Decision
+	// Samples is the number of answers given or drawn, failed ones included. Tokens is what they reported using.
+	Samples int
+	Tokens  int
 }
 
 // Tally is the number of seats behind one answer.
@@ -47,58 +42,76 @@ type Tally struct {
 // Vote judges plain samples: answers to one prompt, from a model that had no tools.
 // On any verdict but COMMIT it returns a [*RefusedError], and a result without a value.
 func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Result, error) {
-	if len(answers) == 0 || len(answers) > maxCount {
-		return Result{}, fmt.Errorf("arbiter: a vote takes 1 to %d answers, not %d", maxCount, len(answers))
-	}
-	if err := rules.check(); err != nil {
+	request, err := c.voteRequest(answers, rules, runIDOf(ctx))
+	if err != nil {
 		return Result{}, fmt.Errorf("arbiter: %w", err)
 	}
-	node := rules.node(voteNode, c.options.Policy)
-	node.Isolation = pb.Isolation_ISOLATION_SEALED
-	request := &pb.ArbitrateRequest{MergeNode: voteNode, Nodes: []*pb.Node{node}, Policy: c.options.Policy, Workflow: c.options.Workflow}
-	values := make(map[string]string, len(answers))
-	for i, answer := range answers {
-		id := fmt.Sprintf("%s/%d", voteNode, i)
-		values[id] = answer.Value
-		request.Branches = append(request.Branches, &pb.Branch{
-			Id:          id,
-			NodeId:      voteNode,
-			Value:       ballot(answer.Value, "", node.GetValueMatch()),
-			SampleId:    fit(answer.SampleID, maxIDBytes),
-			FaultDomain: fit(answer.FaultDomain, maxIDBytes),
-		})
-	}
-
 	var response *pb.ArbitrateResponse
-	err := c.retry(ctx, func(ctx context.Context) (err error) {
-		response, err = c.service.Arbitrate(ctx, request)
+	err = c.retry(ctx, func(ctx context.Context) (err error) {
+		if response, err = c.service.Arbitrate(ctx, request); isFromOlderDaemon(err) {
+			older := proto.CloneOf(request)
+			newDowngrade().apply(older.GetNodes(), older.GetBranches())
+			response, err = c.service.Arbitrate(ctx, older)
+		}
 		return err
 	})
-	decision := response.GetDecision()
+	shadowed := c.shadowed() && ctx.Err() == nil && !errors.Is(err, ErrClosed)
+	if err != nil && !shadowed {
+		return Result{}, err
+	}
+
+	decision, branches := response.GetDecision(), request.GetBranches()
+	values := make(map[string]string, len(answers))
+	var lastFailure error
+	tokens := 0
+	for i, answer := range answers {
+		values[branches[i].GetId()] = answer.Value
+		lastFailure, tokens = cmp.Or(answer.sample().failure(), lastFailure), tokens+max(answer.Tokens, 0)
+	}
 	result := resultOf(decision, values)
+	result.Samples, result.Tokens = len(answers), tokens
 
 	var winner *pb.Branch
 	switch {
-	case c.shadowed() && ctx.Err() == nil && !errors.Is(err, ErrClosed):
-		c.options.Shadow(decision, err)
-		winner, _ = commonest(request.GetBranches(), func(b *pb.Branch) string { return normalize(b.GetValue(), node.GetValueMatch()) })
+	case shadowed:
+		c.options.Shadow(proto.CloneOf(decision), err)
+		winner, _ = commonest(branches, func(b *pb.Branch) string { return normalize(b.GetValue(), request.GetNodes()[0].GetValueMatch()) })
 		err = errNoAnswer
-	case err != nil:
-		return Result{}, err
 	case isCommit(decision):
-		winner, _ = commonest(request.GetBranches(), func(b *pb.Branch) string {
+		winner, _ = commonest(branches, func(b *pb.Branch) string {
 			if b.GetValue() != decision.GetValue() || !slices.Contains(decision.GetEndorsers(), b.GetId()) {
 				return ""
 			}
-			return b.GetValue()
+			return values[b.GetId()]
 		})
 		err = errNoEndorsers
+	case answersDifferInProse(answers):
+		err = ErrProse
 	}
 	if winner == nil {
-		return result, &RefusedError{Node: voteNode, Decision: decision, Err: err}
+		return result, &RefusedError{Node: voteNode, Decision: decision, Err: errors.Join(err, lastFailure)}
 	}
 	result.Value = values[winner.GetId()]
 	return result, nil
+}
+
+func (c *Client) voteRequest(answers []Answer, rules Rules, runID string) (*pb.ArbitrateRequest, error) {
+	if len(answers) == 0 || len(answers) > maxCount {
+		return nil, fmt.Errorf("a vote takes 1 to %d answers, not %d", maxCount, len(answers))
+	}
+	if fit(runID, maxIDBytes) != runID {
+		return nil, fmt.Errorf("a run's id must be at most %d bytes of UTF-8", maxIDBytes)
+	}
+	if err := rules.check(); err != nil {
+		return nil, err
+	}
+	node := rules.node(voteNode, c.options.Policy)
+	node.Isolation = pb.Isolation_ISOLATION_SEALED
+	branches, err := answerBranches(answers, node.GetValueMatch())
+	return &pb.ArbitrateRequest{
+		MergeNode: voteNode, Nodes: []*pb.Node{node}, Branches: branches,
+		Policy: c.options.Policy, Workflow: c.options.Workflow, RunId: runID,
+	}, err
 }
 
 func resultOf(decision *pb.Decision, values map[string]string) Result {

@@ -1,0 +1,98 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Model draws one sample for a prompt. It is called concurrently, and should return when ctx ends.
+// A sample without an ID is taken to be fresh, so set the ID if a cache could have answered.
+type Model func(ctx context.Context, prompt string) (Sample, error)
+
+// Question is what [Client.Ask] samples. Only Prompt and Models are needed.
+type Question struct {
+	Prompt string
+	// Models are asked in turn. One that fails, panics or times out is a failed branch.
+	Models []Model
+	// Extract picks the answer out of a reply's text. A blank answer has no vote. The default is the whole text.
+	Extract func(text string) string
+	// Lead is how many votes the answer must be ahead of the runner-up. It is short for Rules.Quorum.Lead.
+	Lead int
+	// MaxBranches is the most samples to draw. The default is that of [Step.Budget].
+	MaxBranches int
+	// Timeout bounds each call of a model. The default is 5 minutes.
+	Timeout time.Duration
+	// Rules say how the vote is judged. [MatchAnswer] suits short answers.
+	Rules Rules
+}
+
+// Ask draws samples until the vote on them is settled. It starts with the fewest that could settle it, and then
+// draws, side by side, just those that the arbiter asks for. If they cannot settle it within MaxBranches, it
+// returns a [*RefusedError] and a result with a tally and a cost, but no value.
+func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
+	if err := question.check(); err != nil {
+		return Result{}, fmt.Errorf("arbiter: %w", err)
+	}
+	rules := question.Rules
+	if question.Lead > 0 {
+		rules.Quorum = &pb.Quorum{Seats: rules.Quorum.GetSeats(), Of: rules.Quorum.GetOf(), Lead: uint32(question.Lead)}
+	}
+	run := c.NewRun(RunOptions{ID: runIDOf(ctx)})
+	defer run.Close()
+	step := Voted(run, Step[string]{
+		Name: "ask", Do: question.draw, Rules: rules, Replicas: rules.fewestToSettle(c.options.Policy),
+		Budget: question.MaxBranches, Timeout: question.Timeout,
+	})
+	// Every sample that was drawn is paid for, so each belongs in the tally.
+	step.node.hearsAll = true
+	// An ask has no effects, so a step's function may make one.
+	value, err := step.Commit(context.WithValue(ctx, insideBranch{}, nil))
+
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	values := map[string]string{}
+	for _, b := range step.node.branches {
+		if b.outcome != nil {
+			values[b.id] = b.outcome.answer
+		}
+	}
+	result := resultOf(proto.CloneOf(step.node.decision), values)
+	result.Value, result.Samples, result.Tokens = value, run.usage.Branches, run.usage.Tokens
+	return result, err
+}
+
+func (q Question) check() error {
+	switch {
+	case len(q.Models) == 0 || slices.ContainsFunc(q.Models, func(m Model) bool { return m == nil }):
+		return errors.New("the list Question.Models must have a model, and none that is nil")
+	case q.Lead < 0 || q.Lead > maxCount:
+		return fmt.Errorf("the number Question.Lead must be 0 to %d", maxCount)
+	case q.MaxBranches < 0 || q.Timeout < 0:
+		return errors.New("neither Question.MaxBranches nor Question.Timeout may be negative")
+	}
+	return q.Rules.check()
+}
+
+func (q Question) draw(ctx context.Context, b *Branch) (string, error) {
+	sample, err := q.Models[b.Index()%len(q.Models)](ctx, q.Prompt)
+	if err != nil {
+		return "", err
+	}
+	sample.ID = cmp.Or(sample.ID, rand.Text())
+	if err := b.Record(sample); err != nil {
+		return "", err
+	}
+	if q.Extract == nil {
+		return sample.Text, nil
+	}
+	return q.Extract(sample.Text), nil
+}

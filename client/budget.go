@@ -1,0 +1,116 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+const defaultRounds = 4
+
+// budget is how many branches a step may run. The daemon is told, and it is the daemon that escalates.
+type budget struct {
+	most      int
+	isDefault bool  // so the operator's limit caps it
+	told      int   // the limit that the daemon was last sent
+	withdrawn error // why no more branches are worth running
+}
+
+func newBudget(most, replicas int) budget {
+	if most == 0 {
+		return budget{most: min(defaultRounds*max(replicas, defaultReplicas), maxCount), isDefault: true}
+	}
+	return budget{most: min(most, maxCount)}
+}
+
+// limit returns the branches that remedies may bring the node to. The caller holds the run's mutex.
+func (n *node) limit() int {
+	r, limit := n.run, n.budget.most
+	if n.budget.withdrawn != nil {
+		return n.usage.Branches
+	}
+	if n.budget.isDefault {
+		limit = min(limit, r.operatorLimit)
+	}
+	if r.options.Budget > 0 {
+		limit = min(limit, n.usage.Branches+max(0, r.options.Budget-r.usage.Branches))
+	}
+	return limit
+}
+
+// order pays for branches that no remedy of the daemon has counted: a step's first, or a given step's.
+func (n *node) order(branches int) error {
+	r := n.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case n.usage.Branches+branches > n.budget.most:
+		return fmt.Errorf("%w: the step has used %d of %d and needs %d more", ErrBudget, n.usage.Branches, n.budget.most, branches)
+	case r.options.Budget > 0 && r.usage.Branches+branches > r.options.Budget:
+		return fmt.Errorf("%w: the run has used %d of %d and needs %d more", ErrBudget, r.usage.Branches, r.options.Budget, branches)
+	}
+	n.pay(branches)
+	return nil
+}
+
+// orderRemedy pays for a remedy's branches, unless the limit has fallen since the daemon was told of it.
+func (n *node) orderRemedy(branches int) bool {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	if branches > 0 && n.usage.Branches+branches > n.limit() {
+		return false
+	}
+	n.pay(branches)
+	return true
+}
+
+func (n *node) hasToldLimit() bool {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	return n.budget.told == n.limit()
+}
+
+// pay counts branches against both budgets. The caller holds the run's mutex.
+func (n *node) pay(branches int) {
+	n.usage.Branches += branches
+	n.run.usage.Branches += branches
+	n.owed += branches
+}
+
+// withdraw takes away the rest of the budget, so that the daemon escalates when it is next asked.
+func (n *node) withdraw(reason error) {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	n.budget.withdrawn = reason
+}
+
+// whySpent words the daemon's BUDGET_EXHAUSTED in the terms of the caller's options.
+func (n *node) whySpent() error {
+	r := n.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch reason := n.budget.withdrawn; {
+	case errors.Is(reason, ErrBudget):
+		return reason
+	case reason != nil:
+		return fmt.Errorf("%w\nmore branches would not help, so %w", reason, ErrBudget)
+	case n.budget.told == n.budget.most:
+		return fmt.Errorf("%w: the step has used %d of %d", ErrBudget, n.usage.Branches, n.budget.most)
+	case n.budget.isDefault && n.budget.told == r.operatorLimit:
+		return fmt.Errorf("%w: the step has used %d of the policy's %d", ErrBudget, n.usage.Branches, r.operatorLimit)
+	}
+	return fmt.Errorf("%w: the run has used %d of %d", ErrBudget, r.usage.Branches, r.options.Budget)
+}
+
+// spentAt returns the id of the node whose budget made the daemon escalate, if there is one.
+func spentAt(decision *pb.Decision) (id string, spent bool) {
+	i := slices.IndexFunc(decision.GetFindings(), func(f *pb.Finding) bool {
+		return f.GetCode() == pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED
+	})
+	if i < 0 {
+		return "", false
+	}
+	return decision.GetFindings()[i].GetNodeId(), true
+}

@@ -1,0 +1,69 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/merge-arbiter/arbiterd/client"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
+)
+
+func TestRunKeepsItsIDAndTraceAcrossStreams(t *testing.T) {
+	const traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+	type spanKey struct{}
+	var seen []string
+	address, tap := socket(t), &wire{}
+	options := tap.options()
+	options.DialOptions = append(options.DialOptions, grpc.WithChainStreamInterceptor(
+		func(ctx ctx, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+			stream, err := open(ctx, desc, conn, method, opts...)
+			if outgoing, _ := metadata.FromOutgoingContext(ctx); err == nil {
+				seen = append(seen, fmt.Sprint(ctx.Value(spanKey{}), outgoing.Get("traceparent")))
+			}
+			return stream, err
+		}))
+	daemon := daemontest.Start(t, "--listen="+address)
+	run := runOn(t, connect(t, address, options), client.RunOptions{ID: "ticket-7"})
+
+	traced, cancel := context.WithCancel(metadata.AppendToOutgoingContext(context.WithValue(t.Context(), spanKey{}, "span"), "traceparent", traceparent))
+	_, err := client.Voted(run, textStep{Name: "q", Do: says("a")}).Commit(traced)
+	want(t, "error", err, nil)
+	cancel()
+	commits(t, client.Voted(run, textStep{Name: "q", Do: says("a")}), "a")
+	want(t, "streams after the first caller has gone", len(seen), 1)
+
+	restart(t, daemon)
+	commits(t, client.Voted(run, textStep{Name: "q", Do: says("a")}), "a")
+	want(t, "the first stream", seen[0], "span["+traceparent+"]")
+	want(t, "the stream after the restart", seen[1], seen[0])
+	want(t, "run id", tap.sent().GetRunId(), "ticket-7")
+}
+
+func TestVotesAndAsksNameTheirRun(t *testing.T) {
+	tap, voted := &wire{}, ""
+	options := tap.options()
+	options.DialOptions = append(options.DialOptions, grpc.WithUnaryInterceptor(
+		func(ctx ctx, method string, request, response any, conn *grpc.ClientConn, call grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+			voted = request.(*pb.ArbitrateRequest).GetRunId()
+			return call(ctx, method, request, response, conn, opts...)
+		}))
+	c := connect(t, daemontest.Start(t).Addr, options)
+	named := client.WithRunID(t.Context(), "ticket-7")
+	_, err := c.Vote(named, samples("a", "a", "a"), client.Rules{})
+	want(t, "the vote's run", fmt.Sprint(voted, err), "ticket-7<nil>")
+	_, err = c.Ask(named, client.Question{Models: []client.Model{saying("a")}})
+	want(t, "the ask's run", fmt.Sprint(tap.sent().GetRunId(), err), "ticket-7<nil>")
+
+	want(t, "default ids differ", runOn(t, c, client.RunOptions{}).ID() != runOn(t, c, client.RunOptions{}).ID(), true)
+	for _, id := range []string{"\xff", strings.Repeat("x", 257)} {
+		_, err = c.Vote(client.WithRunID(t.Context(), id), samples("a"), client.Rules{})
+		wantText(t, err, "256 bytes of UTF-8")
+		wantText(t, fails(t, client.Voted(runOn(t, c, client.RunOptions{ID: id}), textStep{Name: "q", Do: says("a")})), "256 bytes of UTF-8")
+	}
+}
