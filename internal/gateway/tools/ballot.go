@@ -54,6 +54,16 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 	return Ballot{Value: value, Key: matchKey(value), Targets: found.targets}, nil
 }
 
+// Footprint estimates the memory that Ballot takes for these calls.
+func Footprint(calls []Call) int {
+	bytes := 0
+	for _, call := range calls {
+		values := strings.Count(call.Arguments, ",") + strings.Count(call.Arguments, "{") + 1
+		bytes += 8*len(call.Arguments) + 256*min(values, MaxValues)
+	}
+	return bytes
+}
+
 func (t *Turn) schema(tool string) schema {
 	if _, ok := t.schemas[tool]; !ok {
 		named := slices.DeleteFunc(slices.Clone(t.offers), func(offer Offer) bool { return offer.Name != tool })

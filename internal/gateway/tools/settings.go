@@ -85,6 +85,9 @@ func (s *Settings) HasTargets() bool {
 	return slices.ContainsFunc(s.byPrecedence, func(entry string) bool { return len(s.byName[entry].Targets) > 0 })
 }
 
+// UserVouches reports whether a user can vouch for a value by typing it.
+func (s *Settings) UserVouches() bool { return slices.Contains(s.vouchingRoles, User) }
+
 // isTarget ignores letter case, as some JSON decoders do when they fill in a tool's arguments.
 func (t Tool) isTarget(argument string) bool {
 	return slices.ContainsFunc(t.Targets, func(name string) bool { return strings.EqualFold(name, argument) })

@@ -10,7 +10,10 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 )
 
-const lastData = "[DONE]"
+const (
+	lastData   = "[DONE]"
+	maxChoices = 128 // as in the API
+)
 
 type stream struct {
 	reply   protocol.Reply
@@ -47,6 +50,9 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 	for _, choice := range chunk.Choices {
 		if choice.Message.hasCalls() {
 			return 0, errors.New("a chunk has a call outside its delta")
+		}
+		if choice.Index < 0 || choice.Index >= maxChoices {
+			return 0, errors.New("a choice's index is out of range")
 		}
 		if s.choices[choice.Index] == nil {
 			s.choices[choice.Index] = &streamedChoice{byIndex: map[int]*streamedCall{}}

@@ -1,0 +1,115 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/server/settings"
+)
+
+// newTransport dials only what it is asked for: it uses no proxy, and a RoundTripper follows no redirect.
+// It asks for gzip and unpacks it, so that limits count a reply's real size.
+func newTransport(maxTurns int) *http.Transport {
+	return &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout:    10 * time.Second,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConns:           maxTurns,
+		MaxIdleConnsPerHost:    maxTurns,
+		IdleConnTimeout:        50 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+	}
+}
+
+var (
+	// hopHeaders describe one connection, or a body's packing, and so never pass through.
+	hopHeaders = []string{
+		"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer",
+		"Transfer-Encoding", "Upgrade", "Expect", "Accept-Encoding", "Content-Length", "Alt-Svc",
+	}
+	// protocolHeaders are all that a witness with a key or an upstream of its own gets. Any other could hold the caller's key.
+	protocolHeaders = []string{"Accept", "Content-Type", "User-Agent", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}
+	// identityHeaders would make a server give further samples the first one's id, or the first one itself.
+	identityHeaders = []string{"X-Request-Id", "Idempotency-Key", "X-Idempotency-Key"}
+)
+
+// copyHeaders copies those headers that are meant for the far end.
+func copyHeaders(to, from http.Header) {
+	for name, values := range from {
+		if !slices.Contains(hopHeaders, name) && !strings.HasPrefix(name, headerPrefix) {
+			to[name] = values
+		}
+	}
+	for _, value := range from["Connection"] {
+		for name := range strings.SplitSeq(value, ",") {
+			to.Del(strings.TrimSpace(name))
+		}
+	}
+}
+
+// address adds the turn's path, which admit has checked, to an upstream from the operator's file.
+func (t *turn) address(upstream *url.URL, query string) *url.URL {
+	address := *upstream
+	address.Path += t.path
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	return &address
+}
+
+// firstRequest is the agent's request as it came.
+func (t *turn) firstRequest(ctx context.Context) *http.Request {
+	return post(ctx, t.address(t.workflow.Upstream, t.query), t.header, [][]byte{t.raw})
+}
+
+// furtherRequest asks a witness for another sample of the turn.
+func (t *turn) furtherRequest(ctx context.Context, witness *settings.Witness) *http.Request {
+	header := t.header.Clone()
+	for name := range header {
+		keyedApart := witness.Upstream != nil || witness.Key != ""
+		if slices.Contains(identityHeaders, name) || keyedApart && !slices.Contains(protocolHeaders, name) {
+			delete(header, name)
+		}
+	}
+	header.Set("Cache-Control", "no-cache")
+	if witness.Key != "" {
+		t.protocol.Authorize(header, witness.Key)
+	}
+	body := withChance(t.body)
+	if witness.Model != "" {
+		body = body.With("model", witness.Model)
+	}
+	if witness.Upstream != nil {
+		return post(ctx, t.address(witness.Upstream, ""), header, body.Pieces())
+	}
+	return post(ctx, t.address(t.workflow.Upstream, t.query), header, body.Pieces())
+}
+
+// withChance leaves out the settings that would make every sample a copy of the first.
+func withChance(body protocol.Body) protocol.Body {
+	for name, greedy := range map[string]float64{"temperature": 0, "top_p": 0, "top_k": 1} {
+		if body.Is(name, greedy) {
+			body = body.Without(name)
+		}
+	}
+	return body.Without("seed")
+}
+
+func post(ctx context.Context, address *url.URL, header http.Header, pieces [][]byte) *http.Request {
+	request := (&http.Request{Method: http.MethodPost, URL: address, Header: header}).WithContext(ctx)
+	for _, piece := range pieces {
+		request.ContentLength += int64(len(piece))
+	}
+	request.GetBody = func() (io.ReadCloser, error) {
+		buffers := net.Buffers(slices.Clone(pieces))
+		return io.NopCloser(&buffers), nil
+	}
+	request.Body, _ = request.GetBody()
+	return request
+}
