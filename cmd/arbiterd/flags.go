@@ -37,6 +37,8 @@ type flags struct {
 	Config string           `group:"Policy defaults" placeholder:"FILE" help:"The operator's file: each workflow's policy, floor and gateway."`
 	Policy policyflag.Flags `group:"Policy defaults" embed:""`
 
+	Gateway gatewayFlags `group:"Gateway" embed:"" prefix:"gateway-"`
+
 	TLSCert       string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The API's certificate chain, in PEM."`
 	TLSKey        string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key."`
 	TLSCA         string `group:"Security" name:"tls-ca" placeholder:"FILE" help:"Require client certificates from these authorities (mutual TLS)."`
@@ -103,6 +105,8 @@ func (f *flags) check() error {
 	switch {
 	case f.MemoryBudget != 0 && f.MemoryBudget < memory.MinBudget:
 		return errors.New("--memory-budget: must be at least 1MiB")
+	case f.Gateway.Listen != "" && f.Config == "":
+		return errors.New("--gateway-listen: needs --config, the file that names each workflow's upstream")
 	case f.ShutdownDelay < 0 || f.ShutdownDelay >= time.Duration(f.ShutdownGrace):
 		return errors.New("--shutdown-delay: must be at least 0s and less than --shutdown-grace")
 	case slices.ContainsFunc(f.KnownWorkflows, func(name string) bool { return !utf8.ValidString(name) }):
@@ -127,6 +131,8 @@ func (f *flags) config() (server.Config, error) {
 		AllowInsecure: f.AllowInsecure,
 
 		SettingsFile: f.Config,
+
+		GatewayListen: f.Gateway.Listen, Gateway: f.Gateway.options(),
 
 		Policy: policy,
 		Limits: evidence.Limits{

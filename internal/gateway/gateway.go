@@ -63,9 +63,10 @@ type Workflow struct {
 	*settings.Gateway
 	// Entry is the name under which the operator's file lists it.
 	Entry string
-	// MaxFaults and Lead are those that the arbiter will judge by. MaxBranches is nil if the operator has not set it.
-	MaxFaults, Lead uint32
-	MaxBranches     *uint32
+	// Seats is how many samples that agree it takes to commit, under the workflow's policy and floor.
+	Seats uint32
+	// MaxBranches is nil if the operator has not set it.
+	MaxBranches *uint32
 }
 
 // Session is one ArbitrateStream to the arbiter in this process.

@@ -104,7 +104,7 @@ func (v *vote) prepare(first *sample) *problem {
 			v.noteTool(effect.Name)
 		}
 	}
-	v.seats = max(2*v.workflow.MaxFaults+1, v.workflow.Lead)
+	v.seats = v.workflow.Seats
 	if v.maxBranches = max(defaultMaxBranches, v.seats); v.workflow.MaxBranches != nil {
 		v.maxBranches = *v.workflow.MaxBranches
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/gateway"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -22,6 +23,9 @@ type Config struct {
 	AllowInsecure          bool
 
 	SettingsFile string // the operator's file; empty for none
+
+	GatewayListen string // empty for none
+	Gateway       gateway.Options
 
 	Policy *pb.Policy
 	Limits evidence.Limits

@@ -14,15 +14,23 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-type listeners struct{ api, admin, http net.Listener }
+type listeners struct{ api, admin, http, gateway net.Listener }
 
 func (s *server) listen() (*listeners, error) {
 	l := &listeners{}
 	for _, want := range []struct {
 		flag, address string
 		listener      *net.Listener
-	}{{"--listen", s.Listen, &l.api}, {"--admin-listen", s.AdminListen, &l.admin}, {"--http-listen", s.HTTPListen, &l.http}} {
-		if want.listener == &l.http && want.address == "" {
+		optional      bool
+		connections   int
+	}{
+		{"--listen", s.Listen, &l.api, false, s.MaxConnections},
+		{"--admin-listen", s.AdminListen, &l.admin, false, s.MaxConnections},
+		{"--http-listen", s.HTTPListen, &l.http, true, s.MaxConnections},
+		// Each turn has a connection of its own, and a turn past the limit needs one to be refused on.
+		{"--gateway-listen", s.GatewayListen, &l.gateway, true, s.MaxConnections + s.Gateway.MaxTurns},
+	} {
+		if want.optional && want.address == "" {
 			continue
 		}
 		listener, err := s.bind(want.address, want.listener != &l.admin)
@@ -30,13 +38,13 @@ func (s *server) listen() (*listeners, error) {
 			l.close()
 			return nil, fmt.Errorf("%s: %w", want.flag, err)
 		}
-		*want.listener = netutil.LimitListener(listener, s.MaxConnections)
+		*want.listener = netutil.LimitListener(listener, want.connections)
 	}
 	return l, nil
 }
 
 func (l *listeners) close() {
-	for _, listener := range []net.Listener{l.api, l.admin, l.http} {
+	for _, listener := range []net.Listener{l.api, l.admin, l.http, l.gateway} {
 		if listener != nil {
 			listener.Close()
 		}
@@ -53,7 +61,7 @@ func (l *listeners) fields() []zap.Field {
 		}
 		return zap.Stringer(key, listener.Addr())
 	}
-	return []zap.Field{field("api", l.api), field("admin", l.admin), field("http", l.http)}
+	return []zap.Field{field("api", l.api), field("admin", l.admin), field("http", l.http), field("gateway", l.gateway)}
 }
 
 // splitAddress returns the arguments that net.Listen and net.Dial need for HOST:PORT or unix:///PATH.

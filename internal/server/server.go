@@ -46,6 +46,8 @@ type server struct {
 	metrics   *metrics.Metrics
 	health    *health.Server
 
+	gatewayMetrics *metrics.Gateway
+
 	// These are nil unless configured.
 	tls         *secrets.TLS
 	tokens      *secrets.Tokens
@@ -82,11 +84,15 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 
 	rpc, web, admin := s.newGRPCServer(), s.newHTTPServer(), s.newAdminServer()
 	defer admin.Close()
-	failed := make(chan error, 3)
+	failed := make(chan error, 4)
 	go func() { failed <- rpc.Serve(listeners.api) }()
 	go func() { failed <- admin.Serve(listeners.admin) }()
 	if listeners.http != nil {
 		go func() { failed <- web.Serve(s.secureHTTP(listeners.http)) }()
+	}
+	gate := s.newGatewayServer()
+	if listeners.gateway != nil {
+		go func() { failed <- gate.Serve(s.secureHTTP(listeners.gateway)) }()
 	}
 	// Programs learn the ports from this line, so it is written at any log level.
 	_ = log.Core().Write(zapcore.Entry{Time: time.Now(), Message: "listening"}, append(listeners.fields(),
@@ -102,7 +108,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	s.shutDown(rpc, web)
+	s.shutDown(rpc, web, gate)
 	return err
 }
 
@@ -118,6 +124,7 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 		rules: rules, budget: memory.NewBudget(config.MemoryBudget), health: health.NewServer(),
 	}
 	s.metrics = metrics.New(config.Workflows, s.budget)
+	s.gatewayMetrics = metrics.NewGateway(s.metrics.Registry)
 	s.draining, s.startDrain = context.WithCancel(context.Background())
 	return s, errors.Join(s.loadCredentials(), s.loadSettings())
 }
@@ -136,7 +143,7 @@ func (s *server) followFiles(ctx context.Context) {
 	}
 }
 
-func (s *server) shutDown(rpc *grpc.Server, web *http.Server) {
+func (s *server) shutDown(rpc *grpc.Server, web *http.Server, gate gatewayServer) {
 	// The end of the grace period is kept for the decision log, and for the exit itself.
 	margin := min(time.Second, (s.ShutdownGrace-s.ShutdownDelay)/4)
 	flushBy, cancel := context.WithTimeout(context.Background(), s.ShutdownGrace-margin/2)
@@ -155,6 +162,7 @@ func (s *server) shutDown(rpc *grpc.Server, web *http.Server) {
 	}
 	var servers sync.WaitGroup
 	servers.Go(rpc.GracefulStop)
+	servers.Go(func() { gate.finish(finishBy) })
 	servers.Go(func() { _ = web.Shutdown(finishBy) }) // It fails only when finishBy ends.
 	finished, markFinished := context.WithCancel(finishBy)
 	go func() {

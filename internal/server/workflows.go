@@ -72,5 +72,6 @@ func (s *server) parseSettings(text []byte) (*workflows, error) {
 			s.metrics.List(name)
 		}
 	}
+	listGateways(s.gatewayMetrics, ready)
 	return &ready, nil
 }

@@ -27,6 +27,8 @@ type Daemon struct {
 	Addr      string // the gRPC API: host:port or unix:///path
 	AdminAddr string
 	HTTPAddr  string // empty without --http-listen
+	// GatewayAddr is empty without --gateway-listen.
+	GatewayAddr string
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -93,9 +95,9 @@ func (d *Daemon) collect(stderr io.Reader, listening chan<- struct{}) {
 		if err != nil {
 			return
 		}
-		var entry struct{ Msg, API, Admin, HTTP string }
+		var entry struct{ Msg, API, Admin, HTTP, Gateway string }
 		if d.Addr == "" && json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "listening" {
-			d.Addr, d.AdminAddr, d.HTTPAddr = entry.API, entry.Admin, entry.HTTP
+			d.Addr, d.AdminAddr, d.HTTPAddr, d.GatewayAddr = entry.API, entry.Admin, entry.HTTP, entry.Gateway
 			close(listening)
 		}
 	}

@@ -1,0 +1,79 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
+)
+
+// gatewayServer serves the gateway on its own listener.
+type gatewayServer struct {
+	*http.Server
+	gateway *gateway.Gateway
+}
+
+func (s *server) newGatewayServer() gatewayServer {
+	handler := gateway.New(s.Gateway, gateway.Daemon{
+		Admit:       s.admitTurn,
+		Workflow:    s.gatewayWorkflow,
+		OpenSession: func() gateway.Session { return s.OpenSession() },
+		Recovered:   s.recovered,
+
+		Budget: s.budget, IDBytes: s.Limits.IDBytes, TransferTimeout: s.TransferTimeout,
+		Metrics: s.gatewayMetrics, Log: s.log,
+	})
+	return gatewayServer{s.agingHTTPServer(handler), handler}
+}
+
+// agingHTTPServer has its clients reconnect after --max-connection-age, so that new replicas get their share.
+func (s *server) agingHTTPServer(handler http.Handler) *http.Server {
+	web := s.newHTTPServer()
+	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if time.Since(r.Context().Value(openedKey{}).(time.Time)) > s.MaxConnectionAge {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	})
+	return web
+}
+
+// finish lets the open turns and then the shadow votes end, until ctx does.
+func (g gatewayServer) finish(ctx context.Context) {
+	if g.Shutdown(ctx) != nil {
+		g.Close()
+	}
+	g.gateway.Close(ctx)
+}
+
+func (s *server) admitTurn(r *http.Request, token, workflow string) (context.Context, int, error) {
+	ctx, err := s.Admit(r, "Bearer "+token, workflow)
+	if err != nil {
+		return nil, httpStatus(err, http.Header{}), err
+	}
+	return ctx, http.StatusOK, nil
+}
+
+func (s *server) gatewayWorkflow(name string) gateway.Workflow {
+	w := s.workflow(name)
+	policy := w.rules.Policy(nil)
+	seats := max(2*max(policy.GetMaxFaults(), w.Floor.GetMaxFaults())+1,
+		policy.Quorum.GetLead(), policy.Quorum.GetSeats(), w.Floor.GetQuorum().GetLead(), w.Floor.GetQuorum().GetSeats())
+	maxBranches := s.Policy.MaxBranches
+	if w.Policy != nil {
+		maxBranches = cmp.Or(w.Policy.MaxBranches, maxBranches)
+	}
+	return gateway.Workflow{Gateway: w.Gateway, Entry: w.Name, Seats: seats, MaxBranches: maxBranches}
+}
+
+// listGateways starts the gateway's series at zero, so that an alert sees a workflow's first hold.
+func listGateways(counters *metrics.Gateway, listed workflows) {
+	for name, w := range listed {
+		if w.Gateway != nil {
+			counters.Workflow(name)
+		}
+	}
+}
