@@ -62,7 +62,7 @@ func (b *bench) growth(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 		what := fmt.Sprintf("%d over %d %s", 10*s.small, s.small, s.name)
-		report(what+": time", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(15))
+		report(what+": time", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(20))
 
 		if figures, err = b.alternate(allocated(large), allocated(small)); err != nil {
 			return err

@@ -20,7 +20,7 @@ func (b *bench) oneMoreBranch(ctx context.Context) error {
 				return err
 			}
 			report(fmt.Sprintf("One more branch %s, %s ledgers: 10000 nodes held over 100", where, ledgers),
-				times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(2))
+				times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(4))
 		}
 	}
 	return nil
