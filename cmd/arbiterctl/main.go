@@ -15,6 +15,8 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version and exit."`
 
 	Check    checkCommand    `cmd:"" help:"Decide the requests in JSON, JSON Lines or YAML files."`
+	Show     showCommand     `cmd:"" help:"Find decisions in a decision log, and explain or draw them."`
+	Top      topCommand      `cmd:"" help:"Rank the nodes, tools, keys and fault domains behind a decision log's refusals."`
 	Replay   replayCommand   `cmd:"" help:"Decide a decision log again, and show the answers that would change."`
 	Evaluate evaluateCommand `cmd:"" help:"Score policies on labelled requests, beside a plain majority."`
 	Tools    toolsCommand    `cmd:"" help:"Print starting gateway settings for the tools in a saved request or an MCP tools/list result."`
@@ -31,7 +33,10 @@ func run(ctx context.Context, args []string, c *console) int {
 	parser := kong.Must(&commands{},
 		kong.Name("arbiterctl"),
 		kong.Description("Asks whether a vote among agents' attempts may be acted on."),
-		kong.Vars{"version": "arbiterctl " + buildinfo.Version},
+		kong.Vars{
+			"version": "arbiterctl " + buildinfo.Version,
+			"logs":    "A decision log and its rotated files, in any order, or their directory; - is standard input.",
+		},
 		kong.Writers(c.out, c.err),
 		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),

@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
-	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/replay"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 type replayCommand struct {
-	Logs   []string `arg:"" name:"log" help:"A decision log and its rotated files, in any order; - is standard input."`
+	Logs   []string `arg:"" name:"log" help:"${logs}"`
 	Output string   `short:"o" enum:"text,json" default:"text" help:"text or json (one change a line, then the totals)."`
 
 	Policy policyflag.Flags `embed:"" group:"Policy, in place of the logged one"`
@@ -28,24 +27,13 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	var files []replay.File
-	for _, path := range cmd.Logs {
-		name, input, err := c.open(path)
-		if err != nil {
+	again := replay.New(override)
+	for record, err := range c.records(cmd.Logs) {
+		if _, badLine := errors.AsType[*textfile.Error](err); badLine {
+			c.badInput(err)
+		} else if err != nil {
 			return err
-		}
-		defer input.Close()
-		files = append(files, replay.File{Name: name, Input: input})
-	}
-	if files, err = replay.InOrder(files); err != nil {
-		return err
-	}
-	again, err := replay.New(override)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if err := cmd.replayFile(ctx, c, again, file); err != nil {
+		} else if err := cmd.replay(ctx, c, again, record); err != nil {
 			return err
 		}
 	}
@@ -56,37 +44,23 @@ func (cmd *replayCommand) Run(ctx context.Context, c *console) error {
 	if again.Totals.Changed > 0 {
 		c.outcome = exitChanged
 	}
-	if cmd.Output == "json" {
-		return c.print(render.JSONLine(map[string]replay.Totals{"totals": again.Totals}))
-	}
-	return c.print(again.Totals.String(), nil)
+	return c.printAs(cmd.Output, again.Totals.String(), map[string]replay.Totals{"totals": again.Totals})
 }
 
-func (cmd *replayCommand) replayFile(ctx context.Context, c *console, again *replay.Replay, file replay.File) error {
-	reader := decisionlog.NewReader(file.Input)
-	for {
-		record, err := reader.Next()
-		if bad, ok := errors.AsType[*decisionlog.LineError](err); ok {
-			c.badInput(fmt.Errorf("%s:%d: %w", file.Name, bad.Line, bad.Err))
-			continue
-		} else if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+func (cmd *replayCommand) replay(ctx context.Context, c *console, again *replay.Replay, record logfile.Record) error {
+	changes, err := again.Apply(ctx, record.Record)
+	if err != nil {
+		c.badInput(fmt.Errorf("%s:%d: %w", record.File, record.Line, err))
+	}
+	for _, change := range changes {
+		if cmd.Output == "json" {
+			err = c.print(change.JSON(record.File, record.Line))
+		} else {
+			err = c.print(change.Text(record.File, record.Line), nil)
 		}
-		changes, err := again.Apply(ctx, record)
 		if err != nil {
-			c.badInput(fmt.Errorf("%s:%d: %w", file.Name, reader.Line(), err))
-		}
-		for _, change := range changes {
-			if cmd.Output == "json" {
-				err = c.print(change.JSON(file.Name, reader.Line()))
-			} else {
-				err = c.print(change.Text(file.Name, reader.Line()), nil)
-			}
-			if err != nil {
-				return err
-			}
+			return err
 		}
 	}
+	return nil
 }

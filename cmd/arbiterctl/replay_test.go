@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"compress/gzip"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,13 +26,8 @@ func TestReplayOfADaemonsLog(t *testing.T) {
 }
 
 func TestReplayOfRotatedAndDamagedFiles(t *testing.T) {
-	lines := strings.SplitAfter(readFile(t, "../../internal/server/decisionlog/testdata/format-1.jsonl"), "\n")
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	if _, err := packer.Write([]byte(lines[0] + lines[1])); err != nil || packer.Close() != nil {
-		t.Fatal("could not pack the log")
-	}
-	older, newer := tempFile(t, "log.1.gz", packed.String()), tempFile(t, "log", strings.Join(lines[2:], ""))
+	lines := strings.SplitAfter(readFile(t, releasedLog), "\n")
+	older, newer := tempFile(t, "log.1.gz", gzipped(t, lines[0]+lines[1])), tempFile(t, "log", strings.Join(lines[2:], ""))
 
 	const whole = "Replayed 4 decisions from 1 call and 2 streams: 0 would change."
 	arbiterctl(t, "", "replay", newer, older).want(t, exitOK, whole)

@@ -30,16 +30,16 @@ func (f Flags) Policy() (*pb.Policy, error) {
 	if policy.Quorum, err = f.quorum(); err != nil {
 		return nil, err
 	}
-	if policy.HistoryRule, err = choose("--history-rule", f.HistoryRule,
+	if policy.HistoryRule, err = Choose("--history-rule", f.HistoryRule,
 		pb.HistoryRule_HISTORY_RULE_SAME_HISTORY, pb.HistoryRule_HISTORY_RULE_SAME_WORLD); err != nil {
 		return nil, err
 	}
-	if policy.ValueMatch, err = choose("--value-match", f.ValueMatch,
+	if policy.ValueMatch, err = Choose("--value-match", f.ValueMatch,
 		pb.ValueMatch_VALUE_MATCH_EXACT, pb.ValueMatch_VALUE_MATCH_TEXT, pb.ValueMatch_VALUE_MATCH_ANSWER, pb.ValueMatch_VALUE_MATCH_JSON); err != nil {
 		return nil, err
 	}
 	for _, name := range f.Enforce {
-		code, err := choose("--enforce", name, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN,
+		code, err := Choose("--enforce", name, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN,
 			pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN)
 		if err != nil {
 			return nil, err
@@ -96,7 +96,8 @@ func Spells(text string, value protoreflect.EnumValueDescriptor) bool {
 	return strings.EqualFold(text, string(value.Name())) || strings.EqualFold(text, ShortName(value))
 }
 
-func choose[E protoreflect.Enum](flag, text string, choices ...E) (E, error) {
+// Choose returns the choice that a flag's text spells, or the zero value for no text.
+func Choose[E protoreflect.Enum](flag, text string, choices ...E) (E, error) {
 	var unset E
 	if text == "" {
 		return unset, nil

@@ -37,7 +37,7 @@ func Stream(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decis
 func split(req *pb.ArbitrateRequest) (messages []*pb.ArbitrateStreamRequest, origins [][]int) {
 	messages = []*pb.ArbitrateStreamRequest{{
 		Nodes: req.GetNodes(), Checkpoints: req.GetCheckpoints(), Baselines: req.GetBaselines(),
-		Policy: req.GetPolicy(), Workflow: req.GetWorkflow(),
+		Policy: req.GetPolicy(), Workflow: req.GetWorkflow(), RunId: req.GetRunId(),
 	}}
 	origins = [][]int{nil}
 	messageOf := map[string]int{}

@@ -124,6 +124,9 @@ func (g *graph) evidenceLines(s *step) []string {
 	if s.id() == g.decision.GetNodeId() && len(g.decision.GetRaised()) > 0 {
 		lines = append(lines, colored(blue, wrapped(render.Raised(g.decision), width)))
 	}
+	if s.id() == g.decision.GetNodeId() && g.decision.GetAbridged() {
+		lines = append(lines, colored(grey, wrapped(render.Abridged, width)))
+	}
 	return lines
 }
 

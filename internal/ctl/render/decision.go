@@ -23,6 +23,9 @@ func Decision(d *pb.Decision, req *pb.ArbitrateRequest) string {
 	if len(d.GetRaised()) > 0 {
 		page.section("Raised", Raised(d))
 	}
+	if d.GetAbridged() {
+		page.section("Cut", Abridged)
+	}
 	if path := d.GetPath(); path.GetReplicas() < path.GetRequired() && path.GetWeakestNode() != d.GetNodeId() {
 		page.section("Path", fmt.Sprintf("The weakest step is %s, with %s; it needs %d.",
 			path.GetWeakestNode(), Count(path.GetReplicas(), "replica"), path.GetRequired()))
@@ -32,7 +35,10 @@ func Decision(d *pb.Decision, req *pb.ArbitrateRequest) string {
 	}
 	var reasons, notes, steps []string
 	for _, finding := range d.GetFindings() {
-		text := fmt.Sprintf("%s at %s: %s", Name(finding.GetCode()), finding.GetNodeId(), finding.GetMessage())
+		text := Name(finding.GetCode()) + " at " + finding.GetNodeId()
+		if finding.GetMessage() != "" {
+			text += ": " + finding.GetMessage()
+		}
 		if finding.GetEffect() == pb.Effect_EFFECT_NOTE {
 			notes = append(notes, text)
 		} else {
@@ -54,6 +60,13 @@ func Decision(d *pb.Decision, req *pb.ArbitrateRequest) string {
 			page.section("Node", nodeReport(report))
 		}
 	}
+	return page.String()
+}
+
+// Section returns a further paragraph to go below a decision.
+func Section(label, paragraph string) string {
+	page := &page{}
+	page.section(label, paragraph)
 	return page.String()
 }
 
@@ -83,7 +96,9 @@ func Seats(count *pb.Count, lead uint32) string {
 }
 
 func vote(d *pb.Decision, req *pb.ArbitrateRequest) string {
-	if d.GetCount() == nil {
+	if d.GetCount() == nil && d.GetAbridged() {
+		return "The answer gives no count."
+	} else if d.GetCount() == nil {
 		return "None was counted."
 	}
 	values := map[string]string{}
@@ -92,8 +107,10 @@ func vote(d *pb.Decision, req *pb.ArbitrateRequest) string {
 	}
 	var tallies []string
 	for _, tally := range d.GetCount().GetTally() {
-		if ids := tally.GetBranchIds(); len(ids) > 0 {
+		if ids := tally.GetBranchIds(); len(ids) > 0 && values[ids[0]] != "" {
 			tallies = append(tallies, fmt.Sprintf("%d for %s", tally.GetSupport(), Quote(values[ids[0]], 40)))
+		} else if len(ids) > 0 {
+			tallies = append(tallies, fmt.Sprintf("%d for the value of %s", tally.GetSupport(), ids[0]))
 		}
 	}
 	seats := Seats(d.GetCount(), Lead(d, req, d.GetNodeId()))

@@ -33,6 +33,9 @@ func Raised(d *pb.Decision) string {
 	return "The workflow's floor raised " + strings.Join(d.GetRaised(), ", ") + "."
 }
 
+// Abridged says what an abridged decision lacks.
+const Abridged = "This answer is abridged: details were left out to keep it small. The verdict, and a committed value, are whole."
+
 // Targets returns the branches' distinct targets, those that are not vouched first.
 func Targets(branches []*pb.Branch) []*pb.Target {
 	var unvouched, vouched []*pb.Target

@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
@@ -41,20 +40,13 @@ type Totals struct {
 type Replay struct {
 	Totals Totals
 
-	rules    *arbiter.Arbiter
 	override *pb.Policy
 	streams  map[string]*stream
 }
 
 // New starts a replay in which override replaces what it sets in the logged policies.
-func New(override *pb.Policy) (*Replay, error) {
-	// The daemon took this evidence under its own limits, which may be above the defaults.
-	const ample = math.MaxInt32
-	rules, err := arbiter.New(&pb.Policy{}, evidence.Limits{
-		MessageBytes: ample, EvidenceBytes: ample, Nodes: ample, Branches: ample, BranchesPerNode: ample,
-		Elements: ample, IDBytes: ample, KeyBytes: ample, MaxFaults: 1 << 20, Count: 1 << 24,
-	})
-	return &Replay{Totals: Totals{Transitions: map[string]int{}}, rules: rules, override: override, streams: map[string]*stream{}}, err
+func New(override *pb.Policy) *Replay {
+	return &Replay{Totals: Totals{Transitions: map[string]int{}}, override: override, streams: map[string]*stream{}}
 }
 
 // Apply decides a record again. After an error the record is skipped, and the replay can go on.
@@ -64,7 +56,11 @@ func (r *Replay) Apply(ctx context.Context, record *decisionlog.Record) ([]Chang
 	}
 	r.Totals.Calls++
 	record.Request.Policy, record.Request.Explain = policyflag.Override(record.Policy, r.override), false
-	after, err := r.rules.Arbitrate(ctx, record.Request)
+	var after *pb.Decision
+	rules, err := logfile.Rules(record.Floor)
+	if err == nil {
+		after, err = rules.Arbitrate(ctx, record.Request)
+	}
 	if err != nil {
 		r.Totals.Skipped++
 		return nil, refusal(err)

@@ -53,7 +53,7 @@ func record(t *testing.T, defaults *pb.Policy, streams ...[]*pb.ArbitrateStreamR
 
 func play(t *testing.T, override *pb.Policy, lines ...string) (r *Replay, changes []Change, faults []error) {
 	t.Helper()
-	r = must(New(override))
+	r = New(override)
 	reader := decisionlog.NewReader(strings.NewReader(strings.Join(lines, "")))
 	for {
 		record, err := reader.Next()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -21,7 +22,12 @@ type stream struct {
 func (r *Replay) applyToStream(ctx context.Context, record *decisionlog.Record) ([]Change, error) {
 	s := r.streams[record.Stream]
 	if s == nil {
-		s = &stream{session: r.rules.NewSession(), standing: map[string]*pb.Decision{}}
+		rules, err := logfile.Rules(record.Floor)
+		if err != nil {
+			r.Totals.Skipped += len(record.Decisions)
+			return nil, err
+		}
+		s = &stream{session: rules.NewSession(), standing: map[string]*pb.Decision{}}
 		r.streams[record.Stream] = s
 		r.Totals.Streams++
 	}

@@ -1,0 +1,62 @@
+// Package search finds decisions in a decision log, and ranks what is behind them. Its memory does not grow with the log.
+package search
+
+import (
+	"cmp"
+
+	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
+	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Entry is a logged decision. Its evidence is that of its moment only until the search takes the next record.
+type Entry struct {
+	logfile.Record
+	Decision *pb.Decision
+	// Overturns is the id of the earlier COMMIT that this decision takes back, if any.
+	Overturns string
+
+	evidence *evidence
+}
+
+// WorkflowName returns the workflow as the metrics name it.
+func (e *Entry) WorkflowName() string { return cmp.Or(e.Workflow, "unnamed") }
+
+// Search takes records in the order in which they were written.
+type Search struct {
+	filter  *Filter
+	streams *streams
+}
+
+// New starts a search.
+func New(filter *Filter) *Search { return &Search{filter, newStreams(mostHeldBytes)} }
+
+// Take returns those of a record's decisions that fit the filter.
+func (s *Search) Take(record logfile.Record) []*Entry {
+	if s.filter.rulesOut(record.Header) {
+		s.streams.forget(record.Stream)
+		return nil
+	}
+	var seen *evidence
+	switch record.Kind {
+	case decisionlog.KindEnd:
+		s.streams.forget(record.Stream)
+		return nil
+	case decisionlog.KindCall:
+		seen = evidenceOfCall(record.Request)
+	case decisionlog.KindMessage:
+		if seen = s.streams.take(record.Record); seen == nil {
+			return nil
+		}
+	}
+	// Older records have these only in the evidence, and a stream's only in its first message.
+	record.Workflow, record.RunID = cmp.Or(record.Workflow, seen.workflow), cmp.Or(record.RunID, seen.runID)
+	var found []*Entry
+	for _, decision := range record.Decisions {
+		entry := &Entry{Record: record, Decision: decision, Overturns: seen.answer(decision), evidence: seen}
+		if s.filter.fits(entry) {
+			found = append(found, entry)
+		}
+	}
+	return found
+}
