@@ -24,7 +24,7 @@ def gateway(request):
             choices = [{"index": 0, "finish_reason": "stop", **said}]
             kind = "chat.completion.chunk" if streaming else "chat.completion"
             body = json.dumps(
-                {"id": f"chatcmpl-{next(ids)}", "object": kind, "model": "m", "choices": choices}
+                {"id": f"chatcmpl-{next(ids):024}", "object": kind, "model": "m", "choices": choices}
             )
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream" if streaming else "application/json")
@@ -56,6 +56,7 @@ def test_only_fresh_responses_commit_in_a_graph(arb, gateway, decisions, mode):
     assert (decisions[0].verdict == pb.VERDICT_COMMIT) == fresh
 
 
-def test_a_streamed_response_has_lost_its_id(arb, gateway):
+@pytest.mark.parametrize("gateway", ["fresh"], indirect=True)
+def test_streamed_responses_commit(arb, gateway):
     model = ChatOpenAI(**gateway[0], streaming=True)
-    assert arb.vote(model.batch(["question"] * 3)).verdict is Verdict.PROVISIONAL
+    assert arb.vote(model.batch(["question"] * 3)).verdict is Verdict.COMMIT

@@ -10,16 +10,18 @@ from arbiterd._errors import (
     Cancelled,
     EffectFailed,
     Escalated,
+    FailedSample,
     NotCommitted,
     Overturned,
     Refused,
     Unreachable,
     UsageError,
 )
+from arbiterd._poll import Vote
 from arbiterd._recorder import Recorder
 from arbiterd._run import Run, Step
+from arbiterd._target import Target
 from arbiterd._transcript import Branch, from_messages
-from arbiterd._vote import Vote
 
 __all__ = [
     "TLS",
@@ -30,12 +32,14 @@ __all__ = [
     "Cancelled",
     "EffectFailed",
     "Escalated",
+    "FailedSample",
     "NotCommitted",
     "Overturned",
     "Recorder",
     "Refused",
     "Run",
     "Step",
+    "Target",
     "Unreachable",
     "UsageError",
     "Verdict",

@@ -9,10 +9,12 @@ from arbiterd._connection import TLS, Connection
 from arbiterd._errors import UsageError
 from arbiterd._host import off_loop
 from arbiterd._options import VotingKeywords
+from arbiterd._poll import TargetsOf, Vote
 from arbiterd._run import Run
-from arbiterd._settings import Settings
+from arbiterd._settings import Settings, quorum_with
+from arbiterd._target import Target
 from arbiterd._values import HistoryRule, Match, listed, one_of
-from arbiterd._vote import Vote, vote
+from arbiterd._vote import vote
 
 _OPTIONAL_CHECKS = ("EXCESS_MARGIN", "THIN_ANCESTOR", "SHARED_FAULT_DOMAIN")
 
@@ -23,7 +25,7 @@ class Arbiter:
     `address` is host:port or unix:PATH. `token` may be a function, which is called for each new call or
     stream. `timeout` is how long to keep trying for an answer: 30 seconds, or 2 in shadow mode. `shadow`
     returns the plain majority whatever the verdict. `on_decision` gets the last decision of each vote
-    and step. `max_faults` and `enforce` go into the policy.
+    and step. `max_faults`, `enforce` and `lead` go into the policy.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class Arbiter:
         enforce: Collection[str] = (),
         shadow: bool = False,
         on_decision: Callable[[pb.Decision], None] | None = None,
+        lead: int | None = None,
     ) -> None:
         if timeout is None:
             timeout = 2 if shadow else 30
@@ -45,9 +48,11 @@ class Arbiter:
             raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0")
         if max_faults is not None and max_faults < 0:
             raise UsageError(f"max_faults is {max_faults}, and cannot be negative")
-        for check in listed("enforce", enforce):
+        checks = [str(check).upper() for check in listed("enforce", enforce)]
+        for check in checks:
             one_of("a check in enforce", check, _OPTIONAL_CHECKS)
-        policy = pb.Policy(max_faults=max_faults, enforce=[f"FINDING_CODE_{check}" for check in enforce])
+        codes = [f"FINDING_CODE_{check}" for check in checks]
+        policy = pb.Policy(max_faults=max_faults, enforce=codes, quorum=quorum_with(lead))
         connection = Connection(address, TLS() if tls is True else tls or None, token, timeout)
         self._settings = Settings(connection, policy, workflow, shadow, on_decision)
 
@@ -57,15 +62,19 @@ class Arbiter:
         *,
         sample_ids: Sequence[str] | None = None,
         extract: Callable[[Any], Any] | None = None,
-        match: Match = "exact",
+        match: Match | None = None,
         history: HistoryRule | None = None,
+        lead: int | None = None,
+        targets: TargetsOf | Sequence[Iterable[Target]] | None = None,
+        run_id: str = "",
     ) -> Vote:
         """Judges samples of one prompt, or branches made by `from_messages`.
 
         A model's response brings its own sample id. Any other value needs one in `sample_ids`. `extract`
         picks the value out of a response's text. An exception, given or raised, is a failed branch.
+        `targets` is a function of the value, or has a list for each answer.
         """
-        return vote(self._settings, answers, sample_ids, extract, match, history)
+        return vote(self._settings, answers, sample_ids, extract, match, history, lead, targets, run_id)
 
     async def avote(
         self,
@@ -73,11 +82,15 @@ class Arbiter:
         *,
         sample_ids: Sequence[str] | None = None,
         extract: Callable[[Any], Any] | None = None,
-        match: Match = "exact",
+        match: Match | None = None,
         history: HistoryRule | None = None,
+        lead: int | None = None,
+        targets: TargetsOf | Sequence[Iterable[Target]] | None = None,
+        run_id: str = "",
     ) -> Vote:
         """Like `vote`, without blocking the event loop."""
-        return await off_loop(lambda _: vote(self._settings, answers, sample_ids, extract, match, history))
+        options = (sample_ids, extract, match, history, lead, targets, run_id)
+        return await off_loop(lambda _: vote(self._settings, answers, *options))
 
     def run(
         self,

@@ -6,6 +6,7 @@ import datetime
 import enum
 import hashlib
 import json
+import numbers
 import pathlib
 import re
 import uuid
@@ -50,7 +51,9 @@ def canonical(
             return spell(part.value)
         if part is None or isinstance(part, bool | str):
             return json.dumps(part, ensure_ascii=False)
-        if isinstance(part, int | float | Decimal):
+        if isinstance(part, numbers.Rational):
+            return _ratio(int(part.numerator), int(part.denominator))
+        if isinstance(part, numbers.Real | Decimal):
             return _number(Decimal(str(part)))
         if isinstance(part, Mapping):
             pairs = (f"{name(key)}:{spell(item)}" for key, item in part.items() if key not in mask)
@@ -137,6 +140,16 @@ def fields_of(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return dict(value) if hasattr(type(value), "model_fields") else None
+
+
+def _ratio(numerator: int, denominator: int) -> str:
+    """A decimal if there is an exact one, so that Fraction(1, 2) equals 0.5."""
+    places = denominator.bit_length()
+    scaled, rest = divmod(numerator * 10**places, denominator)
+    if rest:
+        return f'"{Decimal(numerator)}/{Decimal(denominator)}"'
+    sign, digits, _ = Decimal(scaled).as_tuple()
+    return _number(Decimal((sign, digits, -places)))
 
 
 def _number(number: Decimal) -> str:

@@ -11,6 +11,10 @@ class UsageError(ArbiterError):
     """The calling code has a mistake that running again cannot mend."""
 
 
+class FailedSample(ArbiterError):
+    """A reply or value is no answer, so its branch has no vote. It may be the cause of `NotCommitted`."""
+
+
 class Unreachable(ArbiterError, ConnectionError):
     """No daemon answered in time."""
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._connection import Connection
 from arbiterd._decision import committed, describe
-from arbiterd._errors import Refused, Unreachable
+from arbiterd._errors import Refused, Unreachable, UsageError
 
 log = logging.getLogger("arbiterd")
+
+LARGEST_COUNT = 4096
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,22 @@ class Settings:
             log.warning("shadow mode passes a vote that would be held: %s", describe(decision))
         if self.on_decision:
             notify(self.on_decision, decision)
+
+
+def check_count(option: str, count: int | None) -> None:
+    if count is not None and (type(count) is not int or not 1 <= count <= LARGEST_COUNT):
+        raise UsageError(f"{option} is {count!r}, and must be a whole number from 1 to {LARGEST_COUNT}")
+
+
+def quorum_with(lead: int | None) -> pb.Quorum | None:
+    check_count("lead", lead)
+    return None if lead is None else pb.Quorum(lead=lead)
+
+
+def checked_run_id(run_id: str) -> str:
+    if not isinstance(run_id, str) or not run_id.isprintable() or len(run_id.encode()) > 256:
+        raise UsageError(f"run_id is {run_id!r}, and must be a string of at most 256 printable bytes")
+    return run_id
 
 
 def notify(callback: Callable[..., None], *arguments: object) -> None:

@@ -1,27 +1,19 @@
 """Branches made from the transcripts of agents that have already run."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from arbiterd._canonical import call_key, canonical, digest
 from arbiterd._errors import UsageError
-from arbiterd._responses import (
-    ToolCall,
-    answer_of,
-    content_of,
-    field,
-    is_response,
-    tool_calls,
-    transcript_id,
-    whole_content,
-)
+from arbiterd._messages import Event, Prompt, Result, read_transcript
+from arbiterd._replies import Reply
+from arbiterd._samples import reply_with_id
+from arbiterd._tool_calls import ToolCall
 from arbiterd._values import listed, result_digest
 
-_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "developer": "system"}
 
-
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Branch:
     """One attempt with its evidence, for `Arbiter.vote`."""
 
@@ -32,6 +24,15 @@ class Branch:
     """Pairs of key and digest, in the order asked."""
     private: bool
     """Whether it is known to have touched no shared state."""
+    replies: tuple[Reply, ...] = dataclasses.field(default=(), repr=False, compare=False)
+    """What `from_messages` read of each reply, such as its stop reason and its tokens."""
+
+    def samples(self) -> list[Reply]:
+        """Its replies, and one for each id that the caller gave. Such an id stands in for a missing one."""
+        own = {reply.id for reply in self.replies}
+        named = [reply_with_id(sample_id) for sample_id in self.sample_ids if sample_id not in own]
+        stand_in = named[0].id if named else ""
+        return [*named, *(dataclasses.replace(reply, id=reply.id or stand_in) for reply in self.replies)]
 
 
 def from_messages(
@@ -42,61 +43,75 @@ def from_messages(
     read_only: Collection[str] = (),
     mask: Collection[str] = (),
 ) -> Branch:
-    """Makes a branch from an OpenAI-style or LangChain transcript.
+    """Makes a branch from a transcript in LangChain's, OpenAI's, Anthropic's or Gemini's format.
 
-    The branch's own messages begin at `start`, by default after the last user message. Those before are
-    the state that it was forked from. Its value is its last assistant message. OpenAI-style messages hold
-    no response ids, so give them as `sample_ids`. If it ran a tool that `read_only` does not name, its
-    ledger is unknown. `mask` names volatile fields of tool results.
+    The branch's own messages begin at `start`, by default after the user last spoke. Those before are the
+    state that it was forked from. Its value is its last assistant message. If the messages hold no response
+    ids, give those as `sample_ids`. If it ran a tool that `read_only` does not name, its ledger is unknown.
+    `mask` names volatile fields of tool results.
     """
     read_only, mask = listed("read_only", read_only), listed("mask", mask)
-    roles = [_role(message, index) for index, message in enumerate(messages)]
+    events = list(read_transcript(messages))
     if start is None:
-        start = max((index + 1 for index, role in enumerate(roles) if role == "user"), default=0)
-    own = list(zip(roles, messages, strict=True))[start:]
-    replies = [message for role, message in own if role == "assistant"]
+        start = max((index + 1 for index, event in events if _begins_a_turn(event)), default=0)
+    own_indexes = range(len(messages))[start:]
+    own = [event for index, event in events if index in own_indexes]
+    replies = [event for event in own if isinstance(event, Reply)]
     if not replies:
         raise UsageError(f"messages[{start}:] has no assistant message, so there is no answer to vote on")
-    answered = _answered_calls(own)
-    if sample_ids is None:
-        sample_ids = [transcript_id(reply) for reply in replies]
-    parent = [_fingerprint(role, message) for role, message in zip(roles[:start], messages, strict=False)]
+    seen = _seen(own)
+    # A call with no result may have run all the same, unless it is in the reply that is voted on.
+    ran = [call for reply in replies[:-1] for call in reply.calls] + [call for call, _ in seen if call]
+    parent = [_fingerprint(event, mask) for index, event in events if index not in own_indexes]
     return Branch(
-        value=answer_of(replies[-1]),
-        sample_ids=listed("sample_ids", sample_ids),
-        parent_state_hash=digest(canonical(parent)),
-        observations=tuple(
-            (call_key(call.name, call.arguments), result_digest(result, mask)) for call, result in answered
+        value=replies[-1].answer,
+        sample_ids=listed(
+            "sample_ids", [reply.id for reply in replies] if sample_ids is None else sample_ids
         ),
-        private=all(call.name in read_only for call, _ in answered),
+        parent_state_hash=digest(canonical(parent)),
+        observations=tuple(observed(call, result, mask) for call, result in seen),
+        private=all(call.name in read_only for call in ran),
+        replies=tuple(replies),
     )
 
 
-def _role(message: Any, index: int) -> str:
-    role: Any = field(message, "role") or field(message, "type") or (is_response(message) and "assistant")
-    role = _ROLES.get(role, role)
-    if role not in ("system", "user", "assistant", "tool"):
-        raise UsageError(f"messages[{index}] is not a system, user, assistant or tool message")
-    return str(role)
+def observed(call: ToolCall | None, result: Any, mask: Collection[str] = ()) -> tuple[str, str]:
+    """The key and digest of a tool's result or, with no call, of a message that the branch was sent."""
+    return call_key(call.name, call.arguments) if call else "message", result_digest(result, mask)
 
 
-def _answered_calls(own: Sequence[tuple[str, Any]]) -> list[tuple[ToolCall, Any]]:
-    asked: list[ToolCall] = []
-    results: dict[int, Any] = {}
-    for role, message in own:
-        if role == "assistant":
-            asked += tool_calls(message)
-        elif role == "tool":
-            # Some models use one call id again in a later turn.
-            call_id = field(message, "tool_call_id")
-            open_calls = [i for i, call in enumerate(asked) if call.id == call_id and i not in results]
-            if not open_calls:
-                raise UsageError(f"the tool message with tool_call_id {call_id!r} answers no call")
-            results[open_calls[0]] = whole_content(message)
-    return [(asked[index], results[index]) for index in sorted(results)]
+def _begins_a_turn(event: Event) -> bool:
+    return isinstance(event, Prompt) and event.role == "user" and not event.beside_results
 
 
-def _fingerprint(role: str, message: Any) -> object:
-    if role != "assistant":
-        return [role, whole_content(message)]
-    return [role, content_of(message), [[call.name, call.arguments] for call in tool_calls(message)]]
+def _seen(own: Iterable[Event]) -> list[tuple[ToolCall | None, Any]]:
+    """What reached the branch, in the order in which it asked."""
+    seen: list[tuple[ToolCall | None, Any]] = []
+    waiting: dict[int, ToolCall] = {}
+    for event in own:
+        if isinstance(event, Prompt):
+            seen.append((None, [event.role, event.content]))
+        elif isinstance(event, Result):
+            place = _answered(event, waiting)
+            seen[place] = (waiting.pop(place), event.content)
+        else:
+            seen += event.remote_calls
+            waiting.update(enumerate(event.calls, len(seen)))
+            seen += [(call, None) for call in event.calls]
+    return [pair for place, pair in enumerate(seen) if place not in waiting]
+
+
+def _answered(result: Result, waiting: dict[int, ToolCall]) -> int:
+    # Some models use one call id again in a later turn, and some formats have none.
+    for place, call in waiting.items():
+        if call.id == result.call_id and (call.id or result.name in ("", call.name)):
+            return place
+    raise UsageError(f"the tool message with tool_call_id {result.call_id!r} answers no call")
+
+
+def _fingerprint(event: Event, mask: Collection[str]) -> object:
+    if isinstance(event, Prompt):
+        return [event.role, event.content]
+    if isinstance(event, Result):
+        return ["tool", result_digest(event.content, mask)]
+    return ["assistant", event.text, event.answer, [observed(*each, mask) for each in event.remote_calls]]

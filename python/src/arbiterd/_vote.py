@@ -1,48 +1,28 @@
 """One vote on answers that are already in."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._decision import Verdict, committed, elected, refusal, verdict_of
-from arbiterd._errors import NotCommitted, UsageError
-from arbiterd._responses import SampleIds, answer_of, is_response, response_id, split_choices
-from arbiterd._settings import Settings
-from arbiterd._transcript import Branch
-from arbiterd._values import (
-    HISTORY_RULES,
-    MATCHES,
-    HistoryRule,
-    Match,
-    ballot,
-    listed,
-    one_of,
-    plain_majority,
-)
+from arbiterd._errors import UsageError
+from arbiterd._poll import Poll, TargetsOf, Vote, answer_from
+from arbiterd._replies import Reply, is_response, read_replies
+from arbiterd._samples import reply_with_id
+from arbiterd._settings import Settings, checked_run_id, quorum_with
+from arbiterd._target import Target
+from arbiterd._transcript import Branch, observed
+from arbiterd._values import HISTORY_RULES, MATCHES, HistoryRule, Match, is_data, listed, one_of
 
 _NODE = "vote"
 
 
-@dataclass(frozen=True)
-class Vote:
-    """The outcome of `Arbiter.vote`."""
-
-    verdict: Verdict | None
-    """None only in shadow mode, when the daemon gave no answer."""
-    tally: list[tuple[Any, int]]
-    """Each value with the seats behind it, greatest first. Empty if the vote is void."""
-    decision: pb.Decision | None = field(repr=False)
-    _winner: tuple[Any] | None = field(repr=False)
-    _failure: BaseException | None = field(repr=False)
-
-    @property
-    def value(self) -> Any:
-        """The committed value, or in shadow mode the plain majority. Otherwise raises `NotCommitted`."""
-        if self._winner is None:
-            error = refusal(self.decision) if self.decision else NotCommitted("no answer has a value")
-            raise error from self._failure
-        return self._winner[0]
+class _Given(NamedTuple):
+    said: Any
+    replies: Sequence[Reply]
+    model_calls: int
+    past: pb.Branch
+    """What it shows of its parent, history and ledger."""
 
 
 def vote(
@@ -50,79 +30,104 @@ def vote(
     answers: Iterable[Any],
     sample_ids: Sequence[str] | None,
     extract: Callable[[Any], Any] | None,
-    match: Match,
+    match: Match | None,
     history: HistoryRule | None,
+    lead: int | None,
+    targets: TargetsOf | Sequence[Iterable[Target]] | None,
+    run_id: str,
 ) -> Vote:
     one_of("match", match, MATCHES)
     one_of("history", history, HISTORY_RULES)
     samples = _samples(answers)
-    if sample_ids is not None and len(listed("sample_ids", sample_ids)) != len(samples):
-        raise UsageError(f"sample_ids has {len(sample_ids)} ids for {len(samples)} answers")
-    request = pb.ArbitrateRequest(merge_node=_NODE, policy=settings.policy, workflow=settings.workflow)
-    node = request.nodes.add(id=_NODE, value_match=MATCHES[match], history_rule=HISTORY_RULES[history])
+    given = _identified([_read(sample) for sample in samples], sample_ids)
+    read = [answer_from(each.said, each.replies, each.model_calls, extract) for each in given]
+    if match is None and all(is_data(answer.value) for answer in read):
+        match = "exact"
+    poll = Poll(_NODE, match)
+    for each, answer, targets_of in zip(given, read, _targets_of_each(targets, len(given)), strict=True):
+        poll.add(answer, targets_of).MergeFrom(each.past)
+
+    node = pb.Node(
+        id=_NODE, value_match=MATCHES[match], history_rule=HISTORY_RULES[history], quorum=quorum_with(lead)
+    )
     if not any(isinstance(sample, Branch) for sample in samples):
         node.isolation = pb.ISOLATION_SEALED
-
-    identities = SampleIds()
-    values: dict[str, Any] = {}
-    failure: BaseException | None = None
-    for index, sample in enumerate(samples):
-        branch = request.branches.add(id=str(index), node_id=_NODE)
-        own_ids = _add_evidence(branch, sample)
-        ids = own_ids if sample_ids is None else [*filter(None, own_ids), str(sample_ids[index] or "")]
-        branch.sample_id = identities.identify(ids)
-        value = _value(sample, extract)
-        if isinstance(value, BaseException):
-            branch.status, failure = pb.BRANCH_STATUS_FAILED, value
-        else:
-            values[branch.id] = value
-            branch.value = "" if value is None else ballot(value, match)
-
+    request = pb.ArbitrateRequest(
+        merge_node=_NODE,
+        nodes=[node],
+        branches=poll.branches,
+        policy=settings.policy,
+        workflow=settings.workflow,
+        run_id=checked_run_id(run_id),
+    )
     decision = settings.consult(lambda: settings.connection.arbitrate(request))
     settings.report(decision)
-    ballots = {branch.id: branch.value for branch in request.branches}
-    winner = plain_majority(ballots, match) if settings.shadow else None
-    if decision is not None and committed(decision) and not settings.shadow:
-        winner = elected(decision, ballots.items())
-    return Vote(
-        verdict_of(decision) if decision else None,
-        [(values[entry.branch_ids[0]], entry.support) for entry in decision.count.tally] if decision else [],
-        decision,
-        None if winner is None else (values[winner],),
-        failure,
-    )
+    return poll.outcome(decision, settings.shadow)
 
 
 def _samples(answers: Iterable[Any]) -> list[Any]:
-    if is_response(answers):
+    """The answers, with a `Reply` in place of each response or of each of its choices."""
+    if is_response(answers) or read_replies(answers):
         answers = [answers]
-    if isinstance(answers, str | bytes | Mapping):
+    if isinstance(answers, str | bytes | Mapping) or not isinstance(answers, Iterable):
         raise UsageError(f"answers must be a list of answers, not one {type(answers).__name__}")
-    samples = [sample for answer in answers for sample in split_choices(answer)]
+    samples = [sample for answer in answers for sample in read_replies(answer) or [answer]]
     if not samples:
         raise UsageError("answers is empty")
+    # Choices have no id. Those of one response are separate samples, which their places show.
+    places = {each.choice if isinstance(each, Reply) and not each.id else None for each in samples}
+    if None not in places and len(places) == len(samples):
+        return [dataclasses.replace(each, id=f"choice/{each.choice}") for each in samples]
     return samples
 
 
-def _add_evidence(branch: pb.Branch, sample: Any) -> Sequence[str]:
-    """Fills in what the sample shows of its past, and returns its response ids."""
-    if not isinstance(sample, Branch):
-        return [response_id(sample)]
-    branch.parent_state_hash = sample.parent_state_hash
-    branch.history.SetInParent()
-    for key, digest in sample.observations:
-        branch.history.observations.add(key=key, digest=digest)
-    if sample.private:
-        branch.ledger.SetInParent()
-    return sample.sample_ids
+def _read(sample: Any) -> _Given:
+    past = pb.Branch()
+    if isinstance(sample, Branch):
+        past.parent_state_hash = sample.parent_state_hash
+        past.history.CopyFrom(_history(sample.observations))
+        if sample.private:
+            past.ledger.SetInParent()
+        return _Given(sample.value, sample.samples(), len(sample.replies), past)
+    if not isinstance(sample, Reply):
+        return _Given(sample, [Reply(text=sample if isinstance(sample, str) else "")], 0, past)
+    if sample.remote_calls:
+        past.history.CopyFrom(_history(observed(call, result) for call, result in sample.remote_calls))
+    return _Given(sample.answer, [sample], 0 if sample.choice else 1, past)
 
 
-def _value(sample: Any, extract: Callable[[Any], Any] | None) -> Any:
-    """The sample's value, or the exception that took its place."""
-    value = sample.value if isinstance(sample, Branch) else answer_of(sample)
-    if extract is None or isinstance(value, BaseException):
-        return value
-    try:
-        return extract(value)
-    except Exception as error:
-        return error
+def _history(observations: Iterable[tuple[str, str]]) -> pb.History:
+    return pb.History(observations=[pb.Observation(key=key, digest=digest) for key, digest in observations])
+
+
+def _identified(given: list[_Given], sample_ids: Sequence[str] | None) -> list[_Given]:
+    """Adds the caller's ids to those that the answers brought."""
+    if sample_ids is None:
+        return given
+    _check_one_each("sample_ids", "ids", listed("sample_ids", sample_ids), len(given))
+    identified = []
+    for each, sample_id in zip(given, sample_ids, strict=True):
+        named = reply_with_id(str(sample_id or ""))
+        replies = [reply if reply.id else dataclasses.replace(reply, id=named.id) for reply in each.replies]
+        identified.append(each._replace(replies=[named, *replies]))
+    return identified
+
+
+def _targets_of_each(
+    targets: TargetsOf | Sequence[Iterable[Target]] | None, answers: int
+) -> Sequence[TargetsOf | None]:
+    if targets is None or callable(targets):
+        return [targets] * answers
+    if not isinstance(targets, Sequence) or not all(isinstance(each, Iterable) for each in targets):
+        raise UsageError("targets must be a function of the value, or have a list of targets for each answer")
+    _check_one_each("targets", "lists", targets, answers)
+    return [_always(each) for each in targets]
+
+
+def _always(targets: Iterable[Target]) -> TargetsOf:
+    return lambda _: targets
+
+
+def _check_one_each(option: str, kind: str, items: Sequence[object], answers: int) -> None:
+    if len(items) != answers:
+        raise UsageError(f"{option} has {len(items)} {kind} for {answers} answers")

@@ -1,0 +1,26 @@
+"""Reading objects and dictionaries alike, so that no provider's package is needed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def field(source: Any, *names: str) -> Any:
+    """The first of the named fields that is set."""
+    for name in names:
+        value = source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
+        if value is not None:
+            return value
+    return None
+
+
+def kind_of(block: Any) -> str:
+    return str(field(block, "type") or "")
+
+
+def plain(value: Any) -> Any:
+    """An SDK's object as the JSON data that it was made from."""
+    if hasattr(value, "model_dump"):
+        value = value.model_dump(warnings=False, exclude_none=True)
+    if isinstance(value, Mapping):
+        return {name: plain(item) for name, item in value.items() if item is not None}
+    return [plain(item) for item in value] if isinstance(value, list) else value
