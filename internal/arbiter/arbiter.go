@@ -81,17 +81,7 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 		session = a.NewSession()
 	}
 	session.arbiter, session.askedOnly = a, true
-	decisions, err := session.Apply(ctx, &pb.ArbitrateStreamRequest{
-		Decide:      []string{req.MergeNode},
-		Nodes:       req.Nodes,
-		Branches:    req.Branches,
-		Checkpoints: req.Checkpoints,
-		Baselines:   req.Baselines,
-		Policy:      req.Policy,
-		Workflow:    req.Workflow,
-		RunId:       req.RunId,
-		Explain:     req.Explain,
-	})
+	decisions, err := session.Apply(ctx, asMessage(req))
 	if err != nil {
 		if fault, ok := errors.AsType[*evidence.Error](err); ok && fault.Field == evidence.Element("decide", 0) {
 			fault.Field = "merge_node"
@@ -103,4 +93,18 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 		a.spare.Put(session)
 	}
 	return decisions[0], nil
+}
+
+func asMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
+	return &pb.ArbitrateStreamRequest{
+		Decide:      []string{req.MergeNode},
+		Nodes:       req.Nodes,
+		Branches:    req.Branches,
+		Checkpoints: req.Checkpoints,
+		Baselines:   req.Baselines,
+		Policy:      req.Policy,
+		Workflow:    req.Workflow,
+		RunId:       req.RunId,
+		Explain:     req.Explain,
+	}
 }

@@ -103,10 +103,10 @@ func (o *orchestrator) relaunch(decision *pb.Decision, remedy *pb.Remedy) error 
 		return o.breach(decision, "the first remedy passes the budget")
 	}
 	for _, key := range remedy.RestoreKeys {
-		// A later write that no voter saw may be irreversible, and a baseline would then be a lie.
-		if o.world.Restore(key) {
-			o.next.Baselines = append(o.next.Baselines, &pb.Baseline{Key: key, Sequence: o.world.Tick()})
+		if !o.world.Restore(key) {
+			return o.breach(decision, "the first remedy names a key that cannot be restored")
 		}
+		o.next.Baselines = append(o.next.Baselines, &pb.Baseline{Key: key, Sequence: o.world.Tick()})
 	}
 	o.world.Discard(node, remedy.Discard)
 	o.next.Discard = remedy.Discard
