@@ -11,7 +11,7 @@ import (
 )
 
 // A few bytes of evidence can change every decision of a stream, and each of them can list 32 ancestors.
-// So a response has allowances, and the decisions past them are abridged. See "The size of an answer" in the rules.
+// So a response has allowances, and the decisions past them are abridged. See docs/streams.md.
 const (
 	// mostEffort is in branches, edges and writes looked at. It is some tens of milliseconds.
 	mostEffort = 1 << 21
@@ -34,7 +34,7 @@ const (
 	asked
 )
 
-// owed is the list under "Streams" in the rules.
+// owed is the list under "What a response holds" in docs/streams.md.
 func (s *Session) owed(st *state) cause {
 	now := st.currentAnswer()
 	answered := st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED

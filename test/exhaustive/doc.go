@@ -1,2 +1,2 @@
-// Package exhaustive checks Sound and Live on every small graph. It is all tests; docs/evaluation.md gives the method.
+// Package exhaustive checks the promises on every small graph and stream. It is all tests; docs/evaluation.md gives the method.
 package exhaustive

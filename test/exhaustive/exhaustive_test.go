@@ -22,24 +22,31 @@ var shapes = []struct {
 	size      int
 	links     []link
 	maxFaults int
+	// leads are tried in turn. 0 stands for the default quorum, a majority.
+	leads []int
 }{
-	{"single", [][]int{nil}, 5, []link{independent, replayed, sameDomain}, 2},
-	{"pair", [][]int{nil, {0}}, 3, []link{independent}, 1},
-	{"chain", [][]int{nil, {0}, {1}}, 3, []link{independent}, 1},
-	{"fan-in", [][]int{nil, nil, {0, 1}}, 3, []link{independent}, 1},
-	{"triangle", [][]int{nil, {0}, {0, 1}}, 3, []link{independent}, 1},
+	{"single", [][]int{nil}, 5, []link{independent, replayed, sameDomain}, 2, []int{0, 1, 2, 3}},
+	{"pair", [][]int{nil, {0}}, 3, []link{independent}, 1, []int{0, 1, 2, 3}},
+	{"chain", [][]int{nil, {0}, {1}}, 3, []link{independent}, 1, []int{0, 1}},
+	{"fan-in", [][]int{nil, nil, {0, 1}}, 3, []link{independent}, 1, []int{0}},
+	{"triangle", [][]int{nil, {0}, {0, 1}}, 3, []link{independent}, 1, []int{0}},
 }
 
-func TestSoundAndLive(t *testing.T) {
+func defaultRules(t *testing.T) *arbiter.Arbiter {
+	t.Helper()
 	rules, err := arbiter.New(nil, evidence.DefaultLimits())
 	if err != nil {
 		t.Fatal(err)
 	}
+	return rules
+}
+
+func TestSoundAndLive(t *testing.T) {
 	for _, shape := range shapes {
 		for f := range shape.maxFaults + 1 {
 			t.Run(fmt.Sprintf("%s/f=%d", shape.name, f), func(t *testing.T) {
 				t.Parallel()
-				c := checker{t: t, rules: rules, f: f, request: &pb.ArbitrateRequest{Policy: &pb.Policy{MaxFaults: proto.Uint32(uint32(f))}}}
+				c := checker{t: t, rules: defaultRules(t), f: f, request: &pb.ArbitrateRequest{}}
 				sampled := 0
 				everyGraph(shape.deps, shape.size, shape.links, func(graph []*node) {
 					if len(graph) == 3 && !*whole {
@@ -47,7 +54,9 @@ func TestSoundAndLive(t *testing.T) {
 							return
 						}
 					}
-					c.check(graph)
+					for _, lead := range shape.leads {
+						c.check(graph, lead)
+					}
 				})
 				t.Logf("%d decided, %d committed, %d owed a commit", c.decided, c.committed, c.owed)
 				if c.owed == 0 {
@@ -96,8 +105,12 @@ type checker struct {
 	decided, committed, owed int
 }
 
-func (c *checker) check(graph []*node) {
+func (c *checker) check(graph []*node, lead int) {
 	request := c.request
+	request.Policy = &pb.Policy{MaxFaults: proto.Uint32(uint32(c.f))}
+	if lead > 0 {
+		request.Policy.Quorum = &pb.Quorum{Lead: uint32(lead)}
+	}
 	request.MergeNode, request.Nodes, request.Branches = nodeID(len(graph)-1), request.Nodes[:0], request.Branches[:0]
 	for _, n := range graph {
 		request.Nodes, request.Branches = append(request.Nodes, n.message), append(request.Branches, n.reported...)
@@ -108,11 +121,15 @@ func (c *checker) check(graph []*node) {
 	}
 	c.decided++
 	if decision.Verdict == pb.Verdict_VERDICT_COMMIT {
-		if c.committed++; mayBeWrong(graph, c.f, int(decision.Value[0]-valueName(0)[0]), nil) {
+		value := int(decision.Value[0] - valueName(0)[0])
+		if c.committed++; mayBeWrong(graph, c.f, value, nil) {
 			c.t.Fatalf("Sound: %q is committed, and may be wrong: %s", decision.Value, protojson.Format(request))
 		}
+		if lead > 0 && !mayLeadBy(graph[len(graph)-1], value, lead) {
+			c.t.Fatalf("%q is committed without its lead: %s", decision.Value, protojson.Format(request))
+		}
 	}
-	if value, ok := owed(graph, c.f); ok {
+	if value, ok := owed(graph, c.f, lead); ok {
 		if c.owed++; decision.Value != valueName(value) {
 			c.t.Fatalf("Live: %q must commit, but got %v: %s", valueName(value), decision, protojson.Format(request))
 		}

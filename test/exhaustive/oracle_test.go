@@ -46,7 +46,7 @@ func fedWell(n *node, b branch, good [][]bool) bool {
 }
 
 // owed returns the value that Live says must commit, if the graph meets its terms.
-func owed(graph []*node, f int) (value int, ok bool) {
+func owed(graph []*node, f, lead int) (value int, ok bool) {
 	var winners [3]int
 	for index, n := range graph {
 		var votes [5]int
@@ -73,9 +73,33 @@ func owed(graph []*node, f int) (value int, ok bool) {
 			}
 		}
 		winners[index] = slices.IndexFunc(votes[:], func(support int) bool { return 2*support > seats })
-		if seats < 2*f+1 || winners[index] < 0 {
+		if lead > 0 {
+			winners[index] = aheadBy(votes[:], lead+n.pending)
+		}
+		if seats < 2*f+1 || winners[index] < 0 || votes[winners[index]] <= f {
 			return 0, false
 		}
 	}
 	return winners[len(graph)-1], true
+}
+
+// aheadBy returns the value that has this many more votes than every other, or -1.
+func aheadBy(votes []int, lead int) int {
+	ranked := slices.Sorted(slices.Values(votes))
+	if first, second := ranked[len(ranked)-1], ranked[len(ranked)-2]; first-second >= lead {
+		return slices.Index(votes, first)
+	}
+	return -1
+}
+
+// mayLeadBy reports whether the value keeps its lead however the pending branches vote. Where branches are linked
+// or could be poisoned it gives the value the benefit of the doubt: all its holders count, and none of the others.
+func mayLeadBy(n *node, value, lead int) bool {
+	var votes [5]int
+	for _, b := range n.branches {
+		if b.status == voted && (b.value == value || b.link == independent && len(n.deps) == 0) {
+			votes[b.value]++
+		}
+	}
+	return aheadBy(votes[:], lead+n.pending) == value
 }

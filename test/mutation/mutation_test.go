@@ -3,8 +3,10 @@
 package mutation
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,16 +18,18 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// A suite is a package's tests. The first two know no expected decision, only the truth.
+// A suite is a package's tests. All but the last know no expected decision, only the truth.
 type suite struct{ pkg, tests string }
 
 var (
 	exhaustive = suite{"test/exhaustive", "SoundAndLive"}
-	simulation = suite{"internal/ctl/simulate", "Scenarios"}
+	streams    = suite{"test/exhaustive", "Given|Budget"}
+	simulation = suite{"internal/ctl/simulate", "Scenarios|Restored"}
 	rules      = suite{"internal/arbiter", "."}
 )
 
 // A mutant forces a condition in the rules to one value, wherever its file has it. Paths start at internal/.
+// Where the condition's text alone would match too much, it stands between « and » in its context.
 type mutant struct {
 	killer                suite
 	name, file, condition string
@@ -34,33 +38,44 @@ type mutant struct {
 
 var mutants = []mutant{
 	{exhaustive, "poisoned branches vote", "validate/inputs.go", "offer.rejects(in.Dep, in.Key)", false},
-	{rules, "silent consumers are never poisoned", "validate/offer.go", "o.hasSole && o.rejects(dep, o.sole)", false},
+	{rules, "silent consumers are never poisoned", "validate/offer.go", "offer.hasSole && offer.rejects(j.Node, offer.sole)", false},
 	{exhaustive, "failed branches vote", "validate/inputs.go", "b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED", false},
 	{rules, "invalid values vote", "validate/inputs.go", "b.Value.Flaw != match.NoFlaw", false},
 	{exhaustive, "discarded branches vote", "validate/inputs.go", "b.Discarded", false},
 	{exhaustive, "a pending seat leaves no ambiguity", "validate/offer.go", "node.Pending() > 0", false},
 	{exhaustive, "dissent leaves no ambiguity", "validate/offer.go", "node.Values.Len() > 1", false},
+	{streams, "a replaced given node is not ambiguous", "validate/offer.go", "node.Stated.Replaced", false},
+	{rules, "a given node needs no reason to change", "arbiter/session.go", "!validate.MayBeReplaced(sent.Node, sent.Consumed, s.judged)", false},
+	{rules, "a given node forgets that it was poisoned", "arbiter/session.go", "st.Poisoned()", false},
 	{rules, "no sample id is needed", "validate/provenance.go", `b.Msg.SampleId == ""`, false},
 	{rules, "no parent hash is needed", "validate/provenance.go", `b.Msg.ParentStateHash == ""`, false},
 	{rules, "no history is needed", "validate/provenance.go", "!knownLog(b)", false},
 	{rules, "no ledger is needed", "validate/ledger.go", "b.Msg.Ledger == nil", false},
-	{rules, "no read is in doubt", "validate/ledger.go", "slices.ContainsFunc(b.Reads, inDoubt)", false},
+	{rules, "no read is in doubt", "validate/ledger.go", "slices.ContainsFunc(b.Ledger.Reads, inDoubt)", false},
 	{simulation, "ordered writes are never seen", "validate/entanglement.go", "read.SawForeignWrite()", false},
-	{rules, "unordered writes are never seen", "validate/entanglement.go", "siblings.mayPrecede(read)", false},
+	{rules, "unordered writes are never seen", "validate/entanglement.go", "siblings.MayPrecede(read)", false},
+	{simulation, "every key can be restored", "validate/entanglement.go", "b.Ledger.SawLastingWrite(ordered[first:])", false},
 	{rules, "SAME_HISTORY is SAME_WORLD", "validate/history.go", "node.HistoryRule == pb.HistoryRule_HISTORY_RULE_SAME_HISTORY", false},
 	{simulation, "SAME_WORLD sees no conflict", "validate/history.go", "len(conflicts) > 0", false},
 	{rules, "a fault domain has many seats", "validate/replication.go", `b.Msg.FaultDomain == ""`, true},
-	{exhaustive, "a fault domain has many votes", "arbiter/count.go", `voter.Msg.FaultDomain == ""`, true},
-	{exhaustive, "duplicates vote", "arbiter/count.go", "!fresh", false},
-	{exhaustive, "no quorum is needed", "arbiter/count.go", "c.support >= c.quorum", true},
-	{rules, "no lead is needed", "arbiter/count.go", "c.support > c.runnerUp+node.Pending()", true},
-	{rules, "void votes are counted", "arbiter/judge.go", "!st.void", true},
-	{exhaustive, "unsettled ancestors hand nothing down", "arbiter/judge.go", "!above.settled()", false},
-	{rules, "ESCALATE is not handed down", "arbiter/judge.go", "above.verdict == pb.Verdict_VERDICT_ESCALATE", false},
-	{rules, "unsettled checkers count", "arbiter/crosscheck.go", "!checker.settled()", false},
-	{rules, "replaying checkers count", "arbiter/crosscheck.go", "slices.ContainsFunc(checker.count.endorsers, func(b *evidence.Branch) bool { return samples[b.Msg.SampleId] })", false},
-	{rules, "dissenting checkers agree", "arbiter/crosscheck.go", "checker.winningKey() != st.winningKey()", false},
-	{simulation, "there is no budget", "arbiter/remedy.go", "st.spent()+r.branches > budget", false},
+	{exhaustive, "a fault domain has many votes", "validate/count.go", `voter.Msg.FaultDomain == ""`, true},
+	{exhaustive, "duplicates vote", "validate/duplicates.go", "earlier[i] == i", true},
+	{rules, "only the first sample id counts", "evidence/graph.go", "!yield(id)", true},
+	{exhaustive, "no quorum is needed", "validate/count.go", "c.support >= c.quorum", true},
+	{exhaustive, "no lead is needed", "validate/count.go", "c.support >= c.rival(node, replicas)+node.Pending()+leadOf(node)", true},
+	{exhaustive, "a lead needs no more seats than faults", "validate/count.go", "if «node.Quorum.Majority» {", true},
+	{exhaustive, "a lead needs a majority too", "validate/count.go", "if «needsMajority(node)» {", true},
+	{rules, "a summary needs no runner-up", "validate/count.go", "summary.RunnerUp == nil", false},
+	{rules, "an unvouched winner commits", "validate/targets.go", "len(winning) > 0", false},
+	{rules, "void votes are counted", "validate/judge.go", "!j.Void", true},
+	{exhaustive, "unsettled ancestors hand nothing down", "validate/judge.go", "!above.Settled()", false},
+	{rules, "ESCALATE is not handed down", "validate/judge.go", "above.Verdict == pb.Verdict_VERDICT_ESCALATE", false},
+	{rules, "unsettled checkers count", "validate/crosscheck.go", "!checker.Settled()", false},
+	{rules, "replaying checkers count", "validate/crosscheck.go", "slices.ContainsFunc(checker.count.endorsers, replays)", false},
+	{rules, "dissenting checkers agree", "validate/crosscheck.go", "checker.winningKey() != winner", false},
+	{simulation, "there is no budget", "validate/remedy.go", "j.spent()+j.price() > j.Node.MaxBranches", false},
+	{streams, "a new summary has a new budget", "evidence/statement.go", "!now.continues(old)", false},
+	{rules, "there is no floor", "evidence/settings.go", "floor != nil", false},
 }
 
 // Each finding has a mutant too, in which it is never made. The rules' own tests must kill those not named here.
@@ -84,6 +99,8 @@ func TestEveryMutantIsKilled(t *testing.T) {
 		if out, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", dir, "../../"+s.pkg).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
+	}
+	for _, s := range []suite{exhaustive, streams, simulation, rules} {
 		if out, err := run(s, "none"); err != nil {
 			t.Fatalf("%s fails with no check disabled:\n%s", s.pkg, out)
 		}
@@ -97,8 +114,10 @@ func TestEveryMutantIsKilled(t *testing.T) {
 	for _, m := range all {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
-			if _, err := run(m.killer, m.name); err == nil {
-				t.Errorf("the tests of %s still pass", m.killer.pkg)
+			// Only a failed assertion is a kill. Go ends a panic or a timeout with the exit code 2.
+			out, err := run(m.killer, m.name)
+			if exit, failed := errors.AsType[*exec.ExitError](err); !failed || exit.ExitCode() != 1 || !bytes.Contains(out, []byte("--- FAIL")) {
+				t.Errorf("no test of %s caught it: %v\n%.2000s", m.killer.pkg, err, out)
 			}
 		})
 	}
@@ -121,11 +140,16 @@ func writeOverlay(t *testing.T, dir string) string {
 		sources[file] = strings.ReplaceAll(sources[file], old, replacement)
 	}
 	for _, m := range mutants {
-		edit(m.file, m.condition, fmt.Sprintf("forced(%q, %t, %s)", m.name, m.forced, m.condition))
+		marked := m.condition
+		if !strings.Contains(marked, "«") {
+			marked = "«" + marked + "»"
+		}
+		switched := strings.NewReplacer("«", fmt.Sprintf("forced(%q, %t, ", m.name, m.forced), "»", ")")
+		edit(m.file, strings.NewReplacer("«", "", "»", "").Replace(marked), switched.Replace(marked))
 	}
 	const record = "*fs = append(*fs, "
 	edit("validate/finding.go", record, "if mutant == code.String() { return }; "+record)
-	for _, pkg := range []string{"validate", "arbiter"} {
+	for _, pkg := range []string{"evidence", "validate", "arbiter"} {
 		sources[pkg+"/mutant.go"] = "package " + pkg + `
 import "os"
 var mutant = os.Getenv("MUTANT")
