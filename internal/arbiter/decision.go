@@ -187,6 +187,7 @@ func (p *presenter) explanation(decided *state) *pb.Explanation {
 	explanation := &pb.Explanation{Policy: p.session.policy}
 	for _, node := range nodes {
 		st := p.session.of(node)
+		p.effort += effortOfAReport * (4 + len(node.Branches))
 		explanation.Nodes = append(explanation.Nodes,
 			&pb.NodeReport{NodeId: node.ID, Verdict: st.currentAnswer().verdict, Count: st.Count(), Branches: st.Standings()})
 	}

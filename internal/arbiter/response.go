@@ -15,6 +15,8 @@ import (
 const (
 	// mostEffort is in branches, edges and writes looked at. It is some tens of milliseconds.
 	mostEffort = 1 << 21
+	// effortOfAReport is charged for each branch in an explanation, whose memory is some nine times its encoded size.
+	effortOfAReport = 4
 	// Decisions that merely changed are whole until both of these are passed.
 	mostChanged, mostChangedBytes = 8, 16 << 10
 

@@ -46,7 +46,7 @@ var mutants = []mutant{
 	{exhaustive, "dissent leaves no ambiguity", "validate/offer.go", "node.Values.Len() > 1", false},
 	{streams, "a replaced given node is not ambiguous", "validate/offer.go", "node.Stated.Replaced", false},
 	{rules, "a given node needs no reason to change", "arbiter/session.go", "!validate.MayBeReplaced(sent.Node, sent.Consumed, s.judged)", false},
-	{rules, "a given node forgets that it was poisoned", "arbiter/session.go", "st.Poisoned()", false},
+	{rules, "a given node forgets that it was poisoned", "arbiter/refresh.go", "st.Poisoned()", false},
 	{rules, "no sample id is needed", "validate/provenance.go", `b.Msg.SampleId == ""`, false},
 	{rules, "no parent hash is needed", "validate/provenance.go", `b.Msg.ParentStateHash == ""`, false},
 	{rules, "no history is needed", "validate/provenance.go", "!knownLog(b)", false},
