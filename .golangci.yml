@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [failover, mutation]
+  build-tags: [compat, failover, mutation]
 linters:
   default: standard
   enable:

@@ -60,7 +60,8 @@ func TestVotesAndAsksNameTheirRun(t *testing.T) {
 	_, err = c.Ask(named, client.Question{Models: []client.Model{saying("a")}})
 	want(t, "the ask's run", fmt.Sprint(tap.sent().GetRunId(), err), "ticket-7<nil>")
 
-	want(t, "default ids differ", runOn(t, c, client.RunOptions{}).ID() != runOn(t, c, client.RunOptions{}).ID(), true)
+	one, other := runOn(t, c, client.RunOptions{}), runOn(t, c, client.RunOptions{})
+	want(t, "default ids differ", one.ID() != other.ID(), true)
 	for _, id := range []string{"\xff", strings.Repeat("x", 257)} {
 		_, err = c.Vote(client.WithRunID(t.Context(), id), samples("a"), client.Rules{})
 		wantText(t, err, "256 bytes of UTF-8")
