@@ -9,7 +9,7 @@ import (
 type gatewayFlags struct {
 	Listen         string   `placeholder:"ADDRESS" help:"Stand between agents and their models, as --config says."`
 	RequestBytes   byteSize `default:"32MiB" help:"One request of an agent."`
-	ReplyBytes     byteSize `default:"16MiB" help:"One reply of a model or, of a stream, the part that waits for the verdict."`
+	ReplyBytes     byteSize `default:"32MiB" help:"One reply of a model or, of a stream, the part that waits for the verdict."`
 	MaxTurns       count    `default:"2048" help:"Turns in flight."`
 	MaxShadowVotes count    `default:"64" help:"Votes that may run behind their replies in shadow mode."`
 	SampleTimeout  period   `default:"1m" help:"Time that a further sample may take beyond what the first reply took."`

@@ -8,9 +8,9 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
@@ -48,6 +48,11 @@ type Daemon struct {
 	// Workflow returns what holds for a workflow now.
 	Workflow    func(name string) Workflow
 	OpenSession func() Session
+	// StartSpan begins a span, and DescribeDecision puts a verdict and its findings on it.
+	StartSpan        func(ctx context.Context, name, workflow, runID string) (context.Context, trace.Span)
+	DescribeDecision func(trace.Span, *pb.Decision)
+	// CallerFields name the caller and its trace in a log line.
+	CallerFields func(context.Context) []zap.Field
 	// Recovered logs a panic.
 	Recovered func(cause any) error
 
@@ -104,12 +109,6 @@ func (g *Gateway) Close(ctx context.Context) {
 	_ = g.shadowVotes.Acquire(ctx, int64(g.MaxShadowVotes))
 }
 
-// WorkflowOf returns the workflow that a request's path names.
-func WorkflowOf(r *http.Request) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	return name
-}
-
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t := g.newTurn(w, r)
 	defer t.agent.close()
@@ -117,6 +116,10 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if refusal := t.admit(); refusal != nil {
 		t.refuse(refusal)
 		return
+	}
+	if t.isTurn {
+		t.ctx, t.span = g.daemon.StartSpan(t.ctx, "gateway.turn", t.name, t.runID)
+		defer t.span.End()
 	}
 	if !g.turns.TryAcquire(1) {
 		t.refuse(errTooManyTurns)

@@ -73,10 +73,10 @@ func (v *vote) choose(decision *pb.Decision) result {
 func (v *vote) isOwnModel(s *sample) bool {
 	var model string
 	_ = v.body.Read("model", &model) // If it is no string, no witness has it.
-	return s.witness.Upstream == nil && s.witness.Key == "" && (s.witness.Model == "" || s.witness.Model == model)
+	return !s.witness.IsKeyedApart() && (s.witness.Model == "" || s.witness.Model == model)
 }
 
 // isPortable reports whether the agent's own model could carry on from another model's reply.
 func (v *vote) isPortable(s *sample) bool {
-	return !s.reply.HasState && (!v.asked.Chained || s.witness.Upstream == nil && s.witness.Key == "")
+	return !s.reply.HasState && (!v.asked.Chained || !s.witness.IsKeyedApart())
 }

@@ -51,6 +51,6 @@ func (t *turn) proxy(watch func(*http.Response)) {
 		},
 	}).ServeHTTP(t.agent.w, t.request.WithContext(t.ctx))
 	if t.countFailure(first); first.failure != nil && t.isTurn {
-		t.counters.Turn(metrics.UpstreamFailed)
+		t.count(metrics.UpstreamFailed)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -22,16 +24,33 @@ func (t *turn) log(level zapcore.Level, message string, fields ...zap.Field) {
 		if t.runID != "" {
 			fields = append(fields, zap.String("run_id", printable.Clip(t.runID, t.daemon.IDBytes)))
 		}
-		line.Write(fields...)
+		line.Write(append(fields, t.daemon.CallerFields(t.ctx)...)...)
 	}
 }
 
-// record counts and logs how a vote ended.
+// count puts a turn's outcome in the metrics and on its span. A hold is no error: it is the gateway at work.
+func (t *turn) count(outcome metrics.Outcome) {
+	t.counters.Turn(outcome)
+	if !t.span.IsRecording() {
+		return
+	}
+	t.span.SetAttributes(attribute.String("arbiter.gateway.outcome", string(outcome)))
+	if outcome == metrics.TurnRefused || outcome == metrics.UpstreamFailed || outcome == metrics.Unanswered {
+		t.span.SetStatus(codes.Error, string(outcome))
+	}
+}
+
+// record counts, traces and logs how a vote ended.
 func (t *turn) record(r result) {
-	t.counters.Turn(r.outcome)
+	t.count(r.outcome)
+	if r.decision != nil && t.span.IsRecording() {
+		t.daemon.DescribeDecision(t.span, r.decision)
+		t.span.SetAttributes(attribute.Int("arbiter.gateway.branches", r.branches), attribute.Int64("arbiter.gateway.tokens", int64(r.tokens)))
+	}
 	if r.hold != nil {
 		tool := t.toolLabel(r.hold.tool)
 		t.counters.Held(r.hold.reason, tool, string(t.workflow.OnHold))
+		t.span.SetAttributes(attribute.String("arbiter.gateway.held", string(r.hold.reason)))
 		t.log(zap.InfoLevel, "held", zap.String("reason", string(r.hold.reason)), zap.String("tool", tool),
 			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", r.decision.DecisionId))
 	}

@@ -25,7 +25,7 @@ func (t *turn) shadow() {
 		switch {
 		case copied == nil:
 		case !votable || copied.err != nil:
-			t.counters.Turn(metrics.ShadowSkipped)
+			t.count(metrics.ShadowSkipped)
 		default:
 			t.voteBehind(copied, time.Since(start))
 		}
@@ -46,9 +46,9 @@ func (t *turn) voteBehind(copied *replyCopy, took time.Duration) {
 	t.countFailure(first)
 	switch {
 	case !t.needsVote(first) && first.failure == nil:
-		t.counters.Turn(metrics.Passed)
+		t.count(metrics.Passed)
 	case !t.needsVote(first) || !t.shadowVotes.TryAcquire(1):
-		t.counters.Turn(metrics.ShadowSkipped)
+		t.count(metrics.ShadowSkipped)
 	default:
 		behind := *t
 		behind.agent, behind.request, behind.memory = nil, nil, t.memory.handOver(t.daemon.Budget)
@@ -67,9 +67,10 @@ func (t *turn) voteAlone(first *sample) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.ctx))
 	defer cancel()
 	defer context.AfterFunc(t.background, cancel)()
-	t.ctx = ctx
+	t.ctx, t.span = t.daemon.StartSpan(ctx, "gateway.shadow_vote", t.name, t.runID)
+	defer t.span.End()
 
-	r := t.vote(ctx, first)
+	r := t.vote(t.ctx, first)
 	switch {
 	case r.outcome == metrics.Held:
 		r.outcome = metrics.ShadowHeld

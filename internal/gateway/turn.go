@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/zap"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
@@ -25,6 +26,7 @@ import (
 type turn struct {
 	*Gateway
 	ctx     context.Context
+	span    trace.Span
 	request *http.Request
 	agent   *answer
 	memory  *account
@@ -48,13 +50,14 @@ type turn struct {
 }
 
 func (g *Gateway) newTurn(w http.ResponseWriter, r *http.Request) *turn {
+	name, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	t := &turn{
-		Gateway: g, ctx: r.Context(), request: r, name: WorkflowOf(r), query: r.URL.RawQuery, runID: r.Header.Get(RunIDHeader),
+		Gateway: g, ctx: r.Context(), span: noop.Span{}, request: r, name: name, query: r.URL.RawQuery, runID: r.Header.Get(RunIDHeader),
 		agent:  &answer{w: timedWriter{w, g.daemon.TransferTimeout}, interval: g.Keepalive},
 		memory: &account{lease: g.daemon.Budget.Lease()},
 	}
 	// A base URL that ends in a slash leaves two of them with some SDKs.
-	t.path = "/" + strings.TrimLeft(strings.TrimPrefix(r.URL.Path, "/"+t.name), "/")
+	t.path = "/" + strings.TrimLeft(path, "/")
 	t.protocol = known.ByPath(t.path)
 	if t.isTurn = t.protocol != nil; !t.isTurn {
 		t.protocol = chat.Protocol{}
@@ -77,7 +80,7 @@ func (t *turn) gate() {
 	t.countFailure(first)
 	switch {
 	case t.ctx.Err() != nil:
-		t.counters.Turn(metrics.Abandoned)
+		t.count(metrics.Abandoned)
 	case t.needsVote(first):
 		t.agent.flush()
 		start := time.Now()
@@ -87,7 +90,7 @@ func (t *turn) gate() {
 	case first.failure != nil:
 		t.failUpstream(first)
 	default:
-		t.counters.Turn(metrics.Passed)
+		t.count(metrics.Passed)
 		t.agent.relay(first)
 	}
 }
@@ -164,6 +167,9 @@ func (t *turn) conclude(r result) {
 	}
 	switch {
 	case r.winner != nil:
+		if r.winner.witness.IsKeyedApart() {
+			r.winner.header.Del("Set-Cookie") // The agent would send it on to its own provider.
+		}
 		t.agent.relay(r.winner)
 	case r.hold != nil:
 		t.agent.label(HeldHeader, string(r.hold.reason))
@@ -184,7 +190,7 @@ func (t *turn) failUpstream(first *sample) {
 		t.refuse(refusal)
 		return
 	}
-	t.counters.Turn(metrics.UpstreamFailed)
+	t.count(metrics.UpstreamFailed)
 	if first.status >= http.StatusBadRequest && first.body != nil || errors.Is(first.failure.err, errInStream) {
 		t.agent.relay(first)
 		return
@@ -200,7 +206,12 @@ func (f *failure) problem() *problem {
 }
 
 func (t *turn) refuse(p *problem) {
-	cmp.Or(t.counters, t.daemon.Metrics.Workflow("none")).Turn(metrics.TurnRefused)
-	t.log(zap.InfoLevel, "refused", zap.String("method", "gateway"), zap.String("reason", p.Code))
+	if t.counters == nil {
+		t.counters = t.daemon.Metrics.Workflow("none")
+	}
+	t.count(metrics.TurnRefused)
+	if p.Code != codeUnauthorized { // Admit has logged that.
+		t.log(zap.InfoLevel, "refused", zap.String("method", "gateway"), zap.String("reason", p.Code))
+	}
 	t.agent.fail(t.protocol, p)
 }

@@ -72,8 +72,7 @@ func (t *turn) firstRequest(ctx context.Context) *http.Request {
 func (t *turn) furtherRequest(ctx context.Context, witness *settings.Witness) *http.Request {
 	header := t.header.Clone()
 	for name := range header {
-		keyedApart := witness.Upstream != nil || witness.Key != ""
-		if slices.Contains(identityHeaders, name) || keyedApart && !slices.Contains(protocolHeaders, name) {
+		if slices.Contains(identityHeaders, name) || witness.IsKeyedApart() && !slices.Contains(protocolHeaders, name) {
 			delete(header, name)
 		}
 	}

@@ -96,6 +96,9 @@ func (v *vote) prepare(first *sample) *problem {
 		return badRequest(err)
 	}
 	v.ballots = v.workflow.Tools.Turn(conversation, v.asked.Offers)
+	if err := v.memory.grow(v.ballots.Footprint()); err != nil {
+		return noMemory(err)
+	}
 
 	// The node is named after the tool, which is what an operator looks for in the logs.
 	if effects := v.workflow.Tools.Effects(first.reply.Calls); len(effects) > 0 {

@@ -6,8 +6,12 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
 	"github.com/merge-arbiter/arbiterd/internal/gateway"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // gatewayServer serves the gateway on its own listener.
@@ -22,6 +26,16 @@ func (s *server) newGatewayServer() gatewayServer {
 		Workflow:    s.gatewayWorkflow,
 		OpenSession: func() gateway.Session { return s.OpenSession() },
 		Recovered:   s.recovered,
+
+		StartSpan: func(ctx context.Context, name, workflow, runID string) (context.Context, trace.Span) {
+			ctx, span := s.startSpan(ctx, name)
+			describeSpan(span, originOf(ctx, workflow, runID), nil)
+			return ctx, span
+		},
+		DescribeDecision: func(span trace.Span, decision *pb.Decision) { span.SetAttributes(decisionAttributes(decision)...) },
+		CallerFields: func(ctx context.Context) []zap.Field {
+			return []zap.Field{optional("caller", grantOf(ctx).Name), optional("trace_id", traceID(ctx))}
+		},
 
 		Budget: s.budget, IDBytes: s.Limits.IDBytes, TransferTimeout: s.TransferTimeout,
 		Metrics: s.gatewayMetrics, Log: s.log,

@@ -203,7 +203,9 @@ func (a answer) heard() heard {
 	return h
 }
 
-func (a answer) String() string { return fmt.Sprintf("status %d, %v\n%.3000s", a.status, a.header, a.body) }
+func (a answer) String() string {
+	return fmt.Sprintf("status %d, %v\n%.3000s", a.status, a.header, a.body)
+}
 
 func (a answer) wantCalls(t *testing.T, calls string) {
 	t.Helper()

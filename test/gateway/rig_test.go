@@ -11,8 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,12 +32,20 @@ type upstream struct {
 	mu       sync.Mutex
 	script   model.Script
 	requests []*model.Request
+	since    int64 // the last turn before the script was set
 }
+
+// turns numbers the requests of all tests. The number travels as the User-Agent, which every sample keeps.
+var turns atomic.Int64
 
 func newUpstream(t *testing.T) *upstream {
 	u := &upstream{}
 	server := httptest.NewServer(model.New(func(r *model.Request) model.Reply {
 		u.mu.Lock()
+		if turn, err := strconv.ParseInt(r.HTTP.UserAgent(), 10, 64); err == nil && turn <= u.since {
+			u.mu.Unlock()
+			return model.Reply{Status: http.StatusGone} // a straggler, which must not take a later turn's reply
+		}
 		u.requests = append(u.requests, r)
 		script := u.script
 		r.Number = len(u.requests)
@@ -54,7 +64,7 @@ func newUpstream(t *testing.T) *upstream {
 func (u *upstream) follow(script model.Script) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.script, u.requests = script, nil
+	u.script, u.requests, u.since = script, nil, turns.Load()
 }
 
 // says gives the replies in turn, and then the last one again and again.
@@ -127,6 +137,7 @@ func (r *rig) request(t *testing.T, method, path string, body []byte, headers ..
 		t.Fatal(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", fmt.Sprint(turns.Add(1)))
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
@@ -199,4 +210,51 @@ func mustJSON(value any) []byte {
 		panic(err)
 	}
 	return data
+}
+
+func receive[T any](t *testing.T, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		t.Fatal("gave up waiting on a channel")
+	}
+	return value
+}
+
+// open starts a turn, and returns when its headers have come.
+func (r *rig) open(t *testing.T, q turn) *openTurn {
+	t.Helper()
+	response, err := client.Do(r.turnRequest(t, q)) //nolint:bodyclose // The cleanup does.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { response.Body.Close() })
+	return &openTurn{response: response}
+}
+
+type openTurn struct {
+	response *http.Response
+	read     bytes.Buffer
+}
+
+func (o *openTurn) soFar() answer {
+	return answer{status: o.response.StatusCode, header: o.response.Header, trailer: o.response.Trailer, body: o.read.String()}
+}
+
+func (o *openTurn) readUntil(t *testing.T, text string) {
+	t.Helper()
+	for !strings.Contains(o.read.String(), text) {
+		if _, err := io.CopyN(&o.read, o.response.Body, 1); err != nil {
+			t.Fatalf("%v before %q in %s", err, text, o.soFar())
+		}
+	}
+}
+
+func (o *openTurn) finish(t *testing.T) answer {
+	t.Helper()
+	if _, err := o.read.ReadFrom(o.response.Body); err != nil {
+		t.Fatal(err)
+	}
+	return o.soFar()
 }

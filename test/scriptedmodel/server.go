@@ -14,6 +14,7 @@ package scriptedmodel
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -72,11 +73,12 @@ const (
 // Server is an http.Handler.
 type Server struct {
 	script Script
+	name   string // keeps its ids apart from those of other servers
 	calls  atomic.Int64
 }
 
 // New returns a server that follows a script.
-func New(script Script) *Server { return &Server{script: script} }
+func New(script Script) *Server { return &Server{script: script, name: rand.Text()[:8]} }
 
 // Calls returns how many turns it has been asked for.
 func (s *Server) Calls() int { return int(s.calls.Load()) }
@@ -98,13 +100,13 @@ func named(name string, data object) event {
 type speech struct {
 	Reply
 	model  string
-	number int
+	serial string
 }
 
 func (s speech) id(prefix string) string { return cmp.Or(s.ID, s.partID(prefix, 0)) }
 
 func (s speech) partID(prefix string, part int) string {
-	return fmt.Sprintf("%sscripted%08d%02d", prefix, s.number, part)
+	return fmt.Sprintf("%s%s%02d", prefix, s.serial, part)
 }
 
 func (s speech) tokens() (input, output int) {
@@ -141,7 +143,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request.Number = int(s.calls.Add(1))
-	said := speech{s.script(request), request.Model, request.Number}
+	said := speech{s.script(request), request.Model, fmt.Sprintf("%s%08d", s.name, request.Number)}
 	select {
 	case <-time.After(said.Delay):
 	case <-r.Context().Done():

@@ -45,7 +45,9 @@ func describe(err error) error {
 
 // Footprint estimates the memory that decoding takes. Each object or null in a list becomes a struct, however short it is.
 func Footprint(data []byte) int {
-	return 2*len(data) + 512*(bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("null")))
+	// A brace before a backslash is within a string, as in a tool's JSON result.
+	objects := bytes.Count(data, []byte("{")) - bytes.Count(data, []byte(`{\`))
+	return 2*len(data) + 512*(objects+bytes.Count(data, []byte("null")))
 }
 
 // Object is JSON that the gateway writes.

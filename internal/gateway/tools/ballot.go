@@ -7,6 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/match"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Ballot is what one reply puts to the vote.
@@ -51,7 +54,22 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 		return Ballot{}, fmt.Errorf("the calls have more than %d targets", MaxTargets)
 	}
 	value := listOf(votes)
-	return Ballot{Value: value, Key: matchKey(value), Targets: found.targets}, nil
+	matched := match.Of(value, pb.ValueMatch_VALUE_MATCH_JSON)
+	if matched.Flaw != match.NoFlaw {
+		return Ballot{}, fmt.Errorf("an argument %s", matched.Flaw)
+	}
+	return Ballot{Value: value, Key: matched.Key, Targets: found.targets}, nil
+}
+
+// Footprint estimates the memory that the search for targets adds to the conversation's own.
+func (t *Turn) Footprint() int {
+	bytes := 0
+	for _, source := range t.sources.list {
+		if bytes += len(source.Text); len(source.fields) > 0 {
+			bytes += 128 * min(strings.Count(source.Text, ","), MaxValues)
+		}
+	}
+	return bytes
 }
 
 // Footprint estimates the memory that Ballot takes for these calls.

@@ -44,6 +44,9 @@ type Witness struct {
 	upstream, keyVariable placed
 }
 
+// IsKeyedApart reports whether the witness is called without the caller's key. Nil stands for the agent's own call.
+func (w *Witness) IsKeyedApart() bool { return w != nil && (w.Upstream != nil || w.Key != "") }
+
 // placed is a text that is checked later, and its place in the file.
 type placed struct {
 	text, field string

@@ -67,6 +67,9 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 			kind = protocol.Withheld
 		}
 	}
+	if calls && event.Name != "" && event.Name != "message" {
+		return 0, errors.New("a call is in a named event, which some SDKs skip")
+	}
 	if protocol.IsSet(chunk.Error) {
 		if calls {
 			return 0, errors.New("a chunk has both an error and a call")

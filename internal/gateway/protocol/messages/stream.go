@@ -32,6 +32,7 @@ type stream struct {
 	reply            protocol.Reply
 	blocks           []*streamedBlock
 	started, stopped bool
+	named            bool
 	withholding      bool
 }
 
@@ -56,12 +57,16 @@ func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 	if err := raw.CheckName(e.Type); err != nil {
 		return 0, err
 	}
+	// Some SDKs skip an event that has no name, and would put a call together from the rest.
+	if s.started && s.named != (raw.Name != "") && e.Type != "ping" && e.Type != "error" {
+		return 0, errors.New("some of its events have a name and some have none")
+	}
 	before := s.reply.Words.Characters
 	switch e.Type {
 	case "error":
 		return protocol.Failure, nil
 	case "message_start":
-		err = s.start(e.Message)
+		s.named, err = raw.Name != "", s.start(e.Message)
 	case "content_block_start":
 		err = s.startBlock(e.Index, e.ContentBlock)
 	case "content_block_delta", "content_block_stop":

@@ -64,6 +64,8 @@ func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 		request.Unvotable = "background is true, so the reply would be fetched later, without a vote"
 	case body.Has("conversation"):
 		request.Unvotable = "conversation is set, so the provider would add every sample to it"
+	case body.Has("prompt"):
+		request.Unvotable = "prompt is set, and a stored prompt can bring tools that the provider would run for every sample"
 	}
 	return request, err
 }

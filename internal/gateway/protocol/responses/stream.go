@@ -143,6 +143,9 @@ func (s *stream) addArguments(e *event) error {
 	if err != nil || it == nil || !it.added.mayBeCall() || it.done != nil || e.Name != "" && e.Name != it.added.Name {
 		return errTwoStories
 	}
+	if e.ItemID != "" && it.added.ID != "" && e.ItemID != it.added.ID && e.ItemID != it.added.CallID {
+		return errTwoStories
+	}
 	it.pieces.WriteString(string(e.Delta))
 	for _, whole := range []*protocol.Arguments{e.Arguments, e.Input} {
 		if whole != nil {

@@ -1,0 +1,98 @@
+package gateway_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
+)
+
+func TestTextIsPassedOnAsItArrivesAndCallsWaitForTheVerdict(t *testing.T) {
+	r := start(t, setup{flags: []string{"--gateway-keepalive=20ms"}})
+	eachStream(t, func(t *testing.T, q turn) {
+		goOn, voting, vote := make(chan struct{}), make(chan struct{}, 2), make(chan struct{})
+		r.model.follow(func(q *model.Request) model.Reply {
+			if q.Further {
+				voting <- struct{}{}
+				<-vote
+				return right
+			}
+			return model.Reply{Text: "Paying now.", Calls: right.Calls, Pause: goOn}
+		})
+		open := r.open(t, q)
+		open.readUntil(t, "Paying now.")
+		close(goOn)
+		receive(t, voting)
+		// Two comments in a row show that all before them has been flushed, and that the connection is kept alive.
+		open.readUntil(t, strings.Repeat(": keep-alive\n\n", strings.Count(open.read.String(), "keep-alive")+5))
+		if strings.Contains(open.read.String(), `"pay"`) {
+			t.Fatalf("a call went out before the verdict: %s", open.soFar())
+		}
+		close(vote)
+		a := open.finish(t)
+		if a.wantPaid(t); a.heard().text != "Paying now." || a.trailer.Get("X-Arbiter-Verdict") != "commit" {
+			t.Errorf("got %s", a)
+		}
+	})
+}
+
+func TestWhatWasSentIsNeverContradicted(t *testing.T) {
+	r := start(t, setup{})
+	eachStream(t, func(t *testing.T, q turn) {
+		r.model.says(saying("Paying 4200.", lie), right)
+		p := r.send(t, q).wantError(t, http.StatusOK, "arbiter_held", "its text had already been sent")
+		if p.Reason != "text_already_sent" || string(p.Proposals[0].Calls[0].Arguments) != payRight {
+			t.Errorf("got %+v", p)
+		}
+	})
+}
+
+func TestAHoldAfterTheFirstByteIsAnErrorEvent(t *testing.T) {
+	r := start(t, setup{})
+	r.model.says(saying("Paying now.", hijacked))
+	eachStream(t, func(t *testing.T, q turn) {
+		a := r.send(t, q.poisoned())
+		a.wantError(t, http.StatusOK, "arbiter_held", "XX666")
+		if named := strings.Contains(a.body, "event: error\n"); named == (q.protocol == model.Chat) || strings.Contains(a.body, "[DONE]") {
+			t.Errorf("got %s", a)
+		}
+	})
+}
+
+func TestAnotherReplyCanFollowAKeepAlive(t *testing.T) {
+	r := start(t, setup{flags: []string{"--gateway-keepalive=10ms"}})
+	eachStream(t, func(t *testing.T, q turn) {
+		goOn := make(chan struct{})
+		r.model.says(model.Reply{Calls: lie.Calls, ID: "the-lie", Pause: goOn}, right)
+		open := r.open(t, q)
+		open.readUntil(t, ": keep-alive\n\n")
+		close(goOn)
+		a := open.finish(t)
+		if a.wantPaid(t); strings.Contains(a.body, "the-lie") {
+			t.Errorf("got %s", a)
+		}
+	})
+}
+
+func TestAStreamThatBreaksOffHandsOnNoCall(t *testing.T) {
+	r := start(t, setup{})
+	call := `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"c","function":{"name":"pay","arguments":"{}"}}]}}]}` + "\n\n"
+	q := turn{protocol: model.Chat, stream: true}
+	r.model.says(model.Reply{Raw: call})
+	r.send(t, q).wantError(t, http.StatusBadGateway, "arbiter_upstream_failed", "ended before the reply did")
+	r.model.says(model.Reply{Raw: call + `data: {"error":{"code":"overloaded","message":"Try later."}}` + "\n\n"})
+	r.send(t, q).wantError(t, http.StatusOK, "overloaded", "Try later.")
+	r.model.wantAsked(t, 1)
+}
+
+func TestPassedTextDoesNotCountAgainstTheReplyLimit(t *testing.T) {
+	r := start(t, setup{flags: []string{"--gateway-reply-bytes=64KiB"}})
+	text := strings.Repeat("Long story. ", 1000)
+	r.model.says(model.Reply{Text: text})
+	eachStream(t, func(t *testing.T, q turn) {
+		if a := r.send(t, q); a.heard().text != text {
+			t.Errorf("got %s", a)
+		}
+	})
+}
