@@ -33,7 +33,7 @@ type answerLists struct {
 	targets   []Target
 }
 
-// WithSampleIDs returns the answer with the ids of further responses that it rests on.
+// WithSampleIDs returns the answer with the ids of further responses that it rests on, beside its SampleID.
 func (a Answer) WithSampleIDs(ids ...string) Answer {
 	a.lists = &answerLists{slices.Concat(a.listed().sampleIDs, ids), a.listed().targets}
 	return a
@@ -59,7 +59,9 @@ func (a Answer) sample() Sample {
 func (a Answer) samples() []Sample {
 	samples := []Sample{a.sample()}
 	for _, id := range a.listed().sampleIDs {
-		samples = append(samples, Sample{ID: id})
+		if id != "" {
+			samples = append(samples, Sample{ID: id})
+		}
 	}
 	return samples
 }

@@ -63,6 +63,7 @@ func TestExampleWorksFromAnotherModule(t *testing.T) {
 
 	want(t, "output", goTool(t, dir, "run", ".", "-addr", daemontest.Start(t).Addr), `five samples: "refund", tally [{refund 4} {deny 1}]
 one cached sample, three times: refused, VERDICT_REEXPAND
+three models: "0.5", after 5 samples and 100 tokens
 refunding 4000 cents for order A-17
 committed "refunded A-17" after 7 calls
 `)

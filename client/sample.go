@@ -39,7 +39,7 @@ func (b *Branch) Sampled(responseID string) {
 }
 
 // Record notes a model response that the branch's answer rests on. Call it for each. Branches that share
-// an id count as one, and a branch with no id cannot be committed without a cross-check.
+// an id count as one. A branch with no sample, or with one that has no id, needs a cross-check to be committed.
 //
 // If the stop reason says that the reply is not whole, the branch loses its vote. Record then returns
 // [ErrFailedReply], so that the function can stop early. In shadow mode the first branch gets no such error.
@@ -80,9 +80,11 @@ var tooShortToBeUnique = regexp.MustCompile(`^(chat)?cmpl-\d{1,4}$`)
 func sampleIDs(branchID string, samples []Sample, texts, voted []string) (ids []string) {
 	for _, sample := range samples {
 		switch {
+		case sample.ID == "":
+			return nil // it may be a replay, which the ids of the other samples would hide
 		case tooShortToBeUnique.MatchString(sample.ID):
 			ids = append(ids, fit(sample.ID+"@"+branchID, maxIDBytes))
-		case sample.ID != "":
+		default:
 			ids = append(ids, fit(sample.ID, maxIDBytes))
 		}
 	}

@@ -55,6 +55,14 @@ func TestAnswersThatShareAnyIDAreOneSample(t *testing.T) {
 	_ = refusal(t, err, correlated)
 }
 
+func TestAFreshSampleDoesNotVouchForOneWithoutAnID(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	_ = refusal(t, fails(t, client.Voted(run, textStep{Name: "q", Do: func(_ ctx, b branch) (string, error) {
+		_ = b.Record(client.Sample{Text: "a"})
+		return fresh(b, "a")
+	}})), pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN)
+}
+
 func TestCacheHitsCannotCrossCheckTheirOriginal(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{})
 	strict := client.Rules{MaxFaults: new(uint32(0))}

@@ -45,6 +45,20 @@ func TestRunKeepsItsIDAndTraceAcrossStreams(t *testing.T) {
 	want(t, "run id", tap.sent().GetRunId(), "ticket-7")
 }
 
+func TestTheDaemonLogsARunsIDAndTrace(t *testing.T) {
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	daemon := daemontest.Start(t)
+	run := runOn(t, connect(t, daemon.Addr, client.Options{}), client.RunOptions{ID: "ticket-7"})
+	traced := metadata.AppendToOutgoingContext(t.Context(), "traceparent", "00-"+trace+"-00f067aa0ba902b7-01")
+	_, err := client.Voted(run, textStep{Name: "q", Budget: 3, Do: noise}).Commit(traced)
+	wantErr(t, err, client.ErrBudget)
+	run.Close()
+	want(t, "stopping", daemon.Stop(), nil)
+	for _, field := range []string{`"run_id":"ticket-7"`, `"trace_id":"` + trace + `"`} {
+		want(t, field, strings.Contains(daemon.Logs(), field), true)
+	}
+}
+
 func TestVotesAndAsksNameTheirRun(t *testing.T) {
 	tap, voted := &wire{}, ""
 	options := tap.options()

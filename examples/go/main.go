@@ -1,4 +1,4 @@
-// This example votes on plain samples, then runs a refund agent of three steps.
+// This example votes on plain samples, asks three models until one answer leads, and runs a refund agent.
 // Its model is scripted, so it needs only a daemon:
 //
 //	bin/arbiterd &
@@ -33,6 +33,9 @@ func play(ctx context.Context, address string) error {
 	if err := vote(ctx, arbiter); err != nil {
 		return err
 	}
+	if err := ask(ctx, arbiter); err != nil {
+		return err
+	}
 	return agent(ctx, arbiter)
 }
 
@@ -54,6 +57,20 @@ func vote(ctx context.Context, arbiter *client.Client) error {
 		return nil
 	}
 	return err
+}
+
+func ask(ctx context.Context, arbiter *client.Client) error {
+	result, err := arbiter.Ask(ctx, client.Question{
+		Prompt: "What share of the order is refunded?",
+		Models: []client.Model{scripted("0.5"), scripted("1/3", "1/2."), scripted("0.5")},
+		Lead:   3, MaxBranches: 8,
+		Rules: client.Rules{Match: client.MatchAnswer},
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("three models: %q, after %d samples and %d tokens\n", result.Value, result.Samples, result.Tokens)
+	return nil
 }
 
 func agent(ctx context.Context, arbiter *client.Client) error {

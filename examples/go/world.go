@@ -4,7 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"sync/atomic"
 	"time"
+
+	"github.com/merge-arbiter/arbiterd/client"
 )
 
 // This file stands in for a model's API and a shop.
@@ -36,6 +39,15 @@ type Response[T any] struct {
 }
 
 func respond[T any](content T) Response[T] { return Response[T]{"chatcmpl-" + rand.Text(), content} }
+
+// scripted returns a model that gives the replies in order, and then repeats the last.
+func scripted(replies ...string) client.Model {
+	var calls atomic.Int32
+	return func(context.Context, string) (client.Sample, error) {
+		response := respond(replies[min(int(calls.Add(1)), len(replies))-1])
+		return client.Sample{ID: response.ID, Text: response.Content, StopReason: "stop", Tokens: 20}, nil
+	}
+}
 
 func classify(seed int) Response[string] {
 	if seed == 3 {
