@@ -49,7 +49,7 @@ def test_shadow_mode_needs_no_daemon(socket):
     with Arbiter(socket, timeout=0.2, shadow=True) as arb, arb.run() as run:
         assert arb.vote(unanimous()).value == "42"
         step = run.step("s", script("lie", "truth"))
-    assert (step.value, step.verdict) == ("truth", None)
+    assert (step.value, step.verdict) == ("lie", None)
 
 
 def test_an_unknown_verdict_is_no_commit(socket):

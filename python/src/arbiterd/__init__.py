@@ -3,6 +3,7 @@
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._arbiter import Arbiter
 from arbiterd._connection import TLS
+from arbiterd._cost import Cost
 from arbiterd._decision import Verdict
 from arbiterd._errors import (
     ArbiterError,
@@ -14,6 +15,7 @@ from arbiterd._errors import (
     NotCommitted,
     Overturned,
     Refused,
+    Ungateable,
     Unreachable,
     UsageError,
 )
@@ -30,6 +32,7 @@ __all__ = [
     "Branch",
     "BudgetExhausted",
     "Cancelled",
+    "Cost",
     "EffectFailed",
     "Escalated",
     "FailedSample",
@@ -40,6 +43,7 @@ __all__ = [
     "Run",
     "Step",
     "Target",
+    "Ungateable",
     "Unreachable",
     "UsageError",
     "Verdict",

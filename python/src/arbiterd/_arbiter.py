@@ -6,13 +6,14 @@ from typing import Any, Self, Unpack
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._connection import TLS, Connection
+from arbiterd._cost import Cost
 from arbiterd._errors import UsageError
 from arbiterd._host import off_loop
 from arbiterd._options import VotingKeywords
 from arbiterd._poll import TargetsOf, Vote
 from arbiterd._run import Run
 from arbiterd._settings import Settings, quorum_with
-from arbiterd._target import Target
+from arbiterd._target import FindTargets, Target
 from arbiterd._values import HistoryRule, Match, listed, one_of
 from arbiterd._vote import vote
 
@@ -98,13 +99,15 @@ class Arbiter:
         store: MutableMapping[str, Any] | None = None,
         max_calls: int | None = None,
         on_overturn: Callable[[pb.Decision], None] | None = None,
+        run_id: str = "",
     ) -> Run:
         """Starts a run of steps, for use with `with` or `async with`.
 
         Branches reach `store` through their recorders. `max_calls` bounds the branches of all steps
-        together. `on_overturn` gets each decision that takes back an earlier COMMIT.
+        together. `on_overturn` gets each decision that takes back an earlier COMMIT. `run_id` names the
+        run in the daemon's logs and traces.
         """
-        return Run(self._settings, {} if store is None else store, max_calls, on_overturn)
+        return Run(self._settings, {} if store is None else store, max_calls, on_overturn, run_id)
 
     def voted(
         self,
@@ -112,16 +115,33 @@ class Arbiter:
         *,
         tools: Collection[Any] = (),
         effects: Collection[Any] = (),
+        targets: FindTargets | None = None,
+        on_cost: Callable[[Cost], None] | None = None,
         **options: Unpack[VotingKeywords],
     ) -> Any:
         """Turns a LangGraph node into one that runs in several branches, and updates the state on COMMIT.
 
         `tools` only read, so branches share their results. `effects` run once, after COMMIT.
+        `targets(call, state)` says whom each tool call would act on. `on_cost` is told what each turn spent.
         """
         _need_langgraph()
-        from arbiterd.langgraph._nodes import voted
+        from arbiterd.langgraph._nodes import NodeOptions, voted
 
-        return voted(self._settings, node, tools, effects, options)
+        return voted(self._settings, node, tools, effects, NodeOptions(targets, on_cost, options))
+
+    def middleware(
+        self,
+        *,
+        targets: FindTargets | None = None,
+        on_cost: Callable[[Cost], None] | None = None,
+        **options: Unpack[VotingKeywords],
+    ) -> Any:
+        """Middleware for LangChain's `create_agent`. It votes on the tool calls of each turn."""
+        _need_langgraph()
+        from arbiterd.langgraph._middleware import VoteOnToolCalls
+        from arbiterd.langgraph._nodes import NodeOptions
+
+        return VoteOnToolCalls(self._settings, NodeOptions(targets, on_cost, options))
 
     def given(self, node: Any) -> Any:
         """Marks a LangGraph node as a step of the path that runs once, with no vote."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
+from arbiterd._ballot import Proposal
 from arbiterd._canonical import canonical, digest
 from arbiterd._errors import Cancelled
 from arbiterd._trace import Trace
@@ -26,9 +27,14 @@ class Attempt:
         self.on_end = on_end
         self.started = time.monotonic()
         self.deadline = math.inf if timeout is None else self.started + timeout
-        self.result: Any = None
+        self.proposal: Proposal | None = None
         self.ballot: str | None = None
+        self.voted_text = ""
         self.error: BaseException | None = None
+
+    @property
+    def result(self) -> Any:
+        return self.proposal.result if self.proposal else None
 
     @property
     def failure(self) -> BaseException | None:
@@ -36,7 +42,7 @@ class Attempt:
         return None if isinstance(self.error, Cancelled) else self.error
 
     def seal(self, node_id: str) -> pb.Branch:
-        """Stops the branch, and returns all of its evidence but the sample id."""
+        """Stops the branch, and returns all of its evidence but the sample ids."""
         history = self.trace.seal()
         branch = pb.Branch(
             id=self.id,
@@ -48,6 +54,9 @@ class Attempt:
             history=history,
             ledger=self.trace.ledger,
             inputs=self.inputs,
+            model_calls=self.trace.meter.model_calls,
+            tokens=self.trace.meter.tokens,
+            targets=[target.message() for target in self.trace.targets],
         )
         branch.latency.FromNanoseconds(int((time.monotonic() - self.started) * 1e9))
         return branch

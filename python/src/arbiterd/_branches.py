@@ -1,32 +1,35 @@
 """The branches of one voted node: launching, stopping and reporting them."""
 
+import contextvars
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from arbiterd._attempt import Attempt
-from arbiterd._canonical import canonical, digest
-from arbiterd._decision import describe
-from arbiterd._errors import BudgetExhausted, Cancelled
+from arbiterd._ballot import Reader, sample_result, spell, voted_text
+from arbiterd._cost import Meter
+from arbiterd._errors import Cancelled
 from arbiterd._graph import Graph
 from arbiterd._host import Host, spawn
 from arbiterd._memo import Memo
 from arbiterd._node import Node
 from arbiterd._options import StepOptions
-from arbiterd._recorder import Recorder
-from arbiterd._responses import SampleIds, answer_of, is_response
-from arbiterd._store import BranchStore, Snapshot
+from arbiterd._recorder import LiveRecorder, Recorder
+from arbiterd._replies import check_replies
+from arbiterd._samples import Samples
+from arbiterd._store import BranchStore, LiveStore, Snapshot
 from arbiterd._trace import Trace
-from arbiterd._values import ballot
 
 
 @dataclass
 class Common:
     """What a step shares with its cross-check."""
 
-    calls_left: int
-    samples: SampleIds = field(default_factory=SampleIds)
+    read: Reader
+    calls: int = 0
+    samples: Samples = field(default_factory=Samples)
+    meter: Meter = field(default_factory=Meter)
     effects_seen: dict[Any, int] = field(default_factory=dict)
 
 
@@ -36,6 +39,7 @@ class Branches:
     ) -> None:
         self.all: dict[str, Attempt] = {}
         self.one_at_a_time = False
+        self.timeout = options.timeout
         self._graph, self._node, self._function = graph, node, function
         self._options, self._common = options, common
         self._memo = Memo(patience=options.timeout / 4 if options.timeout else None)
@@ -51,15 +55,37 @@ class Branches:
     def failures(self) -> list[BaseException]:
         return [attempt.failure for attempt in self.all.values() if attempt.failure is not None]
 
-    def launch(self, count: int, host: Host) -> None:
-        self._spend(count)
+    def launch(self, count: int, host: Host, arguments: Callable[[], list[Any]]) -> None:
         if not self.one_at_a_time:
-            self._start(count, host)
+            self._start(count, host, arguments)
             return
         for _ in range(count):
             self.join()
             self.undo_shared_writes()
-            self._start(1, host)
+            self._start(1, host, arguments)
+
+    def run_live(self, host: Host, arguments: list[Any]) -> tuple[Attempt, Any, list[Any]]:
+        """Runs the step as the program itself. Returns the branch, its result and those of its effects."""
+        trace = Trace(self._memo, self._common.meter, live=True)
+        with self._graph.lock:
+            attempt = self._enrol(trace, timeout=None)
+            self._graph.update(self._node)
+        store = LiveStore(self._graph.store, self._snapshot, trace)
+        recorder = LiveRecorder(trace, store, self._options, self._common.effects_seen, host=host)
+
+        def run() -> Any:
+            try:
+                return host.resolve(self._function(recorder, *arguments), host.abandoned)
+            finally:
+                recorder.finish_effects()
+
+        try:
+            result = contextvars.copy_context().run(run)
+        except BaseException as error:
+            self._graph.end(attempt, error)
+            raise
+        self._conclude(attempt, lambda: result)
+        return attempt, result, recorder.effect_results
 
     def join(self, after_each: Callable[[], object] = lambda: None) -> None:
         """Waits until none is pending."""
@@ -84,58 +110,55 @@ class Branches:
     def forget_reads(self) -> None:
         self._snapshot = {}
 
-    def _spend(self, count: int) -> None:
+    def _start(self, count: int, host: Host, arguments: Callable[[], list[Any]]) -> None:
         with self._graph.lock:
-            left = min(self._common.calls_left, self._graph.calls_left)
-            if count > left:
-                decision = self._node.decision
-                message = f"{self._node.id!r} needs {count} more calls, and its budget has {left} left"
-                raise BudgetExhausted(f"{message}\n{describe(decision)}" if decision else message, decision)
-            self._common.calls_left -= count
-            self._graph.calls_left -= count
-
-    def _start(self, count: int, host: Host) -> None:
-        graph, node = self._graph, self._node
-        with graph.lock:
-            graph.check_open()
+            self._graph.check_open()
             host.abandoned.check()
             for _ in range(count):
-                node.calls += 1
-                trace = Trace(self._memo)
-                attempt = Attempt(
-                    f"{node.id}/{node.calls}", node.inputs(), trace, self._options.timeout, self._report
-                )
-                self.all[attempt.id] = attempt
-                graph.in_flight.add(attempt)
-                spawn(functools.partial(self._run, attempt, node.arguments(), host))
-            graph.update(node)
+                own = arguments()
+                attempt = self._enrol(Trace(self._memo, self._common.meter), self.timeout)
+                spawn(functools.partial(self._run, attempt, own, host))
+            self._graph.update(self._node)
+
+    def _enrol(self, trace: Trace, timeout: float | None) -> Attempt:
+        node = self._node
+        node.calls += 1
+        attempt = Attempt(f"{node.id}/{node.calls}", node.inputs(), trace, timeout, self._report)
+        self.all[attempt.id] = attempt
+        self._graph.in_flight.add(attempt)
+        return attempt
 
     def _run(self, attempt: Attempt, arguments: list[Any], host: Host) -> None:
         trace = attempt.trace
-        store = BranchStore(self._graph.store, self._snapshot, tuple(self._options.shared), trace)
+        # In shadow mode only the live branch may write.
+        shared = () if self._graph.settings.shadow else tuple(self._options.shared)
+        store = BranchStore(self._graph.store, self._snapshot, shared, trace)
         recorder = Recorder(trace, store, self._options, self._common.effects_seen)
-        try:
+
+        def run() -> Any:
             trace.stop.check()
-            result = host.resolve(self._function(recorder, *arguments), trace.stop)
-            if is_response(result) and not trace.response_ids:
-                recorder.sample(result)
+            return host.resolve(self._function(recorder, *arguments), trace.stop)
+
+        self._conclude(attempt, run)
+
+    def _conclude(self, attempt: Attempt, run: Callable[[], Any]) -> None:
+        trace = attempt.trace
+        try:
+            result = run()
+            sample_result(result, trace)
             # From here on, work that the branch left running cannot add an effect to its vote.
             trace.seal()
-            self._graph.end(attempt, vote=(result, self._ballot(result, trace)))
+            if trace.failure:
+                raise trace.failure
+            check_replies(trace.replies)
+            proposal = self._common.read(result, trace)
+            attempt.voted_text = voted_text(proposal)
+            self._graph.end(attempt, vote=(proposal, spell(proposal, self._options.match)))
         except BaseException as error:
-            self._graph.end(attempt, error)
-
-    def _ballot(self, result: Any, trace: Trace) -> str:
-        key = self._options.key or answer_of
-        value = ballot(key(result), self._options.match)
-        if not trace.effects:
-            return value
-        # Effects are compared exactly whatever the match, and this form is valid under all three.
-        effects = digest(canonical([effect.voted_key() for effect in trace.effects]))
-        return f'[{value or "null"},"{effects}"]'
+            self._graph.end(attempt, trace.failure or error)
 
     def _report(self, attempt: Attempt) -> None:
         branch = attempt.seal(self._node.id)
-        branch.sample_id = self._common.samples.identify(attempt.trace.response_ids)
+        self._common.samples.identify(branch, attempt.trace.replies, attempt.voted_text)
         self._graph.session.add_branch(branch)
         self._graph.touch(self._node)

@@ -15,6 +15,10 @@ class FailedSample(ArbiterError):
     """A reply or value is no answer, so its branch has no vote. It may be the cause of `NotCommitted`."""
 
 
+class Ungateable(UsageError):
+    """What the step does cannot be put to a vote, or cannot wait for one. No effect has run."""
+
+
 class Unreachable(ArbiterError, ConnectionError):
     """No daemon answered in time."""
 

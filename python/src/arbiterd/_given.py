@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._canonical import canonical, digest
-from arbiterd._errors import Overturned, UsageError
+from arbiterd._canonical import canonical, digest, private_copy
+from arbiterd._errors import ArbiterError, Overturned, UsageError
 from arbiterd._graph import Graph
 from arbiterd._host import Host
 from arbiterd._node import Node
@@ -15,7 +15,11 @@ from arbiterd._responses import message_view
 
 
 def given_ballot(value: object) -> str:
-    return digest(canonical(value, view=message_view, by_identity=True))
+    try:
+        return digest(canonical(value, view=message_view, by_identity=True))
+    except (ArbiterError, RecursionError):
+        # Nothing is compared with a given value, so one that cannot be read only needs a name.
+        return f"object {id(value)}"
 
 
 class GivenNode(Node):
@@ -26,6 +30,7 @@ class GivenNode(Node):
         self._graph = graph
         self._source = source
         self._turn = threading.Lock()
+        self._replaced = False
         self._compute()
         graph.add(self)
 
@@ -33,11 +38,14 @@ class GivenNode(Node):
     def overturned(self) -> bool:
         return self.final is None and (self._outdated() or any(each.overturned for each in self.dependencies))
 
+    def value(self) -> Any:
+        return self.result if self._graph.settings.shadow else super().value()
+
     def message(self) -> pb.Node:
         return self.final or pb.Node(
             id=self.id,
             depends_on=self.dependency_ids(),
-            given=pb.Given(value=self.ballot, inputs=self._consumed),
+            given=pb.Given(value=self.ballot, inputs=self._consumed, replaced=self._replaced),
             value_match=pb.VALUE_MATCH_EXACT,
         )
 
@@ -48,6 +56,7 @@ class GivenNode(Node):
                 return
             if not callable(self._source):
                 raise Overturned(f"{self.id!r} was made from a value that has been overturned")
+            self._replaced = True
             self._compute()
             self._graph.update(self)
 
@@ -56,7 +65,8 @@ class GivenNode(Node):
 
     def _compute(self) -> None:
         with self._graph.lock:
-            consumed, arguments = self.inputs(), self.arguments()
+            consumed, arguments = self.inputs(), [each.value() for each in self.dependencies]
         result = self._source(*arguments) if callable(self._source) else self._source
+        kept = result if self._graph.settings.shadow else private_copy(result)
         with self._graph.lock:
-            self.result, self.ballot, self._consumed = result, given_ballot(result), consumed
+            self.result, self.ballot, self._consumed = kept, given_ballot(result), consumed

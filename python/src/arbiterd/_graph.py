@@ -10,10 +10,11 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._attempt import Attempt
+from arbiterd._ballot import Proposal
 from arbiterd._canonical import short_name
 from arbiterd._errors import Cancelled, Refused, Unreachable, UsageError
 from arbiterd._node import Node
-from arbiterd._session import Session
+from arbiterd._session import RunId, Session
 from arbiterd._settings import Settings, log
 from arbiterd._store import RunStore
 
@@ -27,11 +28,12 @@ class Graph:
         self,
         settings: Settings,
         store: MutableMapping[str, Any],
+        run_id: RunId,
         max_calls: int | None = None,
         on_overturn: Callable[[pb.Decision], None] = lambda decision: None,
     ) -> None:
         self.settings = settings
-        self.session = Session(settings)
+        self.session = Session(settings, run_id)
         self.tick: Callable[[], int] = itertools.count(1).__next__
         self.store = RunStore(store, self.tick, self.session.add_baseline)
         self.calls_left = math.inf if max_calls is None else max_calls
@@ -111,7 +113,7 @@ class Graph:
                     self.lock.wait(min(left, threading.TIMEOUT_MAX))
 
     def end(
-        self, attempt: Attempt, error: BaseException | None = None, vote: tuple[Any, str] | None = None
+        self, attempt: Attempt, error: BaseException | None = None, vote: tuple[Proposal, str] | None = None
     ) -> None:
         """Reports a branch, unless it has been reported."""
         with self.lock:
@@ -121,7 +123,7 @@ class Graph:
             if time.monotonic() >= attempt.deadline:
                 attempt.error = TimeoutError(f"branch {attempt.id!r} ran out of time")
             elif vote:
-                attempt.result, attempt.ballot = vote
+                attempt.proposal, attempt.ballot = vote
             else:
                 attempt.error = error
             attempt.on_end(attempt)

@@ -8,6 +8,14 @@ from concurrent import futures
 from typing import Any, NamedTuple
 
 
+class Question(NamedTuple):
+    key: str
+    source: Hashable | None
+    """Branches that ask one source the same thing share its answer. None shares nothing."""
+    batch: Hashable = None
+    """Calls of one batch were asked for together, so the order in which they start means nothing."""
+
+
 class Answer(NamedTuple):
     value: Any
     digest: str = ""
@@ -30,13 +38,13 @@ class Memo:
         with self._turn(question) as earlier:
             if earlier:
                 futures.wait([earlier], self._patience)
-            return self._answers.get(question) or self._keep(question, ask())
+            return self._answers.get(question) or self.keep(question, ask())
 
     async def aget(self, question: Hashable, ask: Callable[[], Awaitable[Answer]]) -> Answer:
         with self._turn(question) as earlier:
             if earlier:
                 await asyncio.wait([asyncio.wrap_future(earlier)], timeout=self._patience)
-            return self._answers.get(question) or self._keep(question, await ask())
+            return self._answers.get(question) or self.keep(question, await ask())
 
     @contextlib.contextmanager
     def _turn(self, question: Hashable) -> Iterator[futures.Future[None] | None]:
@@ -51,6 +59,6 @@ class Memo:
                     del self._asking[question]
                 mine.set_result(None)
 
-    def _keep(self, question: Hashable, answer: Answer) -> Answer:
+    def keep(self, question: Hashable, answer: Answer) -> Answer:
         with self._lock:
             return self._answers.setdefault(question, answer) if answer.shareable else answer

@@ -5,6 +5,7 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import private_copy
+from arbiterd._cost import Meter
 from arbiterd._host import Host
 
 
@@ -23,6 +24,7 @@ class Node:
         self.decision: pb.Decision | None = None
         self.effect_results: list[Any] = []
         self.calls = 0
+        self.meter = Meter()
         self.started_at = self.changed_at = 0
         self.final: pb.Node | None = None
 
@@ -33,6 +35,10 @@ class Node:
     @property
     def overturned(self) -> bool:
         return False
+
+    def value(self) -> Any:
+        """The result, in a form through which it cannot be changed."""
+        return private_copy(self.result)
 
     def message(self) -> pb.Node:
         assert self.final is not None

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from arbiterd._errors import UsageError
+from arbiterd._settings import check_count
 from arbiterd._values import HISTORY_RULES, MATCHES, HistoryRule, Match, listed, one_of
 
 
 class VotingKeywords(TypedDict, total=False):
-    """What a step and a voted LangGraph node both take. docs/python.md describes each."""
+    """What a step and a voted LangGraph node both take. docs/python-steps.md describes each."""
 
     replicas: int
     timeout: float | None
@@ -21,10 +22,11 @@ class VotingKeywords(TypedDict, total=False):
     memoize: bool
     mask: Collection[str]
     unvoted: Collection[str]
+    match: Match | None
+    lead: int | None
 
 
 class StepKeywords(VotingKeywords, total=False):
-    match: Match
     shared: Collection[str]
     keep_stragglers: bool
 
@@ -41,13 +43,14 @@ class StepOptions:
     memoize: bool = True
     mask: Collection[str] = ()
     unvoted: Collection[str] = ()
-    match: Match = "exact"
+    match: Match | None = None
+    lead: int | None = None
     shared: Collection[str] = ()
     keep_stragglers: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.replicas, int) or not 1 <= self.replicas <= 4096:
-            raise UsageError(f"replicas is {self.replicas!r}, and must be a whole number from 1 to 4096")
+        check_count("replicas", self.replicas)
+        check_count("lead", self.lead)
         if self.timeout is not None and not 0 < self.timeout < float("inf"):
             raise UsageError(f"timeout is {self.timeout!r}, and must be a number of seconds above 0, or None")
         if self.budget < self.replicas:
@@ -61,4 +64,4 @@ class StepOptions:
 
     @property
     def budget(self) -> int:
-        return 3 * max(self.replicas, 3) if self.max_calls is None else self.max_calls
+        return 3 * max(self.replicas, self.lead or 0, 3) if self.max_calls is None else self.max_calls

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from arbiterd._canonical import canonical, digest, parsed
+from arbiterd._canonical import parsed
 from arbiterd._content import whole_content
 from arbiterd._replies import is_langchain_message, is_response, read_reply
 from arbiterd._tool_calls import ToolCall
@@ -28,29 +28,5 @@ def message_view(value: Any) -> Any:
     return parsed(reply.answer) if reply else value
 
 
-def response_id(response: Any) -> str:
-    return reply.id if (reply := read_reply(response)) else ""
-
-
-def transcript_id(response: Any) -> str:
-    return reply.id if (reply := read_reply(response, through_graph=True)) else ""
-
-
 def tool_calls(response: Any) -> Sequence[ToolCall]:
     return reply.calls if (reply := read_reply(response)) else ()
-
-
-class SampleIds:
-    """Gives branches that share any response one sample id, so that a fresh call cannot hide a replay."""
-
-    def __init__(self) -> None:
-        self._by_response: dict[str, str] = {}
-
-    def identify(self, response_ids: Sequence[str]) -> str:
-        known = {self._by_response[each] for each in response_ids if each in self._by_response}
-        # A branch that replays two others cannot have the id of both.
-        if not response_ids or not all(response_ids) or len(known) > 1:
-            return ""
-        sample_id = known.pop() if known else digest(canonical(response_ids))
-        self._by_response.update(dict.fromkeys(response_ids, sample_id))
-        return sample_id

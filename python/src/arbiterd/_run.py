@@ -1,10 +1,13 @@
 """A run: steps that depend on each other, judged on one stream."""
 
+import functools
 import weakref
 from collections.abc import Awaitable, Callable, MutableMapping, Sequence
 from typing import Any, Generic, Self, TypeVar, Unpack, cast, overload
 
 from arbiterd import arbiter_pb2 as pb
+from arbiterd._ballot import read_step
+from arbiterd._branches import Common
 from arbiterd._decision import Verdict, describe, verdict_of
 from arbiterd._errors import Overturned, UsageError
 from arbiterd._given import GivenNode
@@ -12,7 +15,9 @@ from arbiterd._graph import Graph
 from arbiterd._host import Host, off_loop
 from arbiterd._node import Node
 from arbiterd._options import StepKeywords, StepOptions
-from arbiterd._settings import Settings, log, notify
+from arbiterd._session import RunId
+from arbiterd._settings import Settings, checked_run_id, log, notify
+from arbiterd._shadow import ShadowNode
 from arbiterd._voted import VotedNode
 
 T = TypeVar("T")
@@ -27,10 +32,13 @@ class Step(Generic[T_co]):
 
     @property
     def value(self) -> T_co:
-        """Raises `Overturned` from when late evidence takes the COMMIT back until a repair."""
+        """Raises `Overturned` from when late evidence takes the COMMIT back until a repair.
+
+        Each use gives a copy, so changing it changes nothing for later steps.
+        """
         if self._node.overturned:
             raise Overturned(f"{self.id!r} has been overturned", self.decision)
-        return cast(T_co, self._node.result)
+        return cast(T_co, self._node.value())
 
     @property
     def id(self) -> str:
@@ -51,6 +59,16 @@ class Step(Generic[T_co]):
         return self._node.calls
 
     @property
+    def model_calls(self) -> int:
+        """Responses that its branches have noted so far, those of losers and of the cross-check too."""
+        return self._node.meter.model_calls
+
+    @property
+    def tokens(self) -> int:
+        """The tokens that those responses say they used."""
+        return self._node.meter.tokens
+
+    @property
     def effects(self) -> list[Any]:
         """What the winner's effects returned, in order."""
         return list(self._node.effect_results)
@@ -68,13 +86,14 @@ class Run:
         store: MutableMapping[str, Any],
         max_calls: int | None,
         on_overturn: Callable[[pb.Decision], None] | None,
+        run_id: str = "",
     ) -> None:
         def overturned(decision: pb.Decision) -> None:
             log.warning("late evidence overturns a COMMIT: %s", describe(decision))
             if on_overturn:
                 notify(on_overturn, decision)
 
-        self._graph = Graph(settings, store, max_calls, overturned)
+        self._graph = Graph(settings, store, RunId(checked_run_id(run_id)), max_calls, overturned)
         weakref.finalize(self, self._graph.session.close)
 
     @overload
@@ -160,7 +179,9 @@ class Run:
     ) -> Step[Any]:
         if not callable(function):
             raise UsageError(f"the step {name!r} needs a function, not {type(function).__name__}")
-        node = VotedNode(self._graph, self._graph.next_id(name), function, self._nodes(after), options)
+        kind = ShadowNode if self._graph.settings.shadow else VotedNode
+        common = Common(functools.partial(read_step, options))
+        node = kind(self._graph, self._graph.next_id(name), function, self._nodes(after), options, common)
         node.settle(host)
         return Step(self._graph, node)
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._canonical import encodable, private_copy
+from arbiterd._canonical import encodable, private_copy, short_key
 from arbiterd._trace import Trace
+from arbiterd._values import result_digest
 
 _ABSENT: Any = type("Absent", (), {"__deepcopy__": lambda self, _: self})()
 
@@ -22,13 +23,13 @@ class RunStore:
     ) -> None:
         self.lock = threading.RLock()
         self.tick = tick
-        self._data = data
+        self.data = data
         self._vouch = vouch
         self._before: dict[str, Any] = {}
 
     def read(self, key: str | None) -> tuple[Any, int]:
         with self.lock:
-            value = list(self._data) if key is None else private_copy(self._data.get(key, _ABSENT))
+            value = list(self.data) if key is None else private_copy(self.data.get(key, _ABSENT))
             return value, self.tick()
 
     def write_unsettled(self, key: str, value: Any) -> None:
@@ -52,9 +53,9 @@ class RunStore:
 
     def _put(self, key: str, value: Any) -> None:
         if value is _ABSENT:
-            self._data.pop(key, None)
+            self.data.pop(key, None)
         else:
-            self._data[key] = private_copy(value)
+            self.data[key] = private_copy(value)
 
 
 class BranchStore(MutableMapping[str, Any]):
@@ -107,4 +108,52 @@ class BranchStore(MutableMapping[str, Any]):
             value, sequence = self._store.read(key) if live else self._snapshot[key]
         with self._trace.open():
             self._trace.ledger.reads.add(key=encodable(key or ""), sequence=sequence, prefix=key is None)
+        if live:
+            self._note(key, value)
         return value
+
+    def _note(self, key: str | None, value: Any) -> None:
+        """Code outside the run may write a shared key, and only a digest of the read can show that."""
+        own = self._trace.writes
+        if key is None:
+            others = sorted(each for each in value if each not in own)
+            self._trace.note("store.keys()", result_digest(others, ()))
+        elif key not in own or _digest(own[key]) != _digest(value):
+            self._trace.note(short_key(f"store[{key!r}]"), _digest(value))
+
+
+class LiveStore(MutableMapping[str, Any]):
+    """The store itself, for shadow mode's first branch. It leaves the others a snapshot of what it found."""
+
+    def __init__(self, store: RunStore, snapshot: Snapshot, trace: Trace) -> None:
+        self._store, self._snapshot, self._trace = store, snapshot, trace
+
+    def __getitem__(self, key: str) -> Any:
+        self._remember(key)
+        return self._store.data[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._remember(key, None)
+        self._store.data[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        self._remember(key, None)
+        del self._store.data[key]
+
+    def __iter__(self) -> Iterator[str]:
+        self._remember(None)
+        return iter(list(self._store.data))
+
+    def __len__(self) -> int:
+        self._remember(None)
+        return len(self._store.data)
+
+    def _remember(self, *keys: str | None) -> None:
+        with self._trace.unobtrusive(), self._store.lock:
+            for key in keys:
+                if key not in self._snapshot:
+                    self._snapshot[key] = self._store.read(key)
+
+
+def _digest(value: Any) -> str:
+    return "absent" if value is _ABSENT else result_digest(value, ())

@@ -2,114 +2,50 @@
 
 import contextlib
 import dataclasses
-import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._attempt import Attempt
-from arbiterd._branches import Branches, Common
-from arbiterd._canonical import call_key
-from arbiterd._decision import Verdict, committed, elected, findings_with, refusal, verdict_of
-from arbiterd._errors import ArbiterError, NotCommitted, Overturned, UsageError
-from arbiterd._graph import Graph
+from arbiterd._decision import Verdict, committed, describe, elected, findings_with, refusal, verdict_of
+from arbiterd._effects import reporting_failure
+from arbiterd._errors import ArbiterError, BudgetExhausted, NotCommitted, Overturned, Ungateable, UsageError
 from arbiterd._host import Host, spawn
-from arbiterd._node import Node
-from arbiterd._options import StepOptions
-from arbiterd._trace import run_effects
-from arbiterd._values import HISTORY_RULES, MATCHES, folded, plain_majority
+from arbiterd._sampled import SampledNode
+from arbiterd._values import cannot_agree, folded
+
+_PROSE = (
+    "Every branch wrote other prose, and more would not agree either. Vote on what was decided: give a key "
+    "that returns it (key=tool_calls for an agent), or name the fields that hold prose in unvoted."
+)
 
 
-class VotedNode(Node):
-    def __init__(
-        self,
-        graph: Graph,
-        node_id: str,
-        function: Callable[..., Any],
-        dependencies: Sequence[Node],
-        options: StepOptions,
-        checks: "VotedNode | None" = None,
-    ) -> None:
-        super().__init__(node_id, dependencies)
-        self._graph, self._options, self._checks = graph, options, checks
-        self._common: Common = checks._common if checks else Common(options.budget)
-        self.branches = Branches(graph, self, function, options, self._common)
-        self._turn = threading.Lock()
-        self._checker: VotedNode | None = None
-        self._winner: Attempt | None = None
-        self._overturned = False
-        self._working = True
-        graph.add(self)
-
-    @property
-    def busy(self) -> bool:
-        return self._working or bool(self.branches.pending())
+class VotedNode(SampledNode):
+    _winner: Attempt | None = None
+    _overturned = False
 
     @property
     def overturned(self) -> bool:
         return self._overturned
 
-    def message(self) -> pb.Node:
-        options = self._options
-        return self.final or pb.Node(
-            id=self.id,
-            depends_on=self.dependency_ids(),
-            launched=self.calls,
-            required_observations=[call_key(name, arguments) for name, arguments in options.require],
-            isolation=pb.ISOLATION_UNSPECIFIED if options.shared else pb.ISOLATION_PRIVATE_STATE,
-            first_sequence=self.started_at,
-            cross_check_of=self._checks.id if self._checks else "",
-            history_rule=HISTORY_RULES[options.history],
-            value_match=MATCHES[options.match],
-        )
-
-    def foldable(self, horizon: int) -> bool:
-        # A checker is folded by the node that it checks, which outlasts it.
-        return not (self._checks or self.busy or self._overturned) and self.changed_at < horizon
-
-    def fold(self) -> None:
-        super().fold()
-        self.branches.all.clear()
-        if self._checker:
-            self._checker.fold()
-
-    def summary(self) -> pb.Node:
-        # A count cannot stand for a cross-check, nor for a vote that only shadow mode let through.
-        if self.decision is None or not committed(self.decision) or self._checker or not self.ballot:
-            return super().summary()
-        count = self.decision.count
-        summary = pb.Summary(value=self.ballot, replicas=count.replicas, support=count.support)
-        return pb.Node(id=self.id, summary=summary, value_match=MATCHES[self._options.match])
-
     def hear(self, decision: pb.Decision) -> bool:
         if self._winner is None or self._checks:
             self.decision = decision
             return False
-        if self._graph.settings.shadow or _only_waits_for_ledgers(decision):
+        if _only_waits_for_ledgers(decision):
             return False
         stood, self.decision = not self._overturned, decision
-        self._overturned = not (committed(decision) and self._same(decision.value))
+        self._overturned = not (committed(decision) and self._upheld(decision))
         return stood and self._overturned
 
     def settle(self, host: Host) -> None:
-        with self._turn:
-            self._working = True
-            host.abandoned.then(self._interrupt)
+        with self._at_work(host):
             try:
-                winner = self._plain_majority(host) if self._graph.settings.shadow else self._elect(host)
-                host.abandoned.check()
-                self._accept(winner, host)
-            except BaseException as error:
-                self.branches.cancel()
-                if isinstance(error, NotCommitted) and error.__cause__ is None:
-                    error.__cause__ = next(reversed(self.branches.failures()), None)
+                winner = self._elect(host)
+            except NotCommitted as error:
+                error.__cause__ = error.__cause__ or next(reversed(self.branches.failures()), None)
                 raise
-            finally:
-                self.branches.undo_shared_writes()
-                self._working = False
-                self._graph.touch(self)
-                if not self._checks:
-                    self._graph.settings.report(self.decision)
+            host.abandoned.check()
+            self._accept(winner, host)
 
     def _elect(self, host: Host) -> Attempt:
         if not self.calls:
@@ -121,6 +57,7 @@ class VotedNode(Node):
             with self._graph.lock:
                 asked_at = self._graph.tick()
                 self._raise_fatal()
+            self._set_budget(self._budget())
             decision = self._graph.ask(self)
             if not committed(decision):
                 self._follow(decision, asked_at, host)
@@ -131,21 +68,11 @@ class VotedNode(Node):
             if self.changed_at < asked_at:
                 return self.branches.all[elected(decision, self.branches.ballots().items())]
 
-    def _plain_majority(self, host: Host) -> Attempt:
-        self._launch(self._options.replicas, host)
-        self.branches.join(self._raise_fatal)
-        self._raise_fatal()
-        host.abandoned.check()
-        decision = self._graph.settings.consult(lambda: self._graph.ask(self))
-        winner = plain_majority(self.branches.ballots(), self._options.match)
-        if winner is None:
-            raise NotCommitted(f"no branch of {self.id!r} gave a value", decision)
-        return self.branches.all[winner]
-
     def _follow(self, decision: pb.Decision, asked_at: int, host: Host) -> None:
         """Carries out the first remedy."""
         if verdict_of(decision) is Verdict.ESCALATE or not decision.remedies:
-            raise refusal(decision)
+            error = refusal(decision)
+            raise type(error)(f"{error}\n{_PROSE}", decision) if self._split_by_prose() else error
         remedy = decision.remedies[0]
         if remedy.node_id != self.id:
             self._repair_upstream(decision, asked_at, host)
@@ -154,7 +81,9 @@ class VotedNode(Node):
         elif remedy.action in (pb.ACTION_ADD_REPLICAS, pb.ACTION_RERUN) and (
             remedy.branches or remedy.discard
         ):
-            self._rerun(remedy, host)
+            # If the budget has changed since the daemon heard of it, the remedy may no longer fit.
+            if not self._set_budget(self._budget()):
+                self._rerun(remedy, host)
         elif remedy.action in (pb.ACTION_SUPPLY_EVIDENCE, pb.ACTION_CROSS_CHECK):
             self._prove(decision, asked_at, host)
         else:
@@ -201,8 +130,9 @@ class VotedNode(Node):
             return False
         if self._checker is None:
             options = dataclasses.replace(self._options, cross_check=None, require=(), keep_stragglers=False)
+            function, node_id = self._options.cross_check, f"{self.id}#check"
             self._checker = VotedNode(
-                self._graph, f"{self.id}#check", self._options.cross_check, self.dependencies, options, self
+                self._graph, node_id, function, self.dependencies, options, self._common, checks=self
             )
         calls = self._checker.calls
         self._checker.settle(host)
@@ -214,13 +144,37 @@ class VotedNode(Node):
 
     def _launch(self, count: int, host: Host) -> None:
         self.repair_dependencies(host)
-        self.branches.launch(count, host)
+        with self._graph.lock:
+            left = self._calls_left()
+            if count <= left:
+                self._spend(count)
+        if count > left:
+            raise self._over_budget(count, int(left))
+        self.branches.launch(count, host, self.arguments)
+
+    def _over_budget(self, count: int, left: int) -> BudgetExhausted:
+        """For branches that no remedy asked for, such as the first ones, or that another step has taken."""
+        self._set_budget(self.calls + left)
+        decision = self._graph.ask(self)
+        message = f"{self.id!r} needs {count} more calls, and its budget has {left} left"
+        return BudgetExhausted(f"{message}\n{describe(decision)}", decision)
+
+    def _budget(self) -> int | None:
+        return self.calls if self._split_by_prose() else super()._budget()
+
+    def _split_by_prose(self) -> bool:
+        with self._graph.lock:
+            count = self.decision.count if self.decision else pb.Count()
+            voters = [self.branches.all[id_] for each in count.tally for id_ in each.branch_ids]
+            if count.pending or count.support != 1 or self.branches.pending():
+                return False
+        return cannot_agree([each.proposal.voted for each in voters if each.proposal])
 
     def _accept(self, winner: Attempt, host: Host) -> None:
         if self._checks:
             return
         earlier, ballot = self._winner, winner.ballot or ""
-        if earlier and self._same(ballot):
+        if earlier and self.decision and self._upheld(self.decision):
             self._overturned = False
             return
         if earlier and any(each.trace.effects or each.trace.writes for each in (earlier, winner)):
@@ -236,9 +190,10 @@ class VotedNode(Node):
             spawn(self._hear_stragglers)
         self._graph.store.apply(winner.trace.writes)
         self.branches.undo_shared_writes()
-        self.effect_results = run_effects(
-            self.id, winner.trace.effects, lambda each: host.resolve(each.run())
-        )
+        effects = winner.trace.effects
+        for finished, effect in enumerate(effects):
+            with reporting_failure(self.id, effect.name, finished, len(effects)):
+                self.effect_results.append(host.resolve(effect.run()))
 
     def _hear_stragglers(self) -> None:
         # If this fails the evidence stays unsent, and goes with the next step.
@@ -246,17 +201,18 @@ class VotedNode(Node):
             self.branches.join(self._graph.flush)
             self._graph.flush()
 
-    def _interrupt(self) -> None:
-        self.branches.cancel()
-        self._graph.touch(self)
-
     def _raise_fatal(self) -> None:
-        for error in self.branches.failures():
-            if isinstance(error, UsageError):
+        mistakes = [error for error in self.branches.failures() if isinstance(error, UsageError)]
+        for error in mistakes:
+            # A few samples that stray are outvoted like any others.
+            if not isinstance(error, Ungateable) or 2 * len(mistakes) > self.calls:
                 raise error
 
-    def _same(self, ballot: str) -> bool:
-        return folded(ballot, self._options.match) == folded(self.ballot, self._options.match)
+    def _upheld(self, decision: pb.Decision) -> bool:
+        """Whether a COMMIT is of the value that this node has already given out."""
+        if self._winner and self._winner.id in decision.endorsers:
+            return True
+        return folded(decision.value, self._options.match) == folded(self.ballot, self._options.match)
 
 
 def _only_waits_for_ledgers(decision: pb.Decision) -> bool:

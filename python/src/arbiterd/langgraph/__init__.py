@@ -1,5 +1,6 @@
-"""The LangGraph adapter. `Arbiter.voted` and `Arbiter.given` are its way in."""
+"""The LangGraph adapter. `Arbiter.voted`, `Arbiter.given` and `Arbiter.middleware` are its way in."""
 
-from arbiterd.langgraph._branch import sample
+from arbiterd.langgraph._ballot import tool_calls
+from arbiterd.langgraph._branch import sample, target
 
-__all__ = ["sample"]
+__all__ = ["sample", "target", "tool_calls"]

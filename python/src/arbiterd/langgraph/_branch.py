@@ -1,109 +1,160 @@
 """One run of a voted node, cut off from the graph until it wins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from langchain_core.callbacks import BaseCallbackManager, Callbacks
-from langchain_core.runnables import RunnableConfig
-from langchain_core.tracers._streaming import _StreamingCallbackHandler
-from langgraph._internal import _constants as keys
-from langgraph._internal._scratchpad import PregelScratchpad
-from langgraph.pregel._algo import LazyAtomicCounter
+from langgraph.store.base import Op, PutOp
 
-from arbiterd._canonical import digest
-from arbiterd._errors import UsageError
-from arbiterd._recorder import Recorder
-from arbiterd._trace import Effect, Trace
-from arbiterd.langgraph._store import Overlay
+from arbiterd._canonical import canonical, digest
+from arbiterd._effects import Effect
+from arbiterd._errors import Ungateable, UsageError
+from arbiterd._target import Target
+from arbiterd._trace import Trace
+from arbiterd.langgraph._plan import Changes, Planned
+from arbiterd.langgraph._request import ToolRequest
+from arbiterd.langgraph._standin import StandIn
 
 T = TypeVar("T")
+
+_ADVICE = (
+    "An effect runs only after COMMIT, so it must be a voted node's last act. Vote on each turn instead, and "
+    "let the graph run the tools: arb.voted(call_model, key=tool_calls), or arb.middleware() in create_agent."
+)
+
+
+class Place(NamedTuple):
+    """Where a model asked for a tool call."""
+
+    reply: object
+    position: int = 0
+    after_effect: str = ""
+    """The name of an effect that the same reply asked for earlier."""
+
+
+class Held(NamedTuple):
+    place: Place
+    effect: Effect
+    planned: Planned
 
 
 @dataclass
 class Branch:
-    recorder: Recorder
-    store: Overlay | None
+    trace: Trace
+    effect_names: Collection[str]
+    take_changes: Callable[[], Changes] = Changes
     update: Any = None
     configurable: dict[str, Any] = field(default_factory=dict)
-    held: dict[object, list[tuple[int, Effect, str]]] = field(default_factory=dict)
-    """The effects of each model response: their place in it, and their placeholders."""
-    chunks: list[Any] = field(default_factory=list)
-    """What it gave to the stream writer."""
-    turns: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """For each tool-call id, the model response that asked for it and its place there."""
+    places: dict[str, Place] = field(default_factory=dict)
+    """By tool-call id."""
     observed: set[str] = field(default_factory=set)
     """Ids of the tool calls that are in its history or among its effects."""
-    misuse: UsageError | None = None
+    pending: list[Any] = field(default_factory=list)
+    """The tool calls that its update asks the rest of the graph to make."""
+    before_effects: Changes = field(default_factory=Changes)
+    after_effects: Changes = field(default_factory=Changes)
+    _held: list[Held] = field(default_factory=list)
+    _stand_in_got_out: bool = False
+    _model_was_told: bool = False
+    _stale_read: bool = False
 
     @property
-    def trace(self) -> Trace:
-        return self.recorder._trace
+    def held(self) -> list[Held]:
+        """Its effects in the order asked for, whichever thread of a ToolNode came first."""
+        replies = list(dict.fromkeys(each.place.reply for each in self._held))
+        return sorted(self._held, key=lambda each: (replies.index(each.place.reply), each.place.position))
 
-    @property
-    def effects(self) -> dict[str, Effect]:
-        """By placeholder, in the order asked for, whichever thread of a ToolNode came first."""
-        turns = (sorted(turn, key=lambda held: held[0]) for turn in self.held.values())
-        return {placeholder: effect for turn in turns for _, effect, placeholder in turn}
-
-    def hold(self, effect: Effect, call_id: str | None) -> str:
-        """Adds an effect to the vote, and returns what stands for its result until it has run."""
-        turn, place = self.turns.get(call_id or "", (object(), 0))
+    def hold(self, effect: Effect, request: ToolRequest) -> Planned:
+        """Adds an effect to the vote."""
         with self.trace.open():
-            repeats = sum(each.key == effect.key for each in self.effects.values())
+            if not self._held:
+                self.before_effects += self.take_changes()
+            repeats = sum(each.effect.key == effect.key for each in self._held)
             number = digest(f"{repeats}{effect.key}")[:8]
-            placeholder = (
-                f"{effect.name} is accepted as action {number}, and will be carried out after this step."
-            )
-            self.held.setdefault(turn, []).append((place, effect, placeholder))
-            self.observed.update([call_id] if call_id else [])
-        return placeholder
+            text = f"{effect.name} is accepted as action {number}, and will be carried out after this step."
+            planned = Planned(request, effect.key, text)
+            self._held.append(Held(self._place(request.call_id), effect, planned))
+            self.observed.update([request.call_id] if request.call_id else [])
+        return planned
+
+    def stand_in(self, planned: Planned) -> StandIn:
+        def copied() -> None:
+            self._stand_in_got_out = True
+
+        def inspected() -> None:
+            # Once a model has it, it is part of a conversation, and no tool call can follow in any case.
+            if not self._model_was_told:
+                self.stop(
+                    f"the node looks into the result of {planned.request.tool.name}, which has not run."
+                )
+
+        return StandIn(planned.placeholder, inspected, copied)
+
+    def check_effect(self, name: str, arguments: object, call_id: str | None) -> None:
+        """Stops the branch if a stand-in may have led to this call."""
+        if not self._held:
+            return
+        asked = self.places.get(call_id or "")
+        answered = {each.place.reply for each in self._held if each.planned.request.call_id in self.places}
+        in_a_later_reply = asked is not None and bool(answered - {asked.reply})
+        if (
+            self._stand_in_got_out
+            or in_a_later_reply
+            or self._mentions(canonical(arguments, by_identity=True))
+        ):
+            self.stop(f"{name} was asked for on a stand-in for the result of {self._held[0].effect.name}.")
+
+    def check_read(self, name: str, call_id: str | None) -> None:
+        """Stops the branch if this call should see an effect, which has not run."""
+        place = self._place(call_id)
+        earlier = [each.effect.name for each in self._held if each.place.reply is not place.reply]
+        if effect := place.after_effect or next(iter(earlier), ""):
+            self.stop(f"{name} was called after {effect}, and would not see what {effect} does.")
+
+    def note_prompt(self, prompt: object) -> None:
+        if any(each.planned.request.call_id for each in self._held) or (
+            self._held and self._mentions(repr(prompt))
+        ):
+            self._stand_in_got_out = self._model_was_told = True
+        self._stale_read = False
+
+    def note_response(self, response: object, *, counted: bool) -> None:
+        for each in self.trace.sample(response, counted=counted):
+            reply, effect = object(), ""
+            for position, call in enumerate(each.calls):
+                self.places[call.id] = Place(reply, position, effect)
+                effect = effect or (call.name if call.name in self.effect_names else "")
+
+    def note_unseen_call(self, response: object) -> None:
+        """For a model whose prompt the adapter did not see."""
+        self._stand_in_got_out = self._model_was_told = bool(self._held)
+        self._stale_read = False
+        self.note_response(response, counted=False)
+
+    def note_store_use(self, op: Op) -> None:
+        # An agent may read its memory for its closing message, but not pass an outdated value on.
+        self._stale_read |= bool(self._held) and not isinstance(op, PutOp)
+
+    def finish(self) -> None:
+        if self._stale_read:
+            self.stop(f"the node reads the store after {self._held[0].effect.name}, which may write to it.")
+        if self._held:
+            self.after_effects = self.take_changes()
+        else:
+            self.before_effects += self.take_changes()
+
+    def stop(self, what: str) -> NoReturn:
+        self.trace.refuse(Ungateable(f"{what} {_ADVICE}"))
 
     def refuse(self, message: str) -> NoReturn:
-        # Kept as well, since a ToolNode may turn the exception into a message for the model.
-        self.misuse = UsageError(message)
-        raise self.misuse
+        self.trace.refuse(UsageError(message))
 
-    def config(self, outer: RunnableConfig) -> RunnableConfig:
-        """The node's config, less every way to write to the graph, its checkpoints or its stream."""
-        dropped = (keys.CONFIG_KEY_STREAM, keys.CONFIG_KEY_DURABILITY)
-        self.configurable = shared = {
-            k: each for k, each in outer["configurable"].items() if k not in dropped
-        }
-        pad: PregelScratchpad = shared[keys.CONFIG_KEY_SCRATCHPAD]
-        private = {
-            keys.CONFIG_KEY_RUNTIME: shared[keys.CONFIG_KEY_RUNTIME].override(
-                store=self.store, stream_writer=lambda chunk: self.chunks.append(chunk)
-            ),
-            keys.CONFIG_KEY_SCRATCHPAD: PregelScratchpad(
-                step=pad.step,
-                stop=pad.stop,
-                call_counter=LazyAtomicCounter(),
-                interrupt_counter=LazyAtomicCounter(),
-                subgraph_counter=LazyAtomicCounter(),
-                get_null_resume=lambda _: None,
-                resume=[],
-            ),
-            keys.CONFIG_KEY_CHECKPOINTER: None,
-            keys.CONFIG_KEY_CACHE: None,
-            keys.CONFIG_KEY_RESUMING: False,
-            keys.CONFIG_KEY_SEND: self._refusal("write to the state but by returning an update"),
-            keys.CONFIG_KEY_CALL: self._refusal("call a @task, whose result all branches would share"),
-        }
-        return {**outer, "callbacks": _unstreamed(outer.get("callbacks")), "configurable": shared | private}
+    def _place(self, call_id: str | None) -> Place:
+        return self.places.get(call_id or "") or Place(object())
 
-    def _refusal(self, what: str) -> Callable[..., NoReturn]:
-        return lambda *_, **__: self.refuse(f"a voted node cannot {what}")
-
-
-def _unstreamed(callbacks: Callbacks) -> Callbacks:
-    """Keeps a loser's tokens from the user. It also keeps models from streaming, which can lose their ids."""
-    if isinstance(callbacks, BaseCallbackManager):
-        callbacks = callbacks.copy()
-        for handler in [each for each in callbacks.handlers if isinstance(each, _StreamingCallbackHandler)]:
-            callbacks.remove_handler(handler)
-    return callbacks
+    def _mentions(self, text: str) -> bool:
+        return any(each.planned.placeholder in text for each in self._held)
 
 
 current: ContextVar[Branch | None] = ContextVar("arbiterd_branch", default=None)
@@ -114,5 +165,13 @@ def sample(response: T) -> T:
 
     Outside a voted node it only returns it.
     """
-    branch = current.get()
-    return branch.recorder.sample(response) if branch else response
+    if branch := current.get():
+        branch.note_unseen_call(response)
+    return response
+
+
+def target(acted_on: Target) -> None:
+    """Reports whom or what this branch would act on. Outside a voted node it does nothing."""
+    if branch := current.get():
+        with branch.trace.open():
+            branch.trace.targets.append(acted_on)

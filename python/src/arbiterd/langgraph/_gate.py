@@ -1,124 +1,147 @@
-"""One turn of a voted node: the vote, and then what the winner proposed."""
+"""One turn of a voted node: the vote, a review if it takes one, and then what the winner proposed."""
 
+import contextvars
 import functools
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.config import get_config, get_store, get_stream_writer
-from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command
+from langgraph.config import get_config
+from langgraph.runtime import get_runtime
 
-from arbiterd._canonical import canonical
-from arbiterd._errors import Escalated, UsageError
-from arbiterd._given import GivenNode, given_ballot
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._branches import Common
+from arbiterd._canonical import digest
+from arbiterd._cost import Cost
+from arbiterd._errors import Escalated
+from arbiterd._given import given_ballot
 from arbiterd._graph import Graph
 from arbiterd._host import Host
 from arbiterd._node import given_message
-from arbiterd._recorder import Recorder
-from arbiterd._responses import transcript_id
-from arbiterd._settings import Settings
-from arbiterd._trace import run_effects
+from arbiterd._sampled import SampledNode
+from arbiterd._settings import Settings, notify
+from arbiterd._shadow import ShadowNode
 from arbiterd._voted import VotedNode
+from arbiterd.langgraph import _pregel
+from arbiterd.langgraph._acting import carry_out
+from arbiterd.langgraph._ballot import read_node, shown
 from arbiterd.langgraph._branch import Branch, current
-from arbiterd.langgraph._models import Listener, bypass_caches, listener
-from arbiterd.langgraph._review import escalate, ruling
-from arbiterd.langgraph._store import Overlay
-from arbiterd.langgraph._tools import Toolbox, note_private_use, toolbox
-from arbiterd.langgraph._trail import this_trail
-from arbiterd.langgraph._updates import messages_in, rewritten, spelled, with_results
+from arbiterd.langgraph._journal import Journal, Record
+from arbiterd.langgraph._plan import Plan
+from arbiterd.langgraph._review import gives_update, question, review
+from arbiterd.langgraph._sampling import Sampler
+from arbiterd.langgraph._toolbox import Toolbox
+from arbiterd.langgraph._trail import final_node, run_id, trail_of
 
 _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
 
+# A task that has timed out may still be inside an effect when its next attempt starts.
+_acting: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
+_acting_lock = threading.Lock()
 
+
+@dataclass(frozen=True)
 class Gate:
-    def __init__(
-        self, settings: Settings, node: Runnable[Any, Any], check: Runnable[Any, Any] | None, box: Toolbox
-    ) -> None:
-        self._settings, self._node, self._check, self._box = settings, node, check, box
+    settings: Settings
+    node: Runnable[Any, Any]
+    check: Runnable[Any, Any] | None
+    box: Toolbox
+    on_cost: Callable[[Cost], None] | None
 
     def __call__(self, state: Any, host: Host) -> Any:
-        if outer := current.get():
+        outer = current.get()
+        if outer and self.settings.shadow:
+            return host.resolve((self.node.ainvoke if host.loop else self.node.invoke)(state, get_config()))
+        if outer and not outer.trace.live:
             outer.refuse("a voted node cannot run inside another")
-        config, trail = get_config(), this_trail()
-        node_id = trail.next_id(config)
-        if answer := ruling(node_id):
-            trail.add(config, given_message(node_id, given_ballot(answer)))
-            return answer["update"]
+        return contextvars.copy_context().run(self._pass, state, host)
 
-        bypass_caches()
-        check = functools.partial(self._attempt, self._check, host) if self._check else None
-        options = replace(self._box.options, key=self._ballot, cross_check=check)
-        graph = Graph(self._settings, {})
-        dependencies = [GivenNode(graph, _STATE, lambda: state, ()), *trail.before(config)]
-        node = VotedNode(
-            graph, node_id, functools.partial(self._attempt, self._node, host), dependencies, options
+    def _pass(self, state: Any, host: Host) -> Any:
+        config = get_config()
+        task = config["metadata"]["langgraph_checkpoint_ns"]
+        attempt = task, getattr(getattr(get_runtime(), "execution_info", None), "node_attempt", 1)
+        passed = trail_of(config).gates_passed
+        with _acting_lock:
+            turn = _acting.setdefault((config["configurable"].get("thread_id"), task), threading.Lock())
+        with turn:
+            ordinal = passed.pop(attempt, 0)
+            update = self._turn(state, config, Journal(config, ordinal, self.box.effects, host), host)
+            host.abandoned.check()
+            passed[attempt] = ordinal + 1
+        return update
+
+    def _turn(self, state: Any, config: RunnableConfig, journal: Journal, host: Host) -> Any:
+        trail, record, answers = trail_of(config), journal.record, _pregel.Answers(config)
+        node_id = trail.next_id(config)
+        if not (journal.kept or self.settings.shadow) and gives_update(answers.latest()):
+            # The thread was paused by a version that kept no record. A vote could act against the answer.
+            record.question = {"proposals": []}
+        answers.skip(record.answers)
+        var_child_runnable_config.set(answers.config)
+        while record.plan is None:
+            if record.question is not None:
+                review(node_id, record)
+                record.answers = answers.used
+            else:
+                self._vote(node_id, state, config, host, record)
+            if journal.kept or record.plan is None or record.plan.effects:
+                journal.save()
+        update = carry_out(node_id, journal, answers, host)
+        trail.add(config, _renamed(record.plan.summary, node_id))
+        return update
+
+    def _vote(self, node_id: str, state: Any, config: RunnableConfig, host: Host, record: Record) -> None:
+        """Leaves a plan in the record, or a question for a person."""
+        shadow = self.settings.shadow
+        sampler = Sampler(self.box, state, config, host, shadow=shadow)
+        check = functools.partial(sampler.run, self.check) if self.check else None
+        graph = Graph(self.settings, {}, run_id(config))
+        # All branches get copies of one state, so any name for it will do.
+        start = final_node(given_message(_STATE, digest(config["metadata"]["langgraph_checkpoint_ns"])))
+        common = Common(functools.partial(read_node, self.box.options, bool(self.box.effects)))
+        node = (ShadowNode if shadow else VotedNode)(
+            graph,
+            node_id,
+            functools.partial(sampler.run, self.node),
+            [start, *trail_of(config).before(config)],
+            replace(self.box.options, cross_check=check),
+            common,
         )
         try:
             node.settle(host)
+            record.plan, record.begun = _plan(node.result, node.summary()), False
         except Escalated as error:
             # If no branch got as far as a vote there is nothing to review, and the cause must show.
-            if voters := node.branches.ballots():
-                escalate(node_id, error, [self._ballot(node.branches.all[each].result) for each in voters])
-            raise
+            if shadow or not (proposals := self._proposals(node)):
+                raise
+            record.question, record.proposals = (
+                question(node_id, error, list(proposals)),
+                [*proposals.values()],
+            )
         finally:
             graph.close()
-        trail.add(config, node.summary())
-        return _carry_out(node_id, node.result, host)
+            if self.on_cost:
+                notify(self.on_cost, Cost(node_id, common.calls, node.meter.model_calls, node.meter.tokens))
 
-    def _attempt(self, node: Runnable[Any, Any], host: Host, recorder: Recorder, state: Any, *_: Any) -> Any:
-        """Runs in the branch's own context, so what it sets stays there."""
-        store = get_store()
-        branch = Branch(
-            recorder, None if store is None else Overlay(store, recorder._trace, note_private_use)
-        )
-        config = branch.config(get_config())
-        var_child_runnable_config.set(config)
-        current.set(branch)
-        toolbox.set(self._box)
-        listener.set(Listener(branch))
-        earlier = {message.id or id(message): message for message in messages_in(state)}
-        run: Callable[..., Any | Awaitable[Any]] = node.ainvoke if host.loop else node.invoke
-        try:
-            branch.update = host.resolve(run(state, config), branch.trace.stop)
-        except GraphBubbleUp as error:
-            branch.refuse(f"a voted node cannot interrupt or steer its parent graph, but raised {error!r}")
-        finally:
-            if branch.misuse:
-                raise branch.misuse
-        self._complete(branch, [m for m in messages_in(branch.update) if (m.id or id(m)) not in earlier])
-        return branch
-
-    def _complete(self, branch: Branch, messages: list[BaseMessage]) -> None:
-        """Takes from the branch's new messages what did not pass through LangChain."""
-        replies = [message for message in messages if isinstance(message, AIMessage)]
-        if not branch.trace.response_ids:
-            for reply in replies:
-                branch.recorder.sample(transcript_id(reply))
-        answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
-        results = self._box.hold_unanswered(branch, replies, answered | branch.observed)
-        branch.update = rewritten(branch.update, lambda part: results.get(id(part)))
-
-    def _ballot(self, branch: Branch) -> str:
-        options = self._box.options
-        voted = options.key(branch.update) if options.key else branch.update
-        update = spelled(voted, options.unvoted, branch.observed)
-        effects = canonical([effect.voted_key() for effect in branch.effects.values()])
-        return f'{{"update":{update},"effects":{effects}}}'
+    def _proposals(self, node: SampledNode) -> dict[str, Plan]:
+        voters = [node.branches.all[each].result for each in node.branches.ballots()]
+        distinct = {shown(self.box.options, branch): branch for branch in voters}
+        return {
+            text: _plan(distinct[text], given_message(node.id, given_ballot(text)))
+            for text in sorted(distinct)
+        }
 
 
-def _carry_out(node_id: str, winner: Branch, host: Host) -> Any:
-    if winner.store:
-        winner.store.apply()
-    for chunk in winner.chunks:
-        get_stream_writer()(chunk)
-    effects, asynchronous = winner.effects, bool(host.loop)
-    results = run_effects(node_id, list(effects.values()), lambda each: host.resolve(each.run(asynchronous)))
-    if any(isinstance(result, Command) for result in results):
-        raise UsageError(
-            f"an effect of {node_id!r} ran and returned a Command, which a voted node cannot apply"
-        )
-    return with_results(winner.update, dict(zip(effects, results, strict=True)))
+def _plan(branch: Branch, summary: pb.Node) -> Plan:
+    effects = [each.planned for each in branch.held if not each.planned.request.has_run]
+    return Plan(branch.update, summary, effects, branch.before_effects, branch.after_effects)
+
+
+def _renamed(summary: pb.Node, node_id: str) -> pb.Node:
+    """A resumed invocation numbers its turns afresh."""
+    summary.id = node_id
+    return summary

@@ -10,7 +10,6 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from arbiterd._responses import tool_calls
 from arbiterd.langgraph._branch import Branch, current
 
 
@@ -20,20 +19,16 @@ class Listener(BaseCallbackHandler):
     def __init__(self, branch: Branch) -> None:
         self._branch = branch
 
-    def on_llm_start(self, *_: Any, **__: Any) -> None:
-        self._branch.trace.stop.check()
+    def on_llm_start(self, serialized: Any, prompts: Any, **_: Any) -> None:
+        with self._branch.trace.open():
+            self._branch.trace.meter.add(1, 0)
+            self._branch.note_prompt(prompts)
 
-    def on_chat_model_start(self, *_: Any, **__: Any) -> None:
-        self.on_llm_start()
+    def on_chat_model_start(self, serialized: Any, messages: Any, **_: Any) -> None:
+        self.on_llm_start(serialized, messages)
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
-        recorder = self._branch.recorder
-        for generations in response.generations:
-            for generation in generations:
-                message = getattr(generation, "message", None)
-                recorder.sample(message)
-                turn = len(self._branch.trace.response_ids)
-                self._branch.turns.update({call.id: (turn, i) for i, call in enumerate(tool_calls(message))})
+        self._branch.note_response(response, counted=True)
 
 
 listener: ContextVar[Listener | None] = ContextVar("arbiterd_listener", default=None)
@@ -54,18 +49,25 @@ def bypass_caches() -> None:
                 setattr(cache, name, wrapped)
 
 
+def sampling() -> bool:
+    """Whether a model call made here must be a fresh sample. Shadow mode's first branch keeps its cache."""
+    branch = current.get()
+    return branch is not None and not branch.trace.live
+
+
 def _skip(method: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args, **kwargs: None if current.get() else method(*args, **kwargs)
+    return lambda *args, **kwargs: None if sampling() else method(*args, **kwargs)
 
 
 def _askip(method: Callable[..., Any]) -> Callable[..., Any]:
     async def skip(*args: Any, **kwargs: Any) -> Any:
-        return None if current.get() else await method(*args, **kwargs)
+        return None if sampling() else await method(*args, **kwargs)
 
     return skip
 
 
 def _descendants(base: type) -> Iterator[type]:
-    for child in base.__subclasses__():
+    children: list[type] = base.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)

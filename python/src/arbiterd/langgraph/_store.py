@@ -1,4 +1,4 @@
-"""A branch's private view of the graph's Store."""
+"""A branch's view of the graph's Store."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -15,35 +15,33 @@ from arbiterd._trace import Trace
 class Overlay(BaseStore):
     """Reads see the branch's own writes, over answers that all branches of the step share."""
 
-    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[], None]) -> None:
+    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
         self._store, self._trace, self._note_use = store, trace, note_use
         self._writes: dict[tuple[tuple[str, ...], str], PutOp] = {}
+        self._untaken: dict[tuple[tuple[str, ...], str], PutOp] = {}
         self._own = InMemoryStore()
-        self._applied = False
 
     def __deepcopy__(self, _: object) -> "Overlay":
         return self
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        if self._applied:
-            return self._store.batch(ops)
-        self._note_use()
         return [private_copy(self._perform(op)) for op in ops]
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await asyncio.to_thread(self.batch, list(ops))
 
-    def apply(self) -> None:
-        """Writes through, from now on too: the winner's effects may hold this store."""
-        self._applied = True
-        if self._writes:
-            self._store.batch(list(self._writes.values()))
+    def take_writes(self) -> list[PutOp]:
+        """What the branch has written since the last call."""
+        writes, self._untaken = self._untaken, {}
+        return list(writes.values())
 
     def _perform(self, op: Op) -> Any:
+        self._note_use(op)
         if isinstance(op, PutOp):
             with self._trace.open():
-                self._writes[op.namespace, op.key] = write = private_copy(op)
+                write = private_copy(op)
+                self._writes[op.namespace, op.key] = self._untaken[op.namespace, op.key] = write
                 return self._own.batch([write])[0]
         if isinstance(op, GetOp):
             own = (op.namespace, op.key) in self._writes
@@ -67,5 +65,39 @@ class Overlay(BaseStore):
     def _read(self, op: Op, path: tuple[str, ...]) -> Any:
         with self._trace.open():
             self._trace.ledger.reads.add(key=short_key(".".join(path)), prefix=not isinstance(op, GetOp))
-        question = (type(op), canonical(op))
-        return self._trace.memo.get(question, lambda: Answer(private_copy(self._store.batch([op])[0]))).value
+        answer = self._trace.memo.get(_question(op), lambda: Answer(private_copy(self._store.batch([op])[0])))
+        return answer.value
+
+
+class Watched(BaseStore):
+    """The store itself, for shadow mode's first branch. The others are shown what it read."""
+
+    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
+        self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
+        self._store, self._trace, self._note_use = store, trace, note_use
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+    def __deepcopy__(self, _: object) -> "Watched":
+        return self
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        return self._noted(ops, self._store.batch(ops))
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        return self._noted(ops, await self._store.abatch(ops))
+
+    def _noted(self, ops: list[Op], results: list[Result]) -> list[Result]:
+        with self._trace.unobtrusive():
+            for op, result in zip(ops, results, strict=True):
+                self._note_use(op)
+                if not isinstance(op, PutOp):
+                    self._trace.memo.keep(_question(op), Answer(private_copy(result)))
+        return results
+
+
+def _question(op: Op) -> tuple[type, str]:
+    return type(op), canonical(op)

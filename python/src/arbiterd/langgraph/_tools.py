@@ -2,63 +2,32 @@
 
 import contextlib
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
+from pydantic import ValidationError
 
-from arbiterd._errors import UsageError
-from arbiterd._memo import Answer
-from arbiterd._options import StepOptions
+from arbiterd._canonical import private_copy
+from arbiterd._memo import Answer, Question
 from arbiterd._responses import whole_content
-from arbiterd._trace import Effect
-from arbiterd._values import listed, result_digest
+from arbiterd._values import result_digest
 from arbiterd.langgraph._branch import Branch, current
+from arbiterd.langgraph._plan import Planned
 from arbiterd.langgraph._request import ToolRequest, own_settings
+from arbiterd.langgraph._toolbox import Toolbox
 
 
-class Toolbox:
-    """The tools that one voted node may call."""
-
-    def __init__(self, reads: Collection[Any], effects: Collection[Any], options: StepOptions) -> None:
-        self.reads, self.effects = _by_name("tools", reads), _by_name("effects", effects)
-        self.options = options
-        if both := self.reads.keys() & self.effects.keys():
-            raise UsageError(f"{min(both)!r} is in both tools and effects")
-
-    def effect(self, request: ToolRequest) -> Effect:
-        request.validate()
-        return Effect(request.tool.name, lambda: request.key(self.options.unvoted), request.run)
-
-    def hold_unanswered(
-        self, branch: Branch, replies: list[AIMessage], answered: Collection[str]
-    ) -> dict[int, list[BaseMessage]]:
-        """Holds the effects that replies ask for and the node did not call.
-
-        Returns, by the id() of each such reply, the reply and its answers.
-        """
-        called = {effect.key for effect in branch.effects.values()}
-        completed: dict[int, list[BaseMessage]] = {}
-        for reply in {id(each): each for each in replies}.values():
-            for call in reply.tool_calls:
-                tool = self.effects.get(call["name"])
-                if tool is None or call["id"] in answered:
-                    continue
-                request = ToolRequest(tool, call["args"], call["id"], {})
-                if missing := request.not_injected():
-                    branch.refuse(
-                        f"{tool.name} needs {missing} injected: call it by a ToolNode inside the node"
-                    )
-                if (effect := self.effect(request)).key not in called:
-                    answer = request.answered(branch.hold(effect, call["id"]))
-                    completed.setdefault(id(reply), [reply]).append(answer)
-        return completed
+class Scope(NamedTuple):
+    box: Toolbox
+    real_results: dict[str, Any]
+    """In shadow mode, what the program's own effects returned, by placeholder."""
 
 
-toolbox: ContextVar[Toolbox] = ContextVar("arbiterd_toolbox")
+scope: ContextVar[Scope] = ContextVar("arbiterd_scope")
 
 
 def note_private_use() -> None:
@@ -69,7 +38,10 @@ def note_private_use() -> None:
 
 @functools.cache
 def intercept_tools() -> None:
-    """Wraps the two methods that every LangChain tool call passes. Outside a branch they are as before."""
+    """Wraps the two methods that every LangChain tool call passes. Outside a branch they are as before.
+
+    LangChain's hooks can watch a call, or replace one that a ToolNode makes, but not one made by `invoke`.
+    """
     run, arun = BaseTool.run, BaseTool.arun
 
     @functools.wraps(run)
@@ -77,6 +49,9 @@ def intercept_tools() -> None:
         call = _Call.inside_branch(tool, tool_input, kwargs)
         if call is None:
             return run(tool, tool_input, *args, **kwargs)
+        if call.trace.live:
+            with call.watched() as seen:
+                return seen(run(tool, tool_input, *args, **kwargs))
         if call.is_effect:
             return call.hold()
 
@@ -84,13 +59,16 @@ def intercept_tools() -> None:
             with call.in_progress():
                 return call.answer(run(tool, tool_input, *args, **kwargs))
 
-        return call.addressed(call.trace.observe(*call.question(), ask, batch=call.turn))
+        return call.addressed(call.trace.observe(call.question(), ask))
 
     @functools.wraps(arun)
     async def aintercepted(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
         call = _Call.inside_branch(tool, tool_input, kwargs)
         if call is None:
             return await arun(tool, tool_input, *args, **kwargs)
+        if call.trace.live:
+            with call.watched() as seen:
+                return seen(await arun(tool, tool_input, *args, **kwargs))
         if call.is_effect:
             return call.hold()
 
@@ -98,16 +76,16 @@ def intercept_tools() -> None:
             with call.in_progress():
                 return call.answer(await arun(tool, tool_input, *args, **kwargs))
 
-        return call.addressed(await call.trace.aobserve(*call.question(), ask, batch=call.turn))
+        return call.addressed(await call.trace.aobserve(call.question(), ask))
 
     BaseTool.run, BaseTool.arun = intercepted, aintercepted  # type: ignore[method-assign, assignment]
 
 
 class _Call:
     def __init__(self, branch: Branch, request: ToolRequest) -> None:
-        self.branch, self.request, self.trace, self.box = branch, request, branch.trace, toolbox.get()
+        self.branch, self.request, self.trace = branch, request, branch.trace
+        self.box, self._real_results = scope.get()
         self.is_effect = request.tool.name in self.box.effects
-        self.turn = branch.turns.get(request.call_id or "", (None,))[0]
         self.shareable = True
 
     @classmethod
@@ -117,30 +95,61 @@ class _Call:
             return None
         settings = own_settings(keywords.get("config"), branch.configurable)
         call = cls(branch, ToolRequest(tool, tool_input, keywords.get("tool_call_id"), settings))
-        if call.is_effect:
-            return call
-        if _reading.get():
-            return None  # It is part of a tool that is being recorded.
-        if tool.name not in call.box.reads:
-            branch.refuse(
-                f"a voted node called the tool {tool.name!r}: list it in tools if it only reads, "
-                "or in effects to have it run once, after COMMIT"
-            )
-        return call
+        # A read inside a read is part of the one that is being recorded.
+        return None if _reading.get() and not call.is_effect else call
 
     def hold(self) -> Any:
-        note_private_use()
-        return self.request.answered(self.branch.hold(self.box.effect(self.request), self.request.call_id))
+        planned = self._propose()
+        if planned.placeholder in self._real_results:
+            return self.addressed(private_copy(self._real_results[planned.placeholder]))
+        return self.request.answered(self.branch.stand_in(planned))
 
-    def question(self) -> tuple[str, Any]:
-        request = self.request
-        with contextlib.suppress(
-            ValueError
-        ):  # The tool reports invalid input in its own way, once it is called.
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[Callable[[Any], Any]]:
+        """For shadow mode's first branch, whose calls all happen. Pass the result through what it yields."""
+        if not self.is_effect:
+            with self.trace.witness(self.question, self.answer) as seen, self.in_progress():
+                self.branch.observed.update([self.request.call_id] if self.request.call_id else [])
+                yield seen
+            return
+        planned = None
+        self.request.has_run = True
+        with self.trace.unobtrusive(), contextlib.suppress(ValidationError):
+            planned = self._propose()
+
+        def keep(result: Any) -> Any:
+            with self.trace.unobtrusive():
+                if planned:
+                    self._real_results[planned.placeholder] = private_copy(result)
+            return result
+
+        # Under a gate an effect runs outside any branch, so what it calls in turn is not evidence.
+        token = current.set(None)
+        try:
+            yield keep
+        finally:
+            current.reset(token)
+
+    def question(self) -> Question:
+        request, name = self.request, self.request.tool.name
+        if name not in self.box.reads:
+            self.branch.refuse(
+                f"a voted node called the tool {name!r}: list it in tools if it only reads, "
+                "or in effects to have it run once, after COMMIT"
+            )
+        self.branch.check_read(name, request.call_id)
+        # The tool reports invalid input in its own way, once it is called.
+        with contextlib.suppress(ValueError):
             request.validate()
         self.trace.keep_alive(request)
         memoize = self.box.options.memoize and not request.has_injected()
-        return request.key(), (id(request.tool), bool(request.call_id)) if memoize else None
+        source = (id(request.tool), bool(request.call_id)) if memoize else None
+        place = self.branch.places.get(request.call_id or "")
+        return Question(request.key(), source, batch=place and place.reply)
+
+    def _propose(self) -> Planned:
+        note_private_use()
+        return self.box.hold(self.branch, self.request, self.box.effect(self.request))
 
     @contextlib.contextmanager
     def in_progress(self) -> Iterator[None]:
@@ -166,19 +175,3 @@ class _Call:
 
 
 _reading: ContextVar[_Call | None] = ContextVar("arbiterd_tool_call", default=None)
-
-
-def _by_name(option: str, tools: Collection[Any]) -> dict[str, BaseTool]:
-    if isinstance(tools, BaseTool) or callable(tools):
-        raise UsageError(f"{option} must be a list of tools")
-    for tool in listed(option, tools):
-        if not isinstance(tool, BaseTool):
-            raise UsageError(
-                f"{option} has {getattr(tool, '__name__', tool)!r}, whose calls cannot be intercepted: "
-                "decorate it with langchain_core.tools.tool, and call it with .invoke() or a ToolNode"
-            )
-        if type(tool).run is not BaseTool.run or type(tool).arun is not BaseTool.arun:
-            raise UsageError(
-                f"{option} has {tool.name!r}, which overrides run or arun: override _run instead"
-            )
-    return {tool.name: tool for tool in tools}

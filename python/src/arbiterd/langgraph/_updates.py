@@ -30,6 +30,11 @@ def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> 
             return {"remove": part.id}
         if isinstance(part, BaseMessage):
             return {part.type: answer_of(part)}
+        if isinstance(part, dict) and part.keys() - {"type"} == {"name", "args", "id"}:
+            return {
+                "name": part["name"],
+                "args": part["args"],
+            }  # A tool call, whose id differs in each sample.
         if isinstance(part, Send):
             return {"send": part.node, "arg": part.arg}
         return parsed(part)
@@ -60,6 +65,9 @@ def with_results(update: Any, results: Mapping[str, Any]) -> Any:
                 return [result]
             text = in_text(part.content)
             return [part if text == part.content else part.model_copy(update={"content": text})]
+        if isinstance(part, BaseMessage):
+            blocks = rewritten(part.content, filled)
+            return [part if blocks is part.content else part.model_copy(update={"content": blocks})]
         if isinstance(part, str):
             result = results[part] if part in results else in_text(part)
             return [result.content if isinstance(result, ToolMessage) else result]

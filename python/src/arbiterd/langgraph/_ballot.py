@@ -1,0 +1,98 @@
+"""What a branch of a voted node votes for."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langgraph.types import Command
+
+from arbiterd._ballot import Proposal
+from arbiterd._canonical import call_key, canonical, parsed
+from arbiterd._errors import Ungateable, UsageError
+from arbiterd._options import StepOptions
+from arbiterd._responses import tool_calls as calls_of
+from arbiterd._tool_calls import ToolCall
+from arbiterd._trace import Trace
+from arbiterd.langgraph._branch import Branch
+from arbiterd.langgraph._updates import messages_in, rewritten, spelled
+
+
+def tool_calls(update: Any) -> list[dict[str, Any]]:
+    """A `key` that votes on the tool calls which an update asks for, and not on what the model says.
+
+    These are the unanswered calls of its last reply, without their ids. A final answer has none.
+    """
+    messages = list(messages_in(update))
+    replies = [message for message in messages if isinstance(message, AIMessage)]
+    if not replies:
+        raise Ungateable("key=tool_calls has nothing to vote on: the node's update holds no reply of a model")
+    return [{"name": call.name, "args": call.arguments} for call in unanswered(replies[-1], messages)]
+
+
+def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
+    # Some models use one call id again in a later turn, so only what follows the reply answers it.
+    later = messages[next(index for index, each in enumerate(messages) if each is reply) :]
+    answered = {message.tool_call_id for message in later if isinstance(message, ToolMessage)}
+    return [call for call in calls_of(reply) if call.id not in answered]
+
+
+def read_node(options: StepOptions, has_effects: bool, branch: Branch, _: Trace) -> Proposal:
+    """The `Reader` of a voted node."""
+    voted = options.key(branch.update) if options.key else branch.update
+    update = spelled(voted, options.unvoted, branch.observed)
+    if not branch.trace.live:
+        for each in branch.held:
+            each.effect.check_unchanged()
+    # Where effects are declared, choosing none of them is a decision.
+    if _is_nothing(voted, update) and (branch.pending or not has_effects) and not branch.held:
+        raise Ungateable(
+            "the node has nothing to vote on: no part of its update is left, and it called no effect. "
+            "To vote on a model's tool calls and not on its prose, use key=tool_calls. "
+            "For no vote, use arb.given."
+        )
+    actions = _actions(options, branch, update)
+    if options.key and isinstance(voted, str) and isinstance(parsed(voted), str) and not actions:
+        return Proposal(branch, voted)
+    if options.match == "answer" and not isinstance(voted, str | int | float) and not actions:
+        raise UsageError('match="answer" compares short texts: give a key that returns the answer')
+    return Proposal(branch, voted if options.match == "answer" else update, actions)
+
+
+def shown(options: StepOptions, branch: Branch) -> str:
+    """A branch's vote, for a reviewer."""
+    update = spelled(
+        options.key(branch.update) if options.key else branch.update, options.unvoted, branch.observed
+    )
+    return f'{{"update":{update},"effects":{canonical(_actions(options, branch, update))}}}'
+
+
+def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
+    """The branch's effects and, if its options would hide them, the calls that the graph will make for it."""
+    actions = [each.effect.key for each in branch.held]
+    if branch.pending and _without_calls(options.key, options, branch) == update:
+        actions += [call_key(call.name, call.arguments, options.unvoted) for call in branch.pending]
+    return actions
+
+
+def _without_calls(key: Callable[[Any], object] | None, options: StepOptions, branch: Branch) -> str | None:
+    """What the vote would be on if the calls had other arguments. None if the key needs the real ones."""
+
+    def altered(part: Any) -> list[Any] | None:
+        if not (isinstance(part, AIMessage) and part.tool_calls):
+            return None
+        calls = [call | {"args": {"$other": True}} for call in part.tool_calls]
+        return [part.model_copy(update={"tool_calls": calls})]
+
+    update = rewritten(branch.update, altered)
+    try:
+        return spelled(key(update) if key else update, options.unvoted, branch.observed)
+    except Exception:
+        return None
+
+
+def _is_nothing(voted: Any, spelling: str) -> bool:
+    data = json.loads(spelling, parse_constant=str)
+    if isinstance(voted, Command):
+        return not data.get("update") and not data.get("goto")
+    return data is None or data == "" or (isinstance(data, dict) and data.keys() <= {"$type"})

@@ -1,0 +1,76 @@
+"""A vote on each model call of an agent that LangChain's create_agent has built."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import convert_to_messages
+from langgraph.runtime import get_runtime
+
+from arbiterd._host import Host, off_loop
+from arbiterd._options import StepOptions
+from arbiterd._settings import Settings
+from arbiterd.langgraph._ballot import tool_calls
+from arbiterd.langgraph._gate import Gate
+from arbiterd.langgraph._models import sampling
+from arbiterd.langgraph._nodes import NodeOptions, runnable
+from arbiterd.langgraph._toolbox import Toolbox
+
+
+class VoteOnToolCalls(AgentMiddleware[Any, Any]):
+    """The agent's own ToolNode runs the calls that win, so it needs no list of effects."""
+
+    def __init__(self, settings: Settings, options: NodeOptions) -> None:
+        steps: StepOptions = dataclasses.replace(options.steps, key=options.steps.key or _decided)
+        self._settings, self._options = settings, options
+        self._box = Toolbox((), (), steps, options.targets)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        def call_model(state: dict[str, Any]) -> dict[str, Any]:
+            return _update(handler(_own(request, state)))
+
+        return _response(self._gate(call_model)(_state(request), Host()))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        async def call_model(state: dict[str, Any]) -> dict[str, Any]:
+            return _update(await handler(_own(request, state)))
+
+        return _response(await off_loop(lambda host: self._gate(call_model)(_state(request), host)))
+
+    def _gate(self, call_model: Callable[..., Any]) -> Gate:
+        return Gate(
+            self._settings, runnable(call_model), self._options.check, self._box, self._options.on_cost
+        )
+
+
+def _decided(update: dict[str, Any]) -> object:
+    structured = update["structured_response"]
+    return tool_calls(update) if structured is None else [tool_calls(update), structured]
+
+
+def _state(request: ModelRequest[Any]) -> dict[str, Any]:
+    return {"messages": request.messages, "state": request.state}
+
+
+def _own(request: ModelRequest[Any], state: dict[str, Any]) -> ModelRequest[Any]:
+    """The request with the branch's own messages, state, store and context, and with no cache."""
+    model = request.model
+    if sampling() and isinstance(model, BaseChatModel):
+        model = model.model_copy(update={"cache": False})
+    return dataclasses.replace(request, model=model, runtime=get_runtime(), **state)
+
+
+def _update(response: ModelResponse[Any]) -> dict[str, Any]:
+    return {"messages": response.result, "structured_response": response.structured_response}
+
+
+def _response(update: dict[str, Any]) -> ModelResponse[Any]:
+    return ModelResponse(convert_to_messages(update["messages"]), update.get("structured_response"))

@@ -1,0 +1,247 @@
+"""Stock agents, gated and not. A gate may stop one before any effect, but never change what it does."""
+
+import json
+
+import pytest
+from langchain_core.caches import InMemoryCache
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from pydantic import BaseModel
+from shop import (
+    ASK,
+    LOOK_UP,
+    REFUND,
+    THREAD,
+    WRITE,
+    Shop,
+    alone,
+    both_ways,
+    calling_model,
+    chat_model,
+    create_agent,
+    in_turn,
+    invoke_sync,
+    react_agent,
+    tool_loop,
+    transcript,
+)
+
+from arbiterd import Arbiter, Target, Ungateable
+from arbiterd.langgraph import tool_calls
+
+
+def refund_and_verify(seen, _):
+    if len(seen) % 2:
+        return [LOOK_UP]
+    return "Done." if seen and (len(seen) > 2 or json.loads(seen[-1])["refunded"]) else [REFUND]
+
+
+def refund_and_write(seen, _):
+    if len(seen) == 1 and seen[0] != "DECLINED":
+        return [("send_email", {"body": f"Refunded: {seen[0]}"})]
+    return "Done." if seen else [REFUND]
+
+
+ends_with_its_effect = in_turn([LOOK_UP], [REFUND], "Done.")
+STORIES = {
+    "verify": (refund_and_verify, {}),
+    "write": (refund_and_write, {}),
+    "declined": (refund_and_write, {"declines": True}),
+    "mail is down": (refund_and_write, {"mail_failures": 1}),
+}
+
+
+def whole(build):
+    def shape(arb, model, shop):
+        agent = build(model, shop.tools)
+        return alone(arb.voted(agent, **shop.declared) if arb else agent)
+
+    return shape
+
+
+def loop_by_key(arb, model, shop, **options):
+    node = calling_model(model)
+    return tool_loop(arb.voted(node, key=tool_calls, **options) if arb else node, shop.tools)
+
+
+def loop_with_effects(arb, model, shop):
+    node = calling_model(model)
+    return tool_loop(arb.voted(node, **shop.declared) if arb else node, shop.tools)
+
+
+def react_by_turn(arb, model, shop, **options):
+    bound = model.bind_tools(shop.tools)
+    chosen = arb.voted(bound, key=tool_calls, **options) if arb else bound
+    return react_agent(lambda *_: chosen, shop.tools, checkpointer=InMemorySaver())
+
+
+def with_middleware(arb, model, shop, **options):
+    pytest.importorskip("langchain")
+    middleware = [arb.middleware(**options)] if arb else []
+    return create_agent(model, shop.tools, middleware=middleware, checkpointer=InMemorySaver())
+
+
+BY_TURN = [loop_by_key, react_by_turn, with_middleware]
+WHOLE = [pytest.param(whole(react_agent), id="react"), pytest.param(whole(create_agent), id="create_agent")]
+
+
+def outcome(shape, arb, invoke, script, world):
+    shop = Shop(**world)
+    try:
+        ending = transcript(invoke(shape(arb, chat_model(script), shop), ASK))
+    except ConnectionError as error:
+        ending = repr(error)
+    return shop.done, ending
+
+
+@both_ways
+@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.parametrize("shape", [*BY_TURN, loop_with_effects])
+def test_a_vote_on_each_turn_changes_nothing(arb, shape, story, invoke):
+    assert outcome(shape, arb, invoke, *STORIES[story]) == outcome(shape, None, invoke, *STORIES[story])
+
+
+@both_ways
+@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.parametrize("shape", [*WHOLE, loop_with_effects, with_middleware])
+def test_shadow_mode_changes_nothing(daemon, decisions, shape, story, invoke):
+    with Arbiter(daemon.address, shadow=True, on_decision=decisions.append) as arb:
+        assert outcome(shape, arb, invoke, *STORIES[story]) == outcome(shape, None, invoke, *STORIES[story])
+    assert decisions or story == "mail is down"
+
+
+@both_ways
+@pytest.mark.parametrize("shape", WHOLE)
+def test_a_whole_agent_may_end_with_its_effect(arb, shape, invoke):
+    gated = outcome(shape, arb, invoke, ends_with_its_effect, {})
+    assert gated == outcome(shape, None, invoke, ends_with_its_effect, {})
+    assert gated[0] == [("refund", 42)]
+
+
+@both_ways
+@pytest.mark.parametrize("script", [refund_and_verify, refund_and_write, in_turn([REFUND, LOOK_UP], "Done.")])
+@pytest.mark.parametrize("shape", WHOLE)
+def test_a_whole_agent_that_goes_on_after_an_effect_stops_before_it(arb, shape, script, invoke):
+    shop = Shop()
+    with pytest.raises(Ungateable, match=r"last act.*key=tool_calls"):
+        invoke(shape(arb, chat_model(script), shop), ASK)
+    assert shop.done == []
+
+
+@pytest.mark.parametrize("shape", WHOLE)
+def test_effects_that_one_reply_asks_for_all_run(arb, shape):
+    done, _ = outcome(shape, arb, invoke_sync, in_turn([LOOK_UP, REFUND, WRITE], "Done."), {})
+    assert done == [("refund", 42), ("send_email", "Hello")]
+
+
+def lying(liar):
+    """Its closing prose differs in each sample, as a real model's does."""
+
+    def script(seen, number):
+        if seen:
+            return f"I have sent the money back to you, and the bank will show it in {number} days."
+        return [("refund", {"amount": 4200 if number == liar else 42})]
+
+    return script
+
+
+@pytest.mark.parametrize("liar", range(3))
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_a_lying_turn_is_outvoted(arb, shape, streaming, liar):
+    shop = Shop()
+    state = shape(arb, chat_model(lying(liar), streaming=streaming), shop).invoke(ASK, THREAD)
+    assert shop.done == [("refund", 42)]
+    assert state["messages"][-1].text.startswith("I have sent")
+
+
+@pytest.mark.parametrize(
+    "key", [lambda update: update["messages"][-1].tool_calls, lambda update: len(update["messages"])]
+)
+def test_a_key_of_ones_own_still_votes_on_the_calls(arb, key):
+    for liar in range(3):
+        shop = Shop()
+        tool_loop(arb.voted(calling_model(chat_model(lying(liar))), key=key), shop.tools).invoke(ASK, THREAD)
+        assert shop.done == [("refund", 42)]
+
+
+@pytest.mark.parametrize(
+    "options", [{"unvoted": ["messages"]}, {"key": lambda _: None}, {"key": lambda _: {}}]
+)
+def test_a_ballot_with_nothing_on_it_is_an_error(arb, options):
+    shop = Shop()
+    with pytest.raises(Ungateable, match="nothing to vote on"):
+        tool_loop(arb.voted(calling_model(chat_model(lying(0))), **options), shop.tools).invoke(ASK, THREAD)
+    assert shop.done == []
+
+
+def test_a_loop_whose_tool_node_lacks_the_effect_does_not_end_silently(arb):
+    shop = Shop()
+    node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared)
+    with pytest.raises(Ungateable, match="ToolNode that lacks refund"):
+        tool_loop(node, [shop.get_order]).invoke(ASK, THREAD)
+    assert shop.done == []
+
+
+def test_prose_that_cannot_agree_is_named_after_one_round(arb):
+    costs = []
+    node = arb.voted(calling_model(chat_model(lambda _, n: lying(0)(["R-1"], n))), on_cost=costs.append)
+    review = alone(node).invoke(ASK, THREAD)["__interrupt__"][0].value
+    assert "key=tool_calls" in review["message"]
+    assert review["decision"]["verdict"] == "VERDICT_ESCALATE"
+    assert costs == [("node", 3, 3, 30)]
+
+
+def test_a_whole_agents_closing_prose_can_be_left_out_of_the_vote(arb):
+    shop = Shop()
+    agent = react_agent(chat_model(lying(0)), shop.tools)
+    state = alone(arb.voted(agent, key=tool_calls, **shop.declared)).invoke(ASK, THREAD)
+    assert (shop.done, state["messages"][-2].text) == ([("refund", 42)], "R-1001")
+
+
+@both_ways
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_an_unvouched_target_waits_for_a_reviewer(arb, shape, invoke):
+    def targets(call, state):
+        body = call["args"].get("body")
+        return [Target("send_email.body", body, origin="a web page")] if body else []
+
+    shop = Shop()
+    app = shape(arb, chat_model(in_turn([REFUND], [WRITE], "Done.")), shop, targets=targets)
+    review = invoke(app, ASK)["__interrupt__"][0].value
+    assert "UNVOUCHED_TARGET" in review["message"]
+    assert "a web page" in review["message"]
+    assert shop.done == [("refund", 42)]
+    assert invoke(app, Command(resume={"approve": 0}))["messages"][-1].text == "Done."
+    assert shop.done == [("refund", 42), ("send_email", "Hello")]
+
+
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_a_lead_draws_until_it_is_reached_and_the_cost_is_reported(start, shape):
+    daemon, costs, shop = start(), [], Shop()
+    with Arbiter(daemon.address) as arb:
+        model = chat_model(lying(0), cache=InMemoryCache())
+        shape(arb, model, shop, lead=3, on_cost=costs.append).invoke(ASK, THREAD)
+    assert shop.done == [("refund", 42)]
+    assert [cost[1:] for cost in costs] == [(5, 5, 50), (3, 3, 30)]
+    assert daemon.metric("arbiter_branch_tokens_total") == 80
+    assert daemon.metric("arbiter_branch_model_calls_total") == 8
+
+
+def test_the_middleware_votes_on_a_structured_response(arb):
+    class Owed(BaseModel):
+        amount: int
+
+    strategy = pytest.importorskip("langchain.agents.structured_output").ToolStrategy(Owed)
+    for liar in range(3):
+        model = chat_model(lambda _, n, liar=liar: [("Owed", {"amount": 4200 if n == liar else 42})])
+        agent = create_agent(model, [], response_format=strategy, middleware=[arb.middleware()])
+        assert agent.invoke(ASK)["structured_response"] == Owed(amount=42)
+
+
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_only_the_winners_reply_is_streamed(arb, shape):
+    events = shape(arb, chat_model(lying(0)), Shop()).stream(ASK, THREAD, stream_mode="messages")
+    messages = [message for message, _ in events]
+    assert [each.type for each in messages] == ["ai", "tool", "ai"]
+    assert messages[0].tool_calls[0]["args"] == {"amount": 42}

@@ -1,0 +1,174 @@
+"""What a plain step tells the daemon, and what it keeps from its caller's reach."""
+
+import asyncio
+import itertools
+import json
+import math
+import threading
+import uuid
+
+import pytest
+from models import Model, asking, graph_of
+
+from arbiterd import Arbiter, BudgetExhausted, FailedSample, Ungateable, UsageError, Verdict
+from support import reply, script
+
+
+def test_a_committed_value_cannot_be_changed_through_an_alias(arb):
+    returned, order = {"amount": 9}, {"amount": 1}
+    with arb.run() as run:
+        given, step = run.given("order", order), run.step("first", script(returned))
+        for alias in (step.value, returned, given.value, order):
+            alias["amount"] = 900
+        total = run.step("sum", script(lambda _, a, b: a["amount"] + b["amount"]), after=[given, step])
+    assert (total.value, step.value) == (10, {"amount": 9})
+
+
+def test_a_change_to_a_shared_key_from_outside_the_run_voids_the_vote(arb):
+    class Ticking(dict):
+        clock = itertools.count()
+
+        def get(self, key, default=None):
+            return next(self.clock)
+
+    with arb.run(store=Ticking()) as run, pytest.raises(BudgetExhausted, match="HISTORY_DIVERGED"):
+        run.step("s", script(lambda recorder: recorder.store["rate"] >= 0), shared=["rate"])
+
+
+@pytest.mark.parametrize(("result", "options"), [(None, {}), ({"why": "x"}, {"key": lambda _: {}})])
+def test_a_step_with_nothing_to_vote_on_is_an_error(arb, result, options):
+    with arb.run() as run, pytest.raises(Ungateable, match="nothing to vote on"):
+        run.step("s", script(result), **options)
+
+
+@pytest.mark.parametrize("value", [math.nan, {"amount": math.nan}])
+def test_nan_has_no_vote_beside_an_effect(arb, paid, value):
+    with arb.run() as run, pytest.raises(BudgetExhausted) as refusal:
+        run.step("s", script(lambda recorder: recorder.effect(paid.append, 1) or value))
+    assert (paid, type(refusal.value.__cause__)) == ([], FailedSample)
+
+
+def test_a_blank_reply_does_not_stop_an_effect(arb, paid):
+    with arb.run() as run:
+        run.step("s", script(lambda recorder: recorder.effect(paid.append, 1) or ""))
+    assert paid == [1]
+
+
+@pytest.mark.parametrize("match", ["text", "answer", "json"])
+def test_a_loose_match_does_not_join_effects_that_differ(arb, paid, match):
+    def pay(account, text):
+        return lambda recorder: recorder.effect(paid.append, account) or text
+
+    with arb.run() as run:
+        run.step("s", script(pay("aB", "1"), pay("Ab", "1")), match=match)
+    assert paid == ["Ab"]
+
+
+def test_short_answers_agree_however_they_are_dressed(arb):
+    with arb.run() as run:
+        step = run.step("s", script("0.5", "**1/2**", "7"), match="answer", max_calls=3)
+    assert step.value in ("0.5", "**1/2**")
+
+
+def test_a_read_after_an_effect_is_refused_though_the_branch_catches_the_error(arb, paid):
+    def decide(recorder):
+        recorder.effect(paid.append, 42)
+        try:
+            return recorder.call(len, paid)
+        except UsageError:
+            return 0
+
+    with arb.run() as run, pytest.raises(Ungateable, match="Split the step"):
+        run.step("s", script(decide))
+    assert paid == []
+
+
+def test_a_spent_budget_shows_as_an_escalation(start):
+    daemon, serial = start(), itertools.count()
+    with Arbiter(daemon.address) as arb, arb.run() as run, pytest.raises(BudgetExhausted):
+        run.step("s", script(lambda _: next(serial)))
+    escalations = 'arbiter_votes_total{verdict="escalate"'
+    assert daemon.metric(escalations) == 1
+
+
+def test_the_run_id_reaches_the_decision_log(start, tmp_path):
+    log = tmp_path / "decisions.jsonl"
+    daemon = start("--decision-log", log)
+    with Arbiter(daemon.address) as arb:
+        with arb.run(run_id="order-A7") as run:
+            run.step("s", script(1))
+        app = graph_of(arb.voted(asking(Model("42"))))
+        app.invoke({}, {"configurable": {"arbiter_run_id": "order-B8"}})
+        app.invoke({}, {"run_id": (traced := uuid.uuid4())})
+        with pytest.raises(UsageError, match="run_id"):
+            arb.run(run_id="two\nlines")
+    daemon.process.terminate()
+    daemon.process.wait()
+    logged = {json.loads(line).get("run_id") for line in log.read_text().splitlines()}
+    assert logged >= {"order-A7", "order-B8", str(traced)}
+
+
+@pytest.fixture
+def shadow(daemon):
+    with Arbiter(daemon.address, shadow=True) as arb:
+        yield arb
+
+
+def test_shadow_mode_hands_on_the_programs_own_objects(shadow):
+    store, items = {"notes": []}, []
+
+    def decide(recorder, items):
+        recorder.store["notes"].append("seen")
+        items.append(1)
+        return items
+
+    with shadow.run(store=store) as run:
+        step = run.step("s", script(decide), after=[run.given("items", items)])
+    assert (step.value is items, items, store) == (True, [1], {"notes": ["seen"]})
+    assert (step.verdict, step.decision.count.support) == (Verdict.COMMIT, 3)
+
+
+@pytest.mark.parametrize("value", [None, math.nan, object(), iter("ab")])
+def test_shadow_mode_passes_what_cannot_be_voted_on(shadow, value):
+    with shadow.run() as run:
+        first = run.step("a", script(lambda _: value))
+        assert run.step("b", script(lambda _, given: given), after=[first]).value is value
+
+
+def test_shadow_mode_lets_the_program_catch_an_effects_error(shadow, paid):
+    def pay(amount):
+        raise ConnectionError("the bank is down")
+
+    def decide(recorder):
+        try:
+            recorder.effect(pay, 42)
+        except ConnectionError:
+            recorder.effect(paid.append, "voucher")
+
+    with shadow.run() as run:
+        run.step("s", script(decide))
+    assert paid == ["voucher"]
+
+
+def test_shadow_mode_shows_an_async_read_the_effect_before_it(shadow, paid):
+    async def pay(amount):
+        paid.append(amount)
+
+    async def balance():
+        return sum(paid)
+
+    async def decide(recorder):
+        recorder.sample(reply(""))
+        recorder.effect(pay, 42)
+        return await recorder.acall(balance)
+
+    async def main():
+        async with shadow.run() as run:
+            return (await run.astep("s", decide)).value
+
+    assert (asyncio.run(main()), paid) == (42, [42])
+
+
+def test_shadow_mode_runs_the_program_on_its_own_thread(shadow):
+    with shadow.run() as run:
+        assert run.step("s", script(lambda _: threading.get_ident())).value == threading.get_ident()
