@@ -52,3 +52,4 @@ lint:
 
 generate:
 	scripts/tool buf generate
+	go run ./scripts/openapi <bin/openapi/arbiter/v1/arbiter.swagger.json >docs/openapi.json

@@ -6,3 +6,14 @@ plugins:
   - local: [scripts/tool, protoc-gen-go-grpc]
     out: proto
     opt: paths=source_relative
+  # scripts/openapi makes docs/openapi.json of this.
+  - local: [scripts/tool, protoc-gen-openapiv2]
+    out: bin/openapi
+    opt:
+      - grpc_api_configuration=scripts/openapi/routes.yaml
+      - json_names_for_fields=false
+      - openapi_naming_strategy=simple
+      - simple_operation_ids=true
+      - disable_service_tags=true
+      - use_allof_for_refs=true
+      - omit_array_item_type_when_ref_sibling=true

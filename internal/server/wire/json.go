@@ -22,6 +22,7 @@ func JSONCall(data []byte, limits *evidence.Limits, reserve Reserve) (req *pb.Ar
 	if err != nil {
 		return nil, nil, evidence.Invalid("", "the body is not text: %v", err)
 	}
+	blankComments(text)
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, nil, evidence.Invalid("", "the body is empty; send an ArbitrateRequest as JSON")
 	}
@@ -37,6 +38,17 @@ func JSONCall(data []byte, limits *evidence.Limits, reserve Reserve) (req *pb.Ar
 		return nil, nil, fromJSON(err)
 	}
 	return req, func() {}, nil
+}
+
+// blankComments clears the lines that a request file may have around its JSON. No line of JSON looks like one of them.
+func blankComments(text []byte) {
+	for line := range bytes.Lines(text) {
+		if words := bytes.TrimSpace(line); bytes.HasPrefix(words, []byte("#")) || string(words) == "---" {
+			for i := range words {
+				words[i] = ' '
+			}
+		}
+	}
 }
 
 func fromJSON(err error) error {
