@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -16,11 +17,11 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
-const (
-	probeTimeout = 5 * time.Second
-	// gcPercent is twice Go's own. The live heap is so small that collecting it would take a fifth of a call's time.
-	gcPercent = 200
-)
+const probeTimeout = 5 * time.Second
+
+// ballastBytes makes the collector run less often on a small heap, where it would take a fifth of a call's time.
+// A higher GOGC would do that too, but would multiply a large heap as well. It is never touched, and so never resident.
+const ballastBytes = 12 << 20
 
 func main() {
 	var f flags
@@ -55,11 +56,9 @@ func serve(f *flags, model *kong.Application) error {
 	log := newLogger(f.LogFormat, f.LogLevel)
 	warnOfStrayVariables(log, model)
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory.CollectorLimit(config.MemoryBudget))
+		debug.SetMemoryLimit(memory.CollectorLimit(config.MemoryBudget) + ballastBytes)
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

@@ -2,7 +2,7 @@
 // histories and ledgers. It takes a handful of allocations where the library makes one for every string and message.
 //
 // The daemon must serve 0.85 of an empty server's calls. By `make bench BENCHFLAGS="--only cpu"` it serves about 1.0
-// with this package, 0.8 with a short cut that reuses no memory, and 0.77 with proto.Unmarshal alone.
+// with this package, 0.8 with a short cut that reuses no memory, and 0.79 with proto.Unmarshal alone.
 //
 // Every field that is not named here goes to proto.Unmarshal, so a field that is added to the contract needs no line.
 // Nothing is refused here either: a request that is out of the ordinary is declined, and left to the library whole.
