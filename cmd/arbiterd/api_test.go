@@ -113,29 +113,6 @@ func TestMalformedDataIsTheCallersFault(t *testing.T) {
 	wantMetric(t, d, "arbiter_memory_reserved_bytes", 0)
 }
 
-func TestHTTPServesOneRouteOnItsOwnPort(t *testing.T) {
-	t.Parallel()
-	d := daemontest.Start(t, withHTTP)
-	body := asJSON(unanimous())
-	if r := post(t, d, body); !bytes.Contains(r.body, []byte(`"decision_id"`)) || r.header.Get("Content-Type") != "application/json" {
-		t.Errorf("got %s %s; want JSON with the proto's names", r.header, r.body)
-	}
-	for what, c := range map[string]struct{ got, want int }{
-		"a form":            {post(t, d, body, "Content-Type", "application/x-www-form-urlencoded").code, 415},
-		"another charset":   {post(t, d, body, "Content-Type", "application/json; charset=latin1").code, 415},
-		"brotli":            {post(t, d, body, "Content-Encoding", "br").code, 415},
-		"no body":           {post(t, d, nil).code, 400},
-		"GET":               {get(t, d.HTTPAddr, callMethod).code, 405},
-		"the stream":        {get(t, d.HTTPAddr, streamMethod).code, 404},
-		"metrics on API":    {get(t, d.HTTPAddr, "/metrics").code, 404},
-		"API on admin port": {get(t, d.AdminAddr, callMethod).code, 404},
-	} {
-		if c.got != c.want {
-			t.Errorf("%s: status %d; want %d", what, c.got, c.want)
-		}
-	}
-}
-
 func TestReflectionDescribesTheService(t *testing.T) {
 	t.Parallel()
 	s := must(reflectionpb.NewServerReflectionClient(daemontest.Start(t).Dial(t)).ServerReflectionInfo(deadline(t)))

@@ -20,6 +20,7 @@ import (
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -93,7 +94,7 @@ func workedCase(name string) *pb.ArbitrateRequest {
 func asMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
 	return &pb.ArbitrateStreamRequest{
 		Decide: []string{req.MergeNode}, Nodes: req.Nodes, Branches: req.Branches,
-		Checkpoints: req.Checkpoints, Baselines: req.Baselines, Policy: req.Policy, Workflow: req.Workflow,
+		Checkpoints: req.Checkpoints, Baselines: req.Baselines, Policy: req.Policy, Workflow: req.Workflow, RunId: req.RunId,
 	}
 }
 
@@ -280,4 +281,13 @@ func writeFile(t *testing.T, content string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// replaceFile swaps the content in one step, so that a reload never sees half of it.
+func replaceFile(t *testing.T, path, content string) {
+	check(t, os.Rename(writeFile(t, content), path))
+}
+
+func withToken(t *testing.T, token string) context.Context {
+	return metadata.AppendToOutgoingContext(deadline(t), "authorization", "Bearer "+token)
 }

@@ -128,12 +128,15 @@ func TestTakenPortStopsTheStart(t *testing.T) {
 	wantNoStart(t, "--http-listen", "--http-listen="+taken.Addr().String())
 }
 
-func TestTheOperationsPageListsEveryFlagAndMetric(t *testing.T) {
+func TestTheManualListsEveryFlagAndMetric(t *testing.T) {
 	t.Parallel()
-	page := string(must(os.ReadFile("../../docs/operations.md")))
+	var manual string
+	for _, page := range must(filepath.Glob("../../docs/*.md")) {
+		manual += string(must(os.ReadFile(page)))
+	}
 	text := must(run(t, "--help")) + string(get(t, daemontest.Start(t).AdminAddr, "/metrics").body)
 	for _, match := range regexp.MustCompile(`(?m)^(?:  |# TYPE )(--[a-z-]+|arbiter_\w+)`).FindAllStringSubmatch(text, -1) {
-		if !strings.Contains(page, "`"+match[1]+"`") {
+		if !strings.Contains(manual, "`"+match[1]+"`") {
 			t.Errorf("%s is missing", match[1])
 		}
 	}

@@ -111,8 +111,8 @@ func TestTokensGuardEverythingButHealth(t *testing.T) {
 
 func TestCredentialsFollowASecretAndSurviveABadOne(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	oldServer, oldClient, newServer, newClient := newIdentity(), newIdentity(), newIdentity(), newIdentity()
+	dir, renewedUntil := t.TempDir(), time.Now().Add(48*time.Hour)
+	oldServer, oldClient, newServer, newClient := newIdentity(), newIdentity(), newIdentity(func(c *x509.Certificate) { c.NotAfter = renewedUntil }), newIdentity()
 	mountSecret(t, dir, map[string]string{"tls.crt": oldServer.cert, "tls.key": oldServer.key, "ca.crt": oldClient.cert, "tokens": "old"})
 	d := daemontest.Start(t, withHTTP, "--tls-cert", dir+"/tls.crt", "--tls-key", dir+"/tls.key", "--tls-ca", dir+"/ca.crt", "--token-file", dir+"/tokens")
 	want := func(what string, accepted bool, config *tls.Config, token string) {
@@ -144,11 +144,14 @@ func TestCredentialsFollowASecretAndSurviveABadOne(t *testing.T) {
 	mountSecret(t, dir, map[string]string{"tls.crt": newServer.cert, "tls.key": oldServer.key, "ca.crt": newClient.cert, "tokens": "\n"})
 	wantMetric(t, d, `arbiter_reload_failures_total{source="tls"}`, 1)
 	wantMetric(t, d, `arbiter_reload_failures_total{source="tokens"}`, 1)
+	wantMetric(t, d, `arbiter_reload_failing{source="tls"}`, 1)
 	want("the last good set", true, trusting(oldServer, oldClient), "old")
 
 	mountSecret(t, dir, map[string]string{"tls.crt": newServer.cert, "tls.key": newServer.key, "ca.crt": newClient.cert, "tokens": "new"})
 	waitForLog(t, d, `"reloaded","source":"tls"`)
 	waitForLog(t, d, `"reloaded","source":"tokens"`)
+	wantMetric(t, d, `arbiter_reload_failing{source="tls"}`, 0)
+	wantMetric(t, d, "arbiter_tls_certificate_expiry_timestamp_seconds", float64(renewedUntil.Unix()))
 	want("the new set", true, trusting(newServer, newClient), "new")
 	want("the old token", false, trusting(newServer, newClient), "old")
 	want("the old client", false, trusting(newServer, oldClient), "new")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -92,5 +93,24 @@ func TestBothAPIListenersAreCheckedBeforeTheyBind(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), flag) || !strings.Contains(err.Error(), "--allow-insecure") {
 			t.Errorf("%s: %v", flag, err)
 		}
+	}
+}
+
+func TestACallWhoseCallerHasLeftIsNotJudged(t *testing.T) {
+	s, err := newServer(Config{Limits: evidence.DefaultLimits(), MemoryBudget: memory.MinBudget}, zap.NewNop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.interceptCall, _ = s.interceptors()
+	ctx, hangUp := context.WithCancel(t.Context())
+	response, err := s.call(ctx, s.budget.Lease(), transport{
+		read: func(context.Context, *memory.Lease) (*body, error) { return &body{}, nil },
+		decode: func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, func(), error) {
+			hangUp()
+			return &pb.ArbitrateRequest{MergeNode: "q", Nodes: []*pb.Node{{Id: "q"}}}, func() {}, nil
+		},
+	})
+	if status.Code(err) != codes.Canceled {
+		t.Errorf("got %v, %v", response, err)
 	}
 }
