@@ -89,20 +89,6 @@ func TestAStormOfLargeMessagesStaysWithinTheBudget(t *testing.T) {
 	wantPeakBelow(t, d, 2*48+32)
 }
 
-func TestASmallMessageCannotBuildAnIndexPastTheBudget(t *testing.T) {
-	t.Parallel()
-	d := daemontest.Start(t, "--memory-budget=16MiB")
-	req, reader, writer := unanimous(), &pb.Ledger{}, &pb.Ledger{}
-	req.Branches[0].Ledger, req.Branches[1].Ledger = reader, writer
-	for i := range 1000 {
-		reader.Reads = append(reader.Reads, &pb.Read{Key: strings.Repeat("a", i), Prefix: true, Sequence: 1})
-		writer.Writes = append(writer.Writes, &pb.Write{Key: fmt.Sprint(strings.Repeat("a", 1000), i), Sequence: 2})
-	}
-	_, err := client(t, d).Arbitrate(deadline(t), req)
-	wantStatus(t, err, codes.ResourceExhausted, "limit")
-	wantPeakBelow(t, d, 2*16+32)
-}
-
 func TestOversizedMessagesAreRefusedAndCounted(t *testing.T) {
 	t.Parallel()
 	fits, tooBig := bulky(50_000), bulky(50_000)

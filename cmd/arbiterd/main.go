@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -18,10 +16,6 @@ import (
 )
 
 const probeTimeout = 5 * time.Second
-
-// ballastBytes makes the collector run less often on a small heap, where it would take a fifth of a call's time.
-// A higher GOGC would do that too, but would multiply a large heap as well. It is never touched, and so never resident.
-const ballastBytes = 12 << 20
 
 func main() {
 	var f flags
@@ -55,10 +49,7 @@ func serve(f *flags, model *kong.Application) error {
 	}
 	log := newLogger(f.LogFormat, f.LogLevel)
 	warnOfStrayVariables(log, model)
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory.CollectorLimit(config.MemoryBudget) + ballastBytes)
-	}
-	defer runtime.KeepAlive(make([]byte, ballastBytes))
+	memory.TuneCollector(config.MemoryBudget)
 
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

@@ -94,3 +94,22 @@ func TestACallerThatHangsUpGivesItsMemoryBackAtOnce(t *testing.T) {
 	}
 	wantMetric(t, d, `arbiter_decisions_total{verdict="commit",workflow="none"}`, 1)
 }
+
+func TestSmallMessagesCannotBuildAnIndexPastTheBudget(t *testing.T) {
+	t.Parallel()
+	// It is too small to wait for a turn, and its index takes some forty times its size.
+	req, reader, writer := unanimous(), &pb.Ledger{}, &pb.Ledger{}
+	req.Branches[0].Ledger, req.Branches[1].Ledger = reader, writer
+	for i := range 250 {
+		reader.Reads = append(reader.Reads, &pb.Read{Key: strings.Repeat("a", i), Prefix: true, Sequence: 1})
+		writer.Writes = append(writer.Writes, &pb.Write{Key: fmt.Sprint(strings.Repeat("a", 250), i), Sequence: 2})
+	}
+	must(client(t, daemontest.Start(t, "--memory-budget=8MiB")).Arbitrate(deadline(t), req))
+
+	d := daemontest.Start(t, "--memory-budget=5MiB")
+	_, err := client(t, d).Arbitrate(deadline(t), req)
+	wantStatus(t, err, codes.ResourceExhausted, "--memory-budget")
+	_, err = exchange(must(client(t, d).ArbitrateStream(deadline(t))), asMessage(req))
+	wantStatus(t, err, codes.ResourceExhausted, "--memory-budget")
+	wantMetric(t, d, reservedBytes, 0)
+}

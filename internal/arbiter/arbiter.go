@@ -1,7 +1,7 @@
 // Package arbiter turns evidence into decisions, as docs/rules.md lays down.
 // It is deterministic: no clock, randomness or I/O.
 //
-// Errors are an *evidence.Error or the context's. Decisions may share parts with each
+// Errors are an *evidence.Error, the context's or its Meter's. Decisions may share parts with each
 // other, so a caller may set DecisionId and must leave the rest alone.
 package arbiter
 

@@ -44,7 +44,7 @@ const (
 
 func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 	for st := s.next(verdicts, depth); st != nil; st = s.next(verdicts, depth) {
-		if err := ctx.Err(); err != nil {
+		if err := s.proceed(ctx, 0); err != nil {
 			return err
 		}
 		verdict, offer, path := st.Verdict, st.Offer, st.path
@@ -102,7 +102,7 @@ func (s *Session) enforcesPath() bool {
 
 func (s *Session) refreshTrails(ctx context.Context, depth int) error {
 	for st := s.next(trails, depth); st != nil; st = s.next(trails, depth) {
-		if err := ctx.Err(); err != nil {
+		if err := s.proceed(ctx, 0); err != nil {
 			return err
 		}
 		if s.budgetMet && s.watched(st) {

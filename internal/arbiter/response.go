@@ -79,9 +79,6 @@ func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, er
 			if st.cause != served {
 				continue
 			}
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
 			switch decisions[i] = r.add(st); {
 			case decisions[i] != nil:
 				st.answer = st.currentAnswer()
@@ -90,6 +87,9 @@ func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, er
 				s.withheld = append(s.withheld, st)
 			default:
 				return nil, evidence.TooLarge("the response would be larger than the limit of %d bytes; ask about fewer nodes at once", r.limit)
+			}
+			if err := s.proceed(ctx, r.footprint(len(due))); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -103,6 +103,15 @@ type response struct {
 	// reserved is the room that is kept for the verdicts still to come.
 	reserved              int
 	changed, changedBytes int
+}
+
+// footprint returns about the memory that the response takes so far.
+func (r *response) footprint(decisions int) int {
+	const perDecision, perByte, perExplainedByte = 400, 2, 9
+	if r.explain {
+		return perDecision*decisions + perExplainedByte*r.used
+	}
+	return perDecision*decisions + perByte*r.used
 }
 
 // add returns as much of the node's decision as the allowances leave room for, or nil if none of it fits.

@@ -20,7 +20,8 @@ type Session struct {
 	runID    string
 	store    evidence.Store
 	failure  error
-	message  int // counts from one
+	meter    Meter // of the message at hand; may be nil
+	message  int   // counts from one
 	// askedOnly leaves out the decisions that a stream volunteers.
 	askedOnly bool
 
@@ -99,6 +100,7 @@ func (s *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 	if s.failure != nil {
 		return nil, s.failure
 	}
+	s.meter, _ = ctx.Value(meterKey{}).(Meter)
 	decisions, err := s.apply(ctx, msg)
 	s.failure = err
 	return decisions, err
@@ -112,7 +114,7 @@ func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 		return nil, fault
 	}
 	s.message++
-	change, err := s.store.Add(ctx, msg)
+	change, err := s.store.Add(msg, func() error { return s.proceed(ctx, 0) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,22 +1,21 @@
 package evidence
 
 import (
-	"context"
 	"slices"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // addNodes takes two passes, because a node may name one that comes later in the message.
-func (s *Store) addNodes(ctx context.Context, msgs []*pb.Node) error {
+func (s *Store) addNodes(proceed func() error, msgs []*pb.Node) error {
 	if len(msgs) == 0 {
 		return nil
 	}
 	known := len(s.nodes)
-	if err := apply(ctx, s, "nodes", msgs, s.declareNode); err != nil {
+	if err := apply(proceed, s, "nodes", msgs, s.declareNode); err != nil {
 		return err
 	}
-	err := apply(ctx, s, "nodes", msgs, func(position int, msg *pb.Node) *Error {
+	err := apply(proceed, s, "nodes", msgs, func(position int, msg *pb.Node) *Error {
 		node := s.nodes[msg.Id]
 		if node.linkedIn == s.message {
 			return nil

@@ -2,7 +2,6 @@
 package evidence
 
 import (
-	"context"
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
@@ -110,24 +109,25 @@ func (s *Store) unknown(field, kind, id string) *Error {
 }
 
 // Add applies a message's nodes, branches, checkpoints and baselines, then its discards.
-func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Change, error) {
+// It calls proceed as it goes, and stops at its error.
+func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Change, error) {
 	if fault := s.begin(msg); fault != nil {
 		return nil, fault
 	}
 	s.ledgers.Begin()
-	if err := s.addNodes(ctx, msg.Nodes); err != nil {
+	if err := s.addNodes(proceed, msg.Nodes); err != nil {
 		return nil, err
 	}
-	if err := apply(ctx, s, "branches", msg.Branches, s.addBranch); err != nil {
+	if err := apply(proceed, s, "branches", msg.Branches, s.addBranch); err != nil {
 		return nil, err
 	}
-	if err := apply(ctx, s, "checkpoints", msg.Checkpoints, s.addCheckpoint); err != nil {
+	if err := apply(proceed, s, "checkpoints", msg.Checkpoints, s.addCheckpoint); err != nil {
 		return nil, err
 	}
-	if err := apply(ctx, s, "baselines", msg.Baselines, s.addBaseline); err != nil {
+	if err := apply(proceed, s, "baselines", msg.Baselines, s.addBaseline); err != nil {
 		return nil, err
 	}
-	if err := apply(ctx, s, "discard", msg.Discard, s.discard); err != nil {
+	if err := apply(proceed, s, "discard", msg.Discard, s.discard); err != nil {
 		return nil, err
 	}
 
@@ -138,13 +138,13 @@ func (s *Store) Add(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*Chang
 	for _, node := range s.change.Stale {
 		s.ledgers.SetGap(&node.ledger, !node.Isolated() && (node.Pending() > 0 || node.ledgerless > 0), node.Msg.FirstSequence)
 	}
-	proceed := func() error {
+	mayGrow := func() error {
 		if fault := s.withinLimits(); fault != nil {
 			return fault
 		}
-		return ctx.Err()
+		return proceed()
 	}
-	return &s.change, s.ledgers.Settle(proceed, func(reader *ledger.Node) { s.touch(s.nodes[reader.ID]) })
+	return &s.change, s.ledgers.Settle(mayGrow, func(reader *ledger.Node) { s.touch(s.nodes[reader.ID]) })
 }
 
 func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
@@ -179,11 +179,13 @@ func (s *Store) reserve(msg *pb.ArbitrateStreamRequest) {
 	s.change.Grown = slices.Grow(s.change.Grown, len(msg.Nodes))
 }
 
-// apply adds each element of a list, and stops at a fault, a limit or the deadline.
-func apply[T any](ctx context.Context, s *Store, field string, list []T, add func(int, T) *Error) error {
+// apply adds each element of a list, and stops at a fault, a limit or proceed's error.
+func apply[T any](proceed func() error, s *Store, field string, list []T, add func(int, T) *Error) error {
 	for i, element := range list {
-		if i%64 == 0 && ctx.Err() != nil {
-			return ctx.Err()
+		if i%64 == 0 {
+			if err := proceed(); err != nil {
+				return err
+			}
 		}
 		fault := add(i, element)
 		if fault == nil {

@@ -58,13 +58,13 @@ func (s *server) answerCall(ctx context.Context, lease *memory.Lease, via transp
 			return err
 		}
 		release = releaseRequest
-		c, err = s.judgeCall(ctx, req)
+		c, err = s.judgeCall(meterOn(ctx, lease), req)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := lease.Grow(responseFactor * proto.Size(c.decision)); err != nil {
+	if err := lease.Grow(proto.Size(c.decision)); err != nil {
 		return nil, err
 	}
 	return &pb.ArbitrateResponse{Decision: c.decision}, s.recordCall(ctx, c)

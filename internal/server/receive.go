@@ -2,11 +2,13 @@ package server
 
 import (
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"os"
 	"sync"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
@@ -19,7 +21,7 @@ const (
 	smallBodyBytes = 32 << 10
 	inflaterBytes  = 64 << 10
 
-	// judgingFactor is the memory of the work on a message, as a multiple of its decoded size.
+	// judgingFactor is the usual memory of the work on a message, as a multiple of its decoded size.
 	judgingFactor = 3
 )
 
@@ -111,4 +113,9 @@ func unreadable(err error) error {
 // reserveOn pays for a message as decoded, and for the work on it.
 func reserveOn(lease *memory.Lease) wire.Reserve {
 	return func(decoded int) error { return lease.Grow((1 + judgingFactor) * decoded) }
+}
+
+// meterOn pays for work that outgrows what reserveOn set aside, and stops it if the budget cannot.
+func meterOn(ctx context.Context, lease *memory.Lease) context.Context {
+	return arbiter.WithMeter(ctx, func(held int) error { return lease.Cover(rpcBytes + held) })
 }

@@ -17,9 +17,6 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
-// responseFactor is a response's memory, as a struct and encoded, as a multiple of its encoded size.
-const responseFactor = 4
-
 // codec lets responses that are already encoded pass.
 type codec struct{ encoding.CodecV2 }
 

@@ -113,7 +113,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 }
 
 func newServer(config Config, log *zap.Logger) (*server, error) {
-	// Nested prefix reads make an index that no count of elements foretells. The rules hold it to this limit as it grows.
+	// The rules check this limit within a single node's work too, where they do not report to the budget.
 	config.Limits.EvidenceBytes = int(min(int64(config.Limits.EvidenceBytes), config.MemoryBudget))
 	rules, err := arbiter.New(config.Policy, config.Limits)
 	if err != nil {

@@ -49,7 +49,7 @@ func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.Arbi
 			return err
 		}
 		start := time.Now()
-		response.Decisions, err = ss.judge(ctx, msg)
+		response.Decisions, err = ss.judge(meterOn(ctx, ss.lease), msg)
 		took = time.Since(start)
 		return err
 	})
@@ -58,7 +58,7 @@ func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.Arbi
 	}
 	ss.lease.Promote()
 	ss.reportEvidence(ss.rules.EvidenceBytes())
-	if err := ss.lease.Grow(responseFactor * proto.Size(response)); err != nil {
+	if err := ss.lease.Grow(proto.Size(response)); err != nil {
 		return nil, err
 	}
 	if err := ss.record(ctx, msg, response.Decisions, took); err != nil {

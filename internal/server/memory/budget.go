@@ -76,6 +76,14 @@ func (l *Lease) Grow(bytes int) error {
 	}
 }
 
+// Cover grows the lease to that many bytes, if it holds fewer.
+func (l *Lease) Cover(bytes int) error {
+	if int64(bytes) <= l.held {
+		return nil
+	}
+	return l.Grow(bytes - int(l.held))
+}
+
 // Shrink gives bytes back.
 func (l *Lease) Shrink(bytes int) { l.Set(int(l.held) - bytes) }
 

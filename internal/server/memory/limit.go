@@ -31,9 +31,6 @@ func DefaultBudget(root fs.FS) int64 {
 // Half is left for garbage that awaits collection and for errors in the estimates.
 func BudgetWithin(limit int64) int64 { return max((limit-idleBytes)/2, 4*MinBudget) }
 
-// CollectorLimit returns the soft limit that makes the garbage collector keep the heap near the budget.
-func CollectorLimit(budget int64) int64 { return budget + budget/2 + idleBytes/2 }
-
 // cgroupLimit returns the least memory limit of the process's cgroup and its parents, under v1 or v2.
 func cgroupLimit(root fs.FS) int64 {
 	least := int64(noLimit)
