@@ -133,3 +133,44 @@ func TestAPipeThatNobodyReadsBlocksNeitherAReloadNorTheShutdown(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDecisionLogRotatesItselfBetweenRecordsAndKeepsTheNewest(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path := filepath.Join(dir, "log")
+	var ids []string
+	// A restart carries on with the same files. The large record takes several writes.
+	for _, requests := range [][]*pb.ArbitrateRequest{slices.Repeat([]*pb.ArbitrateRequest{unanimous()}, 30), {unanimous(), bulky(200_000), unanimous()}} {
+		d := daemontest.Start(t, "--decision-log", path, "--decision-log-rotate-bytes=4KiB", "--decision-log-keep=3")
+		for _, req := range requests {
+			ids = append(ids, "call f=1 "+must(client(t, d).Arbitrate(deadline(t), req)).Decision.DecisionId)
+		}
+		check(t, d.Stop())
+	}
+	var kept []string
+	for _, file := range []string{path + ".3", path + ".2", path + ".1", path} {
+		records := recordsIn(t, file)
+		if size := must(os.Stat(file)).Size(); len(records) == 0 || len(records) > 1 && size > 4<<10 {
+			t.Errorf("%s has %d records in %d bytes", file, len(records), size)
+		}
+		kept = append(kept, records...)
+	}
+	if files := must(os.ReadDir(dir)); len(files) != 4 || !slices.Equal(kept, ids[len(ids)-len(kept):]) {
+		t.Errorf("%v hold %q; want the last of %q", files, kept, ids)
+	}
+}
+
+func TestARotationThatFailsLosesNothing(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "log")
+	check(t, os.Mkdir(path+".1", 0o700))
+	d := daemontest.Start(t, "--decision-log", path, "--decision-log-rotate-bytes=1", "--decision-log-keep=1")
+	wantCommit(t, client(t, d))
+	wantCommit(t, client(t, d))
+	waitForLog(t, d, "rotating")
+	check(t, os.Remove(path+".1"))
+	check(t, d.Stop())
+	if older, newer := readLog(t, path+".1"), readLog(t, path); len(older) != 1 || len(newer) != 1 {
+		t.Errorf("got %d and %d records", len(older), len(newer))
+	}
+}

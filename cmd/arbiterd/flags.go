@@ -74,9 +74,11 @@ type flags struct {
 	MaxWorkflows   uint16        `group:"Logs and metrics" default:"100" help:"Values of the workflow label; later ones become \"other\"."`
 	KnownWorkflows []string      `group:"Logs and metrics" placeholder:"NAME" help:"Workflows whose series exist from the start."`
 
-	DecisionLog           string   `group:"Decision log" placeholder:"FILE" help:"Append evidence and decisions to this file, or with - to standard output. SIGHUP reopens the file."`
-	DecisionLogQueueBytes byteSize `group:"Decision log" default:"8MiB" help:"Records that may wait for the disk."`
-	DecisionLogOverflow   string   `group:"Decision log" default:"block" enum:"block,drop" help:"When the queue is full: block the call, or drop the record."`
+	DecisionLog            string   `group:"Decision log" placeholder:"FILE" help:"Append evidence and decisions to this file, or with - to standard output. SIGHUP reopens the file."`
+	DecisionLogQueueBytes  byteSize `group:"Decision log" default:"8MiB" help:"Records that may wait for the disk."`
+	DecisionLogOverflow    string   `group:"Decision log" default:"block" enum:"block,drop" help:"When the queue is full: block the call, or drop the record."`
+	DecisionLogRotateBytes byteSize `group:"Decision log" placeholder:"SIZE" help:"Rename the file to FILE.1, and so on, when it reaches this size."`
+	DecisionLogKeep        count    `group:"Decision log" default:"4" help:"Files to keep of those that the daemon rotated."`
 }
 
 func newParser(f *flags) *kong.Kong {
@@ -158,7 +160,10 @@ func (f *flags) config() (server.Config, error) {
 		ShutdownDelay:     f.ShutdownDelay,
 		ShutdownGrace:     time.Duration(f.ShutdownGrace),
 
-		Workflows:   metrics.Workflows{Max: int(f.MaxWorkflows), Known: f.KnownWorkflows},
-		DecisionLog: decisionlog.Options{Path: f.DecisionLog, QueueBytes: int(f.DecisionLogQueueBytes), Drop: f.DecisionLogOverflow == "drop"},
+		Workflows: metrics.Workflows{Max: int(f.MaxWorkflows), Known: f.KnownWorkflows},
+		DecisionLog: decisionlog.Options{
+			Path: f.DecisionLog, QueueBytes: int(f.DecisionLogQueueBytes), Drop: f.DecisionLogOverflow == "drop",
+			Rotation: decisionlog.Rotation{Bytes: int64(f.DecisionLogRotateBytes), Keep: int(f.DecisionLogKeep)},
+		},
 	}, errors.Join(err, f.check())
 }

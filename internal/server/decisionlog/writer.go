@@ -21,8 +21,9 @@ var ErrClosed = errors.New("decision log: closed")
 
 // Options configure a Writer. The callbacks may be nil. They are called from any goroutine and must not block.
 type Options struct {
-	Path    string
-	Version string // the daemon's
+	Path     string
+	Version  string // the daemon's
+	Rotation Rotation
 	// QueueBytes bounds the records that wait for the disk. One record of more than half this size may wait beside them.
 	QueueBytes int
 	// Reserve pays for the memory of such a record until it is written. Its error is returned as it is.
@@ -45,7 +46,7 @@ type Writer struct {
 
 // Open opens the log for appending, and creates it with mode 0600 if it is missing.
 func Open(options Options) (*Writer, error) {
-	first, err := openFile(options.Path)
+	first, err := openSink(options.Path, options.Rotation)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +79,7 @@ func (w *Writer) Reopen() error {
 	if w.options.Path == StandardOutput {
 		return nil
 	}
-	next, err := openFile(w.options.Path)
+	next, err := openSink(w.options.Path, w.options.Rotation)
 	if err != nil {
 		return err
 	}
