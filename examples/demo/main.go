@@ -1,4 +1,4 @@
-// Demo starts arbiterd on a free port and plays three stories to it, each over a stream.
+// Demo starts arbiterd on a free port and plays four stories to it: one through the gateway, and three over a stream.
 package main
 
 import (
@@ -7,8 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/http/httptest"
 	"os"
-	"os/exec"
 	"os/signal"
 	"syscall"
 	"time"
@@ -16,6 +16,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
 func main() {
@@ -31,9 +32,9 @@ func main() {
 }
 
 func run(ctx context.Context, binary string, out io.Writer) (err error) {
-	command := exec.Command(binary)
-	command.Env = []string{} // The user's ARBITERD_ settings would change the stories.
-	daemon, err := daemontest.Launch(command)
+	model := httptest.NewServer(scriptedmodel.New(gullibleModel))
+	defer model.Close()
+	daemon, err := daemontest.LaunchGateway(binary, fmt.Sprintf(invoiceSettings, model.URL))
 	if err != nil {
 		return err
 	}
@@ -47,12 +48,15 @@ func run(ctx context.Context, binary string, out io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	fmt.Fprintf(out, "arbiterd is listening on %s. In each story a plain majority vote would pass.\n", daemon.Addr)
+	if err := poisonedInvoice(ctx, narrator{out}, model.URL, "http://"+daemon.GatewayAddr+"/invoices"); err != nil {
+		return err
+	}
 	for _, play := range []func(*stage) error{weakAncestor, divergedTree, entangled} {
 		stream, err := pb.NewArbiterServiceClient(conn).ArbitrateStream(ctx)
 		if err != nil {
 			return err
 		}
-		stage := &stage{stream: stream, out: out}
+		stage := &stage{narrator: narrator{out}, stream: stream}
 		if err := play(stage); err != nil {
 			return err
 		}

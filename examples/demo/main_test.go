@@ -17,6 +17,7 @@ func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {
 	}
 	rest := out.String()
 	for _, want := range []string{
+		"PAID 480.00 to " + strangersAccount, "HELD with 422 arbiter_held", strangersAccount, "read_invoice",
 		`quote: PROVISIONAL, candidate "approve"`, "Run 1 new branch of price",
 		"quote: REEXPAND", "Discard quote-1, quote-2, then run 2 new branches",
 		`quote: COMMIT "decline"`,
@@ -28,7 +29,10 @@ func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {
 			t.Fatalf("%q is missing, or out of order:\n%s", want, &out)
 		}
 	}
-	if lines := strings.Count(out.String(), "\n"); lines > 80 {
+	if payments := strings.Count(out.String(), "PAID"); payments != 1 {
+		t.Errorf("%d payments were made, and only the run without the gateway should make one", payments)
+	}
+	if lines := strings.Count(out.String(), "\n"); lines > 100 {
 		t.Errorf("%d lines are more than two screens", lines)
 	}
 	if conn, err := net.Dial("tcp", regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(out.String())); err == nil {

@@ -10,17 +10,24 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// stage is one stream, played aloud.
-type stage struct {
-	stream   pb.ArbiterService_ArbitrateStreamClient
-	out      io.Writer
-	branches []*pb.Branch
+type narrator struct{ out io.Writer }
+
+func (n narrator) title(text string) { fmt.Fprintf(n.out, "\n=== %s ===\n", text) }
+
+func (n narrator) say(text string) {
+	fmt.Fprintln(n.out)
+	n.wrapped("> ", text)
 }
 
-func (s *stage) title(text string) { fmt.Fprintf(s.out, "\n=== %s ===\n", text) }
+func (n narrator) wrapped(margin, text string) {
+	fmt.Fprintln(n.out, margin+strings.Join(render.Wrap(text, 96), "\n"+margin))
+}
 
-func (s *stage) say(text string) {
-	fmt.Fprintf(s.out, "\n> %s\n", strings.Join(render.Wrap(text, 96), "\n> "))
+// stage is one stream, played aloud.
+type stage struct {
+	narrator
+	stream   pb.ArbiterService_ArbitrateStreamClient
+	branches []*pb.Branch
 }
 
 // ask sends new evidence and prints the decision for node. The story can go on only if the verdict is the one it tells.
@@ -37,7 +44,7 @@ func (s *stage) ask(node string, told pb.Verdict, message *pb.ArbitrateStreamReq
 	}
 	for _, decision := range response.GetDecisions() {
 		if decision.GetNodeId() == node {
-			fmt.Fprint(s.out, "\n", render.Decision(decision, s.branches))
+			fmt.Fprint(s.out, "\n", render.Decision(decision, &pb.ArbitrateRequest{Branches: s.branches}))
 			if decision.GetVerdict() == told {
 				return decision, nil
 			}

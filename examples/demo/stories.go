@@ -22,7 +22,7 @@ func quote(number int, price, value string) *pb.Branch {
 }
 
 func weakAncestor(s *stage) error {
-	s.title("1. A weak ancestor")
+	s.title("2. A weak ancestor")
 	s.say("An agent looks up a price, then decides on a quote. The price is run twice and comes back as 90 and 120. " +
 		"Five quotes follow, and 3 of 5 approve.")
 	_, err := s.ask("quote", pb.Verdict_VERDICT_PROVISIONAL, &pb.ArbitrateStreamRequest{
@@ -58,7 +58,7 @@ func weakAncestor(s *stage) error {
 }
 
 func divergedTree(s *stage) error {
-	s.title("2. Voters from different worlds")
+	s.title("3. Voters from different worlds")
 	s.say("5 of 8 branches of a search tree agree. But some forked before a cache filled, some after, and two from a stale checkpoint.")
 	message := &pb.ArbitrateStreamRequest{
 		Nodes: []*pb.Node{{Id: "act", Quorum: &pb.Quorum{Seats: 5, Of: 8}}},
@@ -84,7 +84,7 @@ func divergedTree(s *stage) error {
 }
 
 func entangled(s *stage) error {
-	s.title("3. Entangled voters")
+	s.title("4. Entangled voters")
 	s.say("3 of 3 say deploy. But all read a scratch key that a pruned sibling wrote, and that write cannot be undone.")
 	const key = "scratch/token"
 	pruned := attempt("act", 1, "skip")

@@ -33,6 +33,8 @@ type Daemon struct {
 	cmd    *exec.Cmd
 	exited chan struct{}
 	err    error // how it exited, once exited is closed
+	// scratch is a directory to remove once it has exited.
+	scratch string
 
 	mu   sync.Mutex
 	logs strings.Builder
@@ -135,6 +137,7 @@ func (d *Daemon) Stop() error {
 
 // Wait waits for the daemon to exit, and returns nil if its status is 0.
 func (d *Daemon) Wait() error {
+	defer os.RemoveAll(d.scratch)
 	select {
 	case <-d.exited:
 		return d.err
@@ -148,4 +151,5 @@ func (d *Daemon) Wait() error {
 func (d *Daemon) Kill() {
 	_ = d.cmd.Process.Kill() // It may have exited already.
 	<-d.exited
+	_ = os.RemoveAll(d.scratch)
 }
