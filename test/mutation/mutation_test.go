@@ -63,6 +63,7 @@ var mutants = []mutant{
 	{rules, "only the first sample id counts", "evidence/graph.go", "!yield(id)", true},
 	{exhaustive, "no quorum is needed", "validate/count.go", "c.support >= c.quorum", true},
 	{exhaustive, "no lead is needed", "validate/count.go", "c.support >= c.rival(node, replicas)+node.Pending()+leadOf(node)", true},
+	{rules, "a tie is not named", "validate/count.go", "c.support == c.runnerUp", false},
 	{exhaustive, "a lead needs no more seats than faults", "validate/count.go", "if «node.Quorum.Majority» {", true},
 	{exhaustive, "a lead needs a majority too", "validate/count.go", "if «needsMajority(node)» {", true},
 	{rules, "a summary needs no runner-up", "validate/count.go", "summary.RunnerUp == nil", false},
@@ -87,6 +88,12 @@ var findingKillers = map[pb.FindingCode]suite{
 	pb.FindingCode_FINDING_CODE_ENTANGLED:        simulation,
 }
 
+// Without these findings the rules would crash, which proves nothing. The mutants above disable their conditions.
+var indispensable = []pb.FindingCode{
+	pb.FindingCode_FINDING_CODE_UNSPECIFIED, pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED,
+	pb.FindingCode_FINDING_CODE_TIE, pb.FindingCode_FINDING_CODE_NO_QUORUM,
+}
+
 func TestEveryMutantIsKilled(t *testing.T) {
 	dir := t.TempDir()
 	overlay := writeOverlay(t, dir)
@@ -107,7 +114,7 @@ func TestEveryMutantIsKilled(t *testing.T) {
 	}
 	all := slices.Clone(mutants)
 	for code := range pb.FindingCode(len(pb.FindingCode_name)) {
-		if code != pb.FindingCode_FINDING_CODE_UNSPECIFIED && code != pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED {
+		if !slices.Contains(indispensable, code) {
 			all = append(all, mutant{killer: cmp.Or(findingKillers[code], rules), name: code.String()})
 		}
 	}
@@ -117,7 +124,7 @@ func TestEveryMutantIsKilled(t *testing.T) {
 			// Only a failed assertion is a kill. Go ends a panic or a timeout with the exit code 2.
 			out, err := run(m.killer, m.name)
 			if exit, failed := errors.AsType[*exec.ExitError](err); !failed || exit.ExitCode() != 1 || !bytes.Contains(out, []byte("--- FAIL")) {
-				t.Errorf("no test of %s caught it: %v\n%.2000s", m.killer.pkg, err, out)
+				t.Errorf("no test of %s caught it: %v\n%.600s", m.killer.pkg, err, out)
 			}
 		})
 	}
