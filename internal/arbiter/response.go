@@ -129,7 +129,7 @@ func (r *response) add(st *state) *pb.Decision {
 		return true
 	}
 
-	spent := r.used > r.limit/2 || r.effort > mostEffort || st.cause == changed && r.changed >= mostChanged && r.changedBytes > mostChangedBytes
+	spent := r.used > r.limit/8 || r.effort > mostEffort || st.cause == changed && r.changed >= mostChanged && r.changedBytes > mostChangedBytes
 	if !spent || r.hasNoDetails(st) {
 		whole := r.whole(st, room)
 		if take(whole) {

@@ -30,6 +30,7 @@ var (
 
 // A mutant forces a condition in the rules to one value, wherever its file has it. Paths start at internal/.
 // Where the condition's text alone would match too much, it stands between « and » in its context.
+// Neighbours with one name are one mutant.
 type mutant struct {
 	killer                suite
 	name, file, condition string
@@ -59,6 +60,7 @@ var mutants = []mutant{
 	{simulation, "SAME_WORLD sees no conflict", "validate/history.go", "len(conflicts) > 0", false},
 	{rules, "a fault domain has many seats", "validate/replication.go", `b.Msg.FaultDomain == ""`, true},
 	{exhaustive, "a fault domain has many votes", "validate/count.go", `voter.Msg.FaultDomain == ""`, true},
+	{exhaustive, "a fault domain has many votes", "validate/count.go", `(«domain == ""» ||`, true},
 	{exhaustive, "duplicates vote", "validate/duplicates.go", "earlier[i] == i", true},
 	{rules, "only the first sample id counts", "evidence/graph.go", "!yield(id)", true},
 	{exhaustive, "no quorum is needed", "validate/count.go", "c.support >= c.quorum", true},
@@ -112,7 +114,7 @@ func TestEveryMutantIsKilled(t *testing.T) {
 			t.Fatalf("%s fails with no check disabled:\n%s", s.pkg, out)
 		}
 	}
-	all := slices.Clone(mutants)
+	all := slices.CompactFunc(slices.Clone(mutants), func(a, b mutant) bool { return a.name == b.name })
 	for code := range pb.FindingCode(len(pb.FindingCode_name)) {
 		if !slices.Contains(indispensable, code) {
 			all = append(all, mutant{killer: cmp.Or(findingKillers[code], rules), name: code.String()})
