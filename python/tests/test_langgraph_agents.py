@@ -5,6 +5,8 @@ import json
 import pytest
 from langchain_core.caches import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from pydantic import BaseModel
 from shop import (
@@ -178,9 +180,50 @@ def test_a_ballot_with_nothing_on_it_is_an_error(arb, options):
 def test_a_loop_whose_tool_node_lacks_the_effect_does_not_end_silently(arb):
     shop = Shop()
     node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared)
-    with pytest.raises(Ungateable, match="ToolNode that lacks refund"):
+    with pytest.raises(Ungateable, match="no ToolNode with refund"):
         tool_loop(node, [shop.get_order]).invoke(ASK, THREAD)
     assert shop.done == []
+
+
+def followed_by(node, executor):
+    graph = StateGraph(MessagesState).add_node("agent", node).add_node("tools", executor)
+    return graph.add_edge(START, "agent").add_edge("agent", "tools").compile()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda _, tools: tools,
+        lambda _, tools: tools.with_retry(),
+        lambda _, tools: tools.with_fallbacks([tools]),
+        lambda arb, tools: arb.given(tools),
+    ],
+)
+def test_an_effect_is_left_to_a_tool_node_however_it_is_wrapped(arb, wrap):
+    shop = Shop()
+    node = arb.voted(calling_model(chat_model(lying(0))), **shop.declared)
+    followed_by(node, wrap(arb, ToolNode(shop.tools))).invoke(ASK)
+    assert shop.done == [("refund", 42)]
+
+
+def test_an_effect_that_a_later_function_may_call_is_never_made_twice(arb, daemon):
+    def play(arb, **options):
+        def execute(state):
+            for message in state["messages"]:
+                for call in getattr(message, "tool_calls", ()):
+                    shop.refund.invoke(call["args"])
+
+        node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared, **options)
+        followed_by(node, execute).invoke(ASK)
+
+    shop = Shop()
+    with pytest.raises(Ungateable, match="unclear who is to call it"):
+        play(arb)
+    assert shop.done == []
+    play(arb, key=tool_calls)
+    with Arbiter(daemon.address, shadow=True) as shadow:
+        play(shadow)
+    assert shop.done == [("refund", 42)] * 2
 
 
 def test_prose_that_cannot_agree_is_named_after_one_round(arb):

@@ -5,6 +5,7 @@ import ipaddress
 import itertools
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
 import pytest
@@ -16,7 +17,7 @@ from langgraph.prebuilt import InjectedState, ToolRuntime
 from models import Model, agent, by_turn, calling, graph_of
 from pydantic import BaseModel, Field, SecretStr
 
-from arbiterd import UsageError
+from arbiterd import Arbiter, UsageError
 
 
 def returning(model):
@@ -180,3 +181,49 @@ def test_a_loop_may_reuse_its_arguments(arb, refund, paid):
 
     graph_of(arb.voted(node, effects=[refund])).invoke({})
     assert paid == [1, 2]
+
+
+@pytest.mark.parametrize("shadow", [False, True])
+def test_an_effect_in_a_thread_pool_runs_once(daemon, refund, paid, shadow):
+    model = Model(lambda _: calling("refund", amount=9))
+
+    def node(_):
+        reply = model.invoke("q")
+        return {"messages": [reply, *pool.map(refund.invoke, reply.tool_calls)]}
+
+    with ThreadPoolExecutor(2) as pool, Arbiter(daemon.address, shadow=shadow) as arb:
+        state = graph_of(arb.voted(node, effects=[refund])).invoke({})
+        pool.submit(refund.invoke, {"amount": 1}).result()
+    assert (paid, state["messages"][-1].content) == ([9, 1], "receipt")
+
+
+def test_an_effect_may_call_a_voted_model(arb, paid):
+    writer = arb.voted(Model("Sorry."))
+
+    @tool
+    def apologize() -> None:
+        """Writes to the customer."""
+        paid.append(writer.invoke("q").content)
+
+    graph_of(arb.voted(returning(Model(lambda _: calling("apologize"))), effects=[apologize])).invoke({})
+    assert paid == ["Sorry."]
+
+
+def test_a_call_id_that_is_used_again_does_not_hide_a_call(arb, refund, paid):
+    @tool
+    def look_up() -> int:
+        """Reads."""
+        return 9
+
+    def numbered(name, **arguments):
+        return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "call_0"}])
+
+    reader = Model(lambda _: numbered("look_up"))
+    actor = Model(numbered("refund", amount=900), lambda _: numbered("refund", amount=9))
+
+    def node(_):
+        first = reader.invoke("q")
+        return {"messages": [first, look_up.invoke(first.tool_calls[0]), actor.invoke("q")]}
+
+    graph_of(arb.voted(node, tools=[look_up], effects=[refund])).invoke({})
+    assert paid == [9]

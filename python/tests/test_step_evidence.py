@@ -10,7 +10,16 @@ import uuid
 import pytest
 from models import Model, asking, graph_of
 
-from arbiterd import Arbiter, BudgetExhausted, FailedSample, Ungateable, UsageError, Verdict
+from arbiterd import (
+    Arbiter,
+    BudgetExhausted,
+    Escalated,
+    FailedSample,
+    Target,
+    Ungateable,
+    UsageError,
+    Verdict,
+)
 from support import reply, script
 
 
@@ -172,3 +181,36 @@ def test_shadow_mode_shows_an_async_read_the_effect_before_it(shadow, paid):
 def test_shadow_mode_runs_the_program_on_its_own_thread(shadow):
     with shadow.run() as run:
         assert run.step("s", script(lambda _: threading.get_ident())).value == threading.get_ident()
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_reviewer_approves_one_proposal_once(arb, paid, asynchronous):
+    def pay(account):
+        paid.append(account)
+        return "receipt"
+
+    def paying(account):
+        def move(recorder):
+            recorder.target(Target("pay.account", account, origin="an email"))
+            recorder.store["paid"] = account
+            recorder.effect(pay, account)
+            return account
+
+        return move
+
+    store = {}
+    with arb.run(store=store) as run:
+        with pytest.raises(Escalated, match="UNVOUCHED_TARGET") as raised:
+            run.step("pay", script(paying("GB29"), paying("DE89")), lead=2)
+        common, rare = raised.value.proposals
+        assert (common.value, common.effects, rare.support, paid) == (
+            "DE89",
+            ['pay({"account":"DE89"})'],
+            1,
+            [],
+        )
+        step = asyncio.run(run.aapprove(rare)) if asynchronous else run.approve(rare)
+        with pytest.raises(UsageError, match="approved already"):
+            run.approve(common)
+        assert run.step("tell", script(lambda _, account: account), after=[step]).value == "GB29"
+    assert (paid, store, step.effects) == (["GB29"], {"paid": "GB29"}, ["receipt"])

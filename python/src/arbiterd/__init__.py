@@ -21,6 +21,7 @@ from arbiterd._errors import (
 )
 from arbiterd._poll import Vote
 from arbiterd._recorder import Recorder
+from arbiterd._review import Proposal
 from arbiterd._run import Run, Step
 from arbiterd._target import Target
 from arbiterd._transcript import Branch, from_messages
@@ -38,6 +39,7 @@ __all__ = [
     "FailedSample",
     "NotCommitted",
     "Overturned",
+    "Proposal",
     "Recorder",
     "Refused",
     "Run",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._ballot import Proposal
+from arbiterd._ballot import Choice
 from arbiterd._canonical import canonical, digest
 from arbiterd._errors import Cancelled
 from arbiterd._trace import Trace
@@ -27,14 +27,14 @@ class Attempt:
         self.on_end = on_end
         self.started = time.monotonic()
         self.deadline = math.inf if timeout is None else self.started + timeout
-        self.proposal: Proposal | None = None
+        self.choice: Choice | None = None
         self.ballot: str | None = None
         self.voted_text = ""
         self.error: BaseException | None = None
 
     @property
     def result(self) -> Any:
-        return self.proposal.result if self.proposal else None
+        return self.choice.result if self.choice else None
 
     @property
     def failure(self) -> BaseException | None:

@@ -11,7 +11,7 @@ from arbiterd._trace import Trace
 from arbiterd._values import Match, ballot, spelled
 
 
-class Proposal(NamedTuple):
+class Choice(NamedTuple):
     result: Any
     """What the step gives if this branch wins."""
     voted: Any
@@ -20,10 +20,10 @@ class Proposal(NamedTuple):
     """The keys of the calls that would follow from it. They are compared exactly, whatever the match."""
 
 
-Reader = Callable[[Any, Trace], Proposal]
+Reader = Callable[[Any, Trace], Choice]
 
 
-def read_step(options: StepOptions, result: Any, trace: Trace) -> Proposal:
+def read_step(options: StepOptions, result: Any, trace: Trace) -> Choice:
     """The `Reader` of a plain step."""
     voted = (options.key or answer_of)(result)
     if not trace.live:
@@ -37,20 +37,20 @@ def read_step(options: StepOptions, result: Any, trace: Trace) -> Proposal:
             f"the step has nothing to vote on: {source} returned {voted!r}, and it proposed no effect. "
             "Return what the branch decided, such as False for doing nothing."
         )
-    return Proposal(private_copy(result), voted, [effect.key for effect in trace.effects])
+    return Choice(private_copy(result), voted, [effect.key for effect in trace.effects])
 
 
-def spell(proposal: Proposal, match: Match | None) -> str:
+def spell(choice: Choice, match: Match | None) -> str:
     """The ballot, as the daemon gets it."""
-    value = ballot(proposal.voted, match)
-    if not proposal.actions:
+    value = ballot(choice.voted, match)
+    if not choice.actions:
         return value
-    return f'[{value or "null"},"{digest(canonical(proposal.actions))}"]'
+    return f'[{value or "null"},"{digest(canonical(choice.actions))}"]'
 
 
-def voted_text(proposal: Proposal) -> str:
+def voted_text(choice: Choice) -> str:
     """All that is voted on, spelled out. What else a reply says may give away a replay."""
-    return " ".join([spelled(proposal.voted), *proposal.actions])
+    return " ".join([spelled(choice.voted), *choice.actions])
 
 
 def sample_result(result: Any, trace: Trace) -> None:

@@ -151,9 +151,9 @@ class Branches:
             if trace.failure:
                 raise trace.failure
             check_replies(trace.replies)
-            proposal = self._common.read(result, trace)
-            attempt.voted_text = voted_text(proposal)
-            self._graph.end(attempt, vote=(proposal, spell(proposal, self._options.match)))
+            choice = self._common.read(result, trace)
+            attempt.voted_text = voted_text(choice)
+            self._graph.end(attempt, vote=(choice, spell(choice, self._options.match)))
         except BaseException as error:
             self._graph.end(attempt, trace.failure or error)
 

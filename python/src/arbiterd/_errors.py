@@ -1,6 +1,12 @@
 """What the client raises."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from arbiterd import arbiter_pb2 as pb
+
+if TYPE_CHECKING:
+    from arbiterd._review import Proposal
 
 
 class ArbiterError(RuntimeError):
@@ -37,6 +43,9 @@ class NotCommitted(ArbiterError):
 
 class Escalated(NotCommitted):
     """Running again cannot help, so a person must look."""
+
+    proposals: Sequence["Proposal"] = ()
+    """From `Run.step`, what its branches voted for. `Run.approve` carries one out."""
 
 
 class BudgetExhausted(Escalated):

@@ -10,7 +10,7 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._attempt import Attempt
-from arbiterd._ballot import Proposal
+from arbiterd._ballot import Choice
 from arbiterd._canonical import short_name
 from arbiterd._errors import Cancelled, Refused, Unreachable, UsageError
 from arbiterd._node import Node
@@ -113,7 +113,7 @@ class Graph:
                     self.lock.wait(min(left, threading.TIMEOUT_MAX))
 
     def end(
-        self, attempt: Attempt, error: BaseException | None = None, vote: tuple[Proposal, str] | None = None
+        self, attempt: Attempt, error: BaseException | None = None, vote: tuple[Choice, str] | None = None
     ) -> None:
         """Reports a branch, unless it has been reported."""
         with self.lock:
@@ -123,7 +123,7 @@ class Graph:
             if time.monotonic() >= attempt.deadline:
                 attempt.error = TimeoutError(f"branch {attempt.id!r} ran out of time")
             elif vote:
-                attempt.proposal, attempt.ballot = vote
+                attempt.choice, attempt.ballot = vote
             else:
                 attempt.error = error
             attempt.on_end(attempt)

@@ -66,15 +66,12 @@ class Recorder:
         """
         if isinstance(tool, functools.partial) or _name(tool) == "<lambda>":
             raise UsageError("a lambda or partial hides its arguments from the vote: use effect(tool, *args)")
-        # Two functions of one name, such as one method of two accounts, are different effects.
         identity = self._effects_seen.setdefault(tool, id(tool))
 
         def spell() -> str:
-            return (
-                f"{identity}:{call_key(_name(tool), _arguments(tool, args, kwargs), self._options.unvoted)}"
-            )
+            return call_key(_name(tool), _arguments(tool, args, kwargs), self._options.unvoted)
 
-        effect = Effect(_name(tool), spell, functools.partial(tool, *args, **kwargs))
+        effect = Effect(_name(tool), spell, functools.partial(tool, *args, **kwargs), f"{identity}:")
         with self._trace.open():
             self._trace.effects.append(effect)
 

@@ -9,12 +9,13 @@ from arbiterd import arbiter_pb2 as pb
 from arbiterd._ballot import read_step
 from arbiterd._branches import Common
 from arbiterd._decision import Verdict, describe, verdict_of
-from arbiterd._errors import Overturned, UsageError
+from arbiterd._errors import Escalated, Overturned, UsageError
 from arbiterd._given import GivenNode
 from arbiterd._graph import Graph
 from arbiterd._host import Host, off_loop
 from arbiterd._node import Node
 from arbiterd._options import StepKeywords, StepOptions
+from arbiterd._review import Proposal, proposals_of
 from arbiterd._session import RunId
 from arbiterd._settings import Settings, checked_run_id, log, notify
 from arbiterd._shadow import ShadowNode
@@ -150,6 +151,17 @@ class Run:
         """Like `step`. Coroutines run on the caller's loop, and plain functions on threads."""
         return await off_loop(lambda host: self._step(host, name, function, after, StepOptions(**options)))
 
+    def approve(self, proposal: Proposal) -> Step[Any]:
+        """Applies the writes and runs the effects of one of an `Escalated` error's `proposals`.
+
+        The step that it returns is a given one, since it rests on a person's word.
+        """
+        return Step(self._graph, proposal._approve(proposal._attempt, Host()))
+
+    async def aapprove(self, proposal: Proposal) -> Step[Any]:
+        """Like `approve`. Async effects run on the caller's loop."""
+        return Step(self._graph, await off_loop(lambda host: proposal._approve(proposal._attempt, host)))
+
     def close(self) -> None:
         """Cancels the branches that are still running, reports them, and ends the stream."""
         self._graph.close()
@@ -182,7 +194,12 @@ class Run:
         kind = ShadowNode if self._graph.settings.shadow else VotedNode
         common = Common(functools.partial(read_step, options))
         node = kind(self._graph, self._graph.next_id(name), function, self._nodes(after), options, common)
-        node.settle(host)
+        try:
+            node.settle(host)
+        except Escalated as error:
+            if kind is VotedNode and error.decision and error.decision.node_id == node.id:
+                error.proposals = proposals_of(self._graph, name, node)
+            raise
         return Step(self._graph, node)
 
     def _nodes(self, after: Sequence[Step[Any]]) -> list[Node]:

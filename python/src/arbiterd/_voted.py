@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._attempt import Attempt
 from arbiterd._decision import Verdict, committed, describe, elected, findings_with, refusal, verdict_of
-from arbiterd._effects import reporting_failure
+from arbiterd._effects import run_effects
 from arbiterd._errors import ArbiterError, BudgetExhausted, NotCommitted, Overturned, Ungateable, UsageError
 from arbiterd._host import Host, spawn
 from arbiterd._sampled import SampledNode
@@ -168,7 +168,7 @@ class VotedNode(SampledNode):
             voters = [self.branches.all[id_] for each in count.tally for id_ in each.branch_ids]
             if count.pending or count.support != 1 or self.branches.pending():
                 return False
-        return cannot_agree([each.proposal.voted for each in voters if each.proposal])
+        return cannot_agree([each.choice.voted for each in voters if each.choice])
 
     def _accept(self, winner: Attempt, host: Host) -> None:
         if self._checks:
@@ -190,10 +190,7 @@ class VotedNode(SampledNode):
             spawn(self._hear_stragglers)
         self._graph.store.apply(winner.trace.writes)
         self.branches.undo_shared_writes()
-        effects = winner.trace.effects
-        for finished, effect in enumerate(effects):
-            with reporting_failure(self.id, effect.name, finished, len(effects)):
-                self.effect_results.append(host.resolve(effect.run()))
+        self.effect_results = run_effects(self.id, winner.trace.effects, host)
 
     def _hear_stragglers(self) -> None:
         # If this fails the evidence stays unsent, and goes with the next step.

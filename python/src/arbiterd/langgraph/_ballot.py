@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.types import Command
 
-from arbiterd._ballot import Proposal
+from arbiterd._ballot import Choice
 from arbiterd._canonical import call_key, canonical, parsed
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._options import StepOptions
@@ -37,7 +37,7 @@ def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
     return [call for call in calls_of(reply) if call.id not in answered]
 
 
-def read_node(options: StepOptions, has_effects: bool, branch: Branch, _: Trace) -> Proposal:
+def read_node(options: StepOptions, has_effects: bool, branch: Branch, _: Trace) -> Choice:
     """The `Reader` of a voted node."""
     voted = options.key(branch.update) if options.key else branch.update
     update = spelled(voted, options.unvoted, branch.observed)
@@ -53,10 +53,10 @@ def read_node(options: StepOptions, has_effects: bool, branch: Branch, _: Trace)
         )
     actions = _actions(options, branch, update)
     if options.key and isinstance(voted, str) and isinstance(parsed(voted), str) and not actions:
-        return Proposal(branch, voted)
+        return Choice(branch, voted)
     if options.match == "answer" and not isinstance(voted, str | int | float) and not actions:
         raise UsageError('match="answer" compares short texts: give a key that returns the answer')
-    return Proposal(branch, voted if options.match == "answer" else update, actions)
+    return Choice(branch, voted if options.match == "answer" else update, actions)
 
 
 def shown(options: StepOptions, branch: Branch) -> str:

@@ -124,6 +124,7 @@ class Branch:
             reply, effect = object(), ""
             for position, call in enumerate(each.calls):
                 self.places[call.id] = Place(reply, position, effect)
+                self.observed.discard(call.id)  # Some models use a call's id again in a later turn.
                 effect = effect or (call.name if call.name in self.effect_names else "")
 
     def note_unseen_call(self, response: object) -> None:

@@ -3,6 +3,7 @@
 import contextvars
 import functools
 import threading
+import uuid
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -42,6 +43,7 @@ _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
 # A task that has timed out may still be inside an effect when its next attempt starts.
 _acting: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
 _acting_lock = threading.Lock()
+_task_at_work = contextvars.ContextVar("arbiterd_task", default="")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Gate:
     def _pass(self, state: Any, host: Host) -> Any:
         config = get_config()
         task = config["metadata"]["langgraph_checkpoint_ns"]
+        if _task_at_work.get() == task:
+            # An effect has called a voted Runnable. No resume may find that part of the effect by itself.
+            return self._turn(state, config, Journal(config, uuid.uuid4(), self.box.effects, host), host)
+        _task_at_work.set(task)
         attempt = task, getattr(getattr(get_runtime(), "execution_info", None), "node_attempt", 1)
         passed = trail_of(config).gates_passed
         with _acting_lock:

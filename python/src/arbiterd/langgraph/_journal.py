@@ -46,7 +46,9 @@ class Record:
 
 
 class Journal:
-    def __init__(self, config: RunnableConfig, ordinal: int, tools: dict[str, BaseTool], host: Host) -> None:
+    def __init__(
+        self, config: RunnableConfig, ordinal: object, tools: dict[str, BaseTool], host: Host
+    ) -> None:
         self._saver, self._tools, self._host = _pregel.checkpointer(config), tools, host
         self._memory = trail_of(config).records
         metadata = config["metadata"]

@@ -19,9 +19,11 @@ from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._models import bypass_caches
 from arbiterd.langgraph._pregel import RunnableCallable, coerce_to_runnable, is_async_callable
+from arbiterd.langgraph._threads import follow_into_thread_pools
 from arbiterd.langgraph._toolbox import Toolbox
 from arbiterd.langgraph._tools import intercept_tools
 from arbiterd.langgraph._trail import trail_of
+from arbiterd.langgraph._wiring import GIVEN, VOTED
 
 
 class NodeOptions:
@@ -43,6 +45,7 @@ def voted(
     box = Toolbox(tools, effects, options.steps, options.targets)
     gate = Gate(settings, inner, options.check, box, options.on_cost)
     intercept_tools()
+    follow_into_thread_pools()
 
     def run(state: Any) -> Any:
         bypass_caches()
@@ -52,7 +55,7 @@ def voted(
         bypass_caches()
         return await off_loop(lambda host: gate(state, host))
 
-    return _standing_in(node, run, arun, runs_in_place=settings.shadow)
+    return _marked(_standing_in(node, run, arun, runs_in_place=settings.shadow), VOTED, node)
 
 
 def given(node: Any) -> Any:
@@ -68,9 +71,15 @@ def given(node: Any) -> Any:
     async def arun(state: Any) -> Any:
         return noted(await inner.ainvoke(state, get_config()))
 
-    return _standing_in(
-        node, lambda state: noted(inner.invoke(state, get_config())), arun, runs_in_place=True
-    )
+    def run(state: Any) -> Any:
+        return noted(inner.invoke(state, get_config()))
+
+    return _marked(_standing_in(node, run, arun, runs_in_place=True), GIVEN, node)
+
+
+def _marked(wrapper: Any, mark: str, node: Any) -> Any:
+    setattr(wrapper, mark, node)
+    return wrapper
 
 
 def runnable(node: Any) -> Runnable[Any, Any]:

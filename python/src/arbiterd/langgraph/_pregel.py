@@ -33,17 +33,17 @@ def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
     return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 
-def nodes(config: RunnableConfig) -> Iterator[Any]:
-    """What runs in each node of the graph."""
-    return (node.bound for node in invocation(config).nodes.values())
+def other_nodes(config: RunnableConfig) -> Iterator[Any]:
+    """What runs in each of the graph's other nodes."""
+    own = config["metadata"]["langgraph_node"]
+    return (node.bound for name, node in invocation(config).nodes.items() if name != own)
 
 
 def routers(config: RunnableConfig) -> Iterator[Any]:
-    """The functions of the conditional edges that leave this node."""
+    """What runs in the conditional edges that leave this node."""
     node = invocation(config).nodes.get(config["metadata"]["langgraph_node"])
     for writer in node.writers if node else ():
-        path = getattr(getattr(getattr(writer, "func", None), "__self__", None), "path", None)
-        yield getattr(path, "func", None) or getattr(path, "afunc", None)
+        yield getattr(getattr(getattr(writer, "func", None), "__self__", None), "path", None)
 
 
 def with_runtime(config: RunnableConfig, runtime: Runtime[Any]) -> RunnableConfig:

@@ -1,25 +1,23 @@
 """The tools that a voted node declares, and the calls of them that its update asks for."""
 
-import inspect
 from collections.abc import Collection
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt import ToolNode
 
 from arbiterd._effects import Effect
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._options import StepOptions
 from arbiterd._target import FindTargets, Target
 from arbiterd._values import listed
-from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._ballot import tool_calls, unanswered
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._plan import Planned
 from arbiterd.langgraph._request import ToolRequest
 from arbiterd.langgraph._updates import rewritten
+from arbiterd.langgraph._wiring import Caller, caller_of
 
 
 class Toolbox:
@@ -89,24 +87,16 @@ class Toolbox:
 
     def _graph_runs(self, branch: Branch, name: str, config: RunnableConfig) -> bool:
         """Whether a later node makes the calls that this one's reply asks for."""
-        tool_nodes = [node for node in _pregel.nodes(config) if isinstance(node, ToolNode)]
-        if self.options.key is tool_calls or any(name in node.tools_by_name for node in tool_nodes):
-            return True
-        loops = any(map(_routes_on_tool_calls, _pregel.routers(config)))
-        if loops and tool_nodes:
-            # Were the node to answer the call itself, the router would see no call, and end the loop.
+        caller = Caller.GRAPH if self.options.key is tool_calls else caller_of(name, config)
+        if caller is Caller.UNCLEAR:
             branch.trace.fail(
                 Ungateable(
-                    f"the graph sends this node's tool calls to a ToolNode that lacks {name}. Add {name} to "
-                    "that ToolNode, and gate the node with arb.voted(call_model, key=tool_calls)."
+                    f"the node's reply asks for {name}, and it is unclear who is to call it: the graph reads "
+                    f"tool calls, but has no ToolNode with {name}. If a later node calls it, gate this one "
+                    f"with key=tool_calls. Otherwise add it to a ToolNode, or invoke it in this node."
                 )
             )
-        return loops
-
-
-def _routes_on_tool_calls(router: Any) -> bool:
-    code = getattr(inspect.unwrap(getattr(router, "func", router)), "__code__", None)
-    return code is not None and "tool_calls" in (*code.co_names, *code.co_consts)
+        return caller is not Caller.NODE
 
 
 def _by_name(option: str, tools: Collection[Any]) -> dict[str, BaseTool]:

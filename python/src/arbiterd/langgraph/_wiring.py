@@ -1,0 +1,60 @@
+"""Who makes the tool calls that a voted node's reply asks for: the node itself, or the rest of its graph."""
+
+import enum
+import inspect
+from types import CodeType
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.prebuilt import ToolNode
+
+from arbiterd.langgraph import _pregel
+
+GIVEN, VOTED = "arbiterd_given", "arbiterd_voted"
+"""Attributes of what `given` and `voted` return. Each holds the node that was wrapped."""
+
+# Where a wrapper keeps what it wraps: ours, with_fallbacks, with_retry, a plain function's and a partial.
+_WRAPPED = (GIVEN, "runnable", "bound", "func", "afunc")
+
+
+class Caller(enum.Enum):
+    NODE = enum.auto()
+    GRAPH = enum.auto()
+    UNCLEAR = enum.auto()
+
+
+def caller_of(tool_name: str, config: RunnableConfig) -> Caller:
+    others = [_unwrapped(node) for node in _pregel.other_nodes(config)]
+    tool_nodes = [node for node in others if isinstance(node, ToolNode)]
+    if any(tool_name in node.tools_by_name for node in tool_nodes):
+        return Caller.GRAPH
+    routed = any(_reads_tool_calls(_unwrapped(router)) for router in _pregel.routers(config))
+    if routed:
+        # Were the node to answer the call, the router would see none, and end the loop.
+        return Caller.UNCLEAR if tool_nodes else Caller.GRAPH
+    return Caller.UNCLEAR if any(map(_reads_tool_calls, others)) else Caller.NODE
+
+
+def _unwrapped(node: Any) -> Any:
+    """None for a voted node, which makes no call that was not voted on."""
+    if hasattr(node, VOTED):
+        return None
+    if not isinstance(node, ToolNode):
+        for name in _WRAPPED:
+            # A Runnable may pass unknown attributes on to what it wraps.
+            if inspect.getattr_static(node, name, None) is not None and (inner := getattr(node, name)):
+                return _unwrapped(inner)
+    return node
+
+
+def _reads_tool_calls(function: Any) -> bool:
+    if not callable(function):
+        return False
+    function = inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
+    return _mentions_tool_calls(getattr(function, "__code__", None))
+
+
+def _mentions_tool_calls(code: object) -> bool:
+    if not isinstance(code, CodeType):
+        return code == "tool_calls"
+    return "tool_calls" in code.co_names or any(map(_mentions_tool_calls, code.co_consts))
