@@ -1,6 +1,8 @@
 """Stock agents, gated and not. A gate may stop one before any effect, but never change what it does."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from langchain_core.caches import InMemoryCache
@@ -30,6 +32,7 @@ from shop import (
 
 from arbiterd import Arbiter, Target, Ungateable
 from arbiterd.langgraph import tool_calls
+from support import ROOT
 
 
 def refund_and_verify(seen, _):
@@ -185,6 +188,21 @@ def test_a_loop_whose_tool_node_lacks_the_effect_does_not_end_silently(arb):
     assert shop.done == []
 
 
+def test_a_key_that_looks_at_one_call_does_not_hide_the_next(arb):
+    for liar in range(3):
+        shop = Shop()
+        model = chat_model(lambda seen, n, liar=liar: "Done." if seen else [LOOK_UP, *lying(liar)(seen, n)])
+        node = arb.voted(calling_model(model), key=lambda update: update["messages"][-1].tool_calls[:1])
+        tool_loop(node, shop.tools).invoke(ASK, THREAD)
+        assert shop.done == [("refund", 42)]
+
+
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_a_long_final_answer_may_be_the_same_in_every_sample(arb, shape):
+    answer = "The refund is on its way to your account. " * 10
+    assert outcome(shape, arb, invoke_sync, in_turn([REFUND], answer), {})[1][-1] == ("ai", answer)
+
+
 def followed_by(node, executor):
     graph = StateGraph(MessagesState).add_node("agent", node).add_node("tools", executor)
     return graph.add_edge(START, "agent").add_edge("agent", "tools").compile()
@@ -269,6 +287,15 @@ def test_a_lead_draws_until_it_is_reached_and_the_cost_is_reported(start, shape)
     assert [cost[1:] for cost in costs] == [(5, 5, 50), (3, 3, 30)]
     assert daemon.metric("arbiter_branch_tokens_total") == 80
     assert daemon.metric("arbiter_branch_model_calls_total") == 8
+
+
+def test_the_example_loop_refunds_once(daemon):
+    command = [sys.executable, ROOT / "examples/python/tool_loop.py", daemon.address]
+    output = subprocess.check_output(command, env={"PYTHONPATH": str(ROOT / "python/src")}, text=True)
+    assert [line for line in output.splitlines() if "refund" in line] == [
+        "refund(42) is carried out",
+        "Your refund has the number R-1.",
+    ]
 
 
 def test_the_middleware_votes_on_a_structured_response(arb):

@@ -10,12 +10,12 @@ from langchain_core.messages import AIMessage
 from langgraph.config import get_config, get_store, get_stream_writer
 from langgraph.runtime import get_runtime
 from langgraph.store.memory import InMemoryStore
-from models import Model, graph_of
+from models import Model, calling, graph_of
 from pydantic import BaseModel
 from shop import Shop
 
 from arbiterd import Arbiter, Target, Ungateable
-from arbiterd.langgraph import sample, target
+from arbiterd.langgraph import sample, target, tool_calls
 from support import reply
 
 
@@ -170,6 +170,14 @@ def test_a_cache_hit_under_a_new_id_is_one_sample(arb):
     assert (
         graph_of(arb.voted(lambda _: {"answer": model.invoke("q").text})).invoke({})["answer"].endswith("81")
     )
+
+
+def test_equal_long_text_beside_a_tool_call_is_one_sample(arb):
+    def replayed(_):
+        return calling("refund", amount=42).model_copy(update={"content": "Let me think about it. " * 10})
+
+    node = arb.voted(lambda _: {"messages": [Model(replayed).invoke("q")]}, key=tool_calls)
+    assert "CORRELATED_VOTES" in graph_of(node).invoke({})["__interrupt__"][0].value["message"]
 
 
 @pytest.mark.parametrize("vouched", [True, False])

@@ -122,11 +122,13 @@ def test_a_failed_effect_is_raised(arb):
     assert str(failure.value.__cause__) == "down"
 
 
-def test_shadow_mode_carries_out_the_majority(daemon, refund, paid):
-    model = Model(lambda _: calling("refund", amount=9).model_copy(update={"id": "replayed"}))
+@pytest.mark.parametrize(("stop", "expected"), [("tool_calls", [9]), ("length", [])])
+def test_shadow_mode_makes_a_returned_call_unless_it_was_cut_off(daemon, refund, paid, stop, expected):
+    metadata = {"id": "replayed", "finish_reason": stop}
+    model = Model(lambda _: calling("refund", amount=9).model_copy(update={"response_metadata": metadata}))
     with Arbiter(daemon.address, shadow=True) as arb:
         graph_of(arb.voted(lambda _: {"messages": [model.invoke("q")]}, effects=[refund])).invoke({})
-    assert paid == [9]
+    assert paid == expected
 
 
 def test_bad_declarations_are_named(arb, refund):

@@ -18,6 +18,8 @@ class Choice(NamedTuple):
     """The part of it that is compared."""
     actions: Sequence[str] = ()
     """The keys of the calls that would follow from it. They are compared exactly, whatever the match."""
+    final_answer: str = ""
+    """Text that leads to no call. Like a voted text, it may be equal in fresh samples."""
 
 
 Reader = Callable[[Any, Trace], Choice]
@@ -50,7 +52,7 @@ def spell(choice: Choice, match: Match | None) -> str:
 
 def voted_text(choice: Choice) -> str:
     """All that is voted on, spelled out. What else a reply says may give away a replay."""
-    return " ".join([spelled(choice.voted), *choice.actions])
+    return " ".join(filter(None, [spelled(choice.voted), spelled(choice.final_answer), *choice.actions]))
 
 
 def sample_result(result: Any, trace: Trace) -> None:

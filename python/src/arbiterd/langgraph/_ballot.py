@@ -1,7 +1,6 @@
 """What a branch of a voted node votes for."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -37,11 +36,11 @@ def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
     return [call for call in calls_of(reply) if call.id not in answered]
 
 
-def read_node(options: StepOptions, has_effects: bool, branch: Branch, _: Trace) -> Choice:
+def read_node(options: StepOptions, has_effects: bool, branch: Branch, trace: Trace) -> Choice:
     """The `Reader` of a voted node."""
     voted = options.key(branch.update) if options.key else branch.update
     update = spelled(voted, options.unvoted, branch.observed)
-    if not branch.trace.live:
+    if not trace.live:
         for each in branch.held:
             each.effect.check_unchanged()
     # Where effects are declared, choosing none of them is a decision.
@@ -52,6 +51,8 @@ def read_node(options: StepOptions, has_effects: bool, branch: Branch, _: Trace)
             "For no vote, use arb.given."
         )
     actions = _actions(options, branch, update)
+    if update == "[]" and not actions and trace.replies and _ends_with_a_reply(branch.update):
+        return Choice(branch, update, final_answer=trace.replies[-1].text)
     if options.key and isinstance(voted, str) and isinstance(parsed(voted), str) and not actions:
         return Choice(branch, voted)
     if options.match == "answer" and not isinstance(voted, str | int | float) and not actions:
@@ -68,27 +69,34 @@ def shown(options: StepOptions, branch: Branch) -> str:
 
 
 def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
-    """The branch's effects and, if its options would hide them, the calls that the graph will make for it."""
+    """The branch's effects, and what its options would hide of the calls that the graph will make for it."""
     actions = [each.effect.key for each in branch.held]
-    if branch.pending and _without_calls(options.key, options, branch) == update:
-        actions += [call_key(call.name, call.arguments, options.unvoted) for call in branch.pending]
+    for call in branch.pending:
+        hidden = _with_other_arguments(call, options, branch) == update
+        actions.append(call_key(call.name, call.arguments, options.unvoted) if hidden else call.name)
     return actions
 
 
-def _without_calls(key: Callable[[Any], object] | None, options: StepOptions, branch: Branch) -> str | None:
-    """What the vote would be on if the calls had other arguments. None if the key needs the real ones."""
+def _with_other_arguments(call: ToolCall, options: StepOptions, branch: Branch) -> str | None:
+    """What the vote would be on if the call had other arguments. None if the key needs the real ones."""
 
     def altered(part: Any) -> list[Any] | None:
         if not (isinstance(part, AIMessage) and part.tool_calls):
             return None
-        calls = [call | {"args": {"$other": True}} for call in part.tool_calls]
+        other = {"args": {"$other": True}}
+        calls = [each | other if (each["id"] or "") == call.id else each for each in part.tool_calls]
         return [part.model_copy(update={"tool_calls": calls})]
 
     update = rewritten(branch.update, altered)
     try:
-        return spelled(key(update) if key else update, options.unvoted, branch.observed)
+        return spelled(options.key(update) if options.key else update, options.unvoted, branch.observed)
     except Exception:
         return None
+
+
+def _ends_with_a_reply(update: Any) -> bool:
+    messages = list(messages_in(update))
+    return bool(messages) and isinstance(messages[-1], AIMessage)
 
 
 def _is_nothing(voted: Any, spelling: str) -> bool:

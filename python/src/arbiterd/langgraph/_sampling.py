@@ -14,7 +14,7 @@ from langgraph.store.base import Op
 from arbiterd._canonical import private_copy
 from arbiterd._host import Host
 from arbiterd._recorder import Recorder
-from arbiterd._replies import Reply, read_reply
+from arbiterd._replies import Reply, check_replies, read_reply
 from arbiterd._trace import Trace
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._branch import Branch, current
@@ -60,6 +60,8 @@ class Sampler:
             messages = [each for each in messages_in(branch.update) if (each.id or id(each)) not in earlier]
             if not branch.trace.replies:
                 _take_samples(branch.trace, messages)
+            # Not even shadow mode may have the gate make a call that was cut off.
+            check_replies(branch.trace.replies)
             branch.finish()
             self._box.take_unanswered(branch, messages, self._config)
             branch.trace.targets += self._box.targets(branch, state)

@@ -15,10 +15,12 @@ def follow_into_thread_pools() -> None:
 
     Python has no hook for this. Outside a branch `submit` is as before.
     """
-    submit = ThreadPoolExecutor.submit
+    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
 
     @functools.wraps(submit)
-    def following(pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+    def following(
+        pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Future[Any]:
         if current.get() is None:
             return submit(pool, work, *args, **kwargs)
         return submit(pool, contextvars.copy_context().run, work, *args, **kwargs)
