@@ -10,6 +10,8 @@ import (
 
 const defaultRounds = 4
 
+var errGaveUp = fmt.Errorf("more branches would not help, so %w", ErrBudget)
+
 // budget is how many branches a step may run. The daemon is told, and it is the daemon that escalates.
 type budget struct {
 	most      int
@@ -95,7 +97,7 @@ func (n *node) whySpent() error {
 	case errors.Is(reason, ErrBudget):
 		return reason
 	case reason != nil:
-		return fmt.Errorf("%w\nmore branches would not help, so %w", reason, ErrBudget)
+		return errors.Join(reason, errGaveUp)
 	case n.budget.told == n.budget.most:
 		return fmt.Errorf("%w: the step has used %d of %d", ErrBudget, n.usage.Branches, n.budget.most)
 	case n.budget.isDefault && n.budget.told == r.operatorLimit:

@@ -82,7 +82,9 @@ func TestStepsThatCannotSucceedStopAfterOneRound(t *testing.T) {
 	} {
 		test.step.Name = name
 		node := client.Voted(run, test.step)
-		wantErr(t, refusal(t, fails(t, node), exhausted), test.want)
+		err := fails(t, node)
+		wantErr(t, refusal(t, err, exhausted), test.want)
+		want(t, "it advises a larger budget", strings.Contains(err.Error(), "BUDGET_EXHAUSTED"), false)
 		want(t, "branches for "+name, node.Usage().Branches, 3)
 	}
 }

@@ -50,6 +50,9 @@ func (e *RefusedError) Error() string {
 		parts[0] += ": " + strings.TrimPrefix(e.Decision.GetVerdict().String(), "VERDICT_")
 	}
 	for _, finding := range e.Decision.GetFindings() {
+		if finding.GetCode() == pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED && errors.Is(e.Err, errGaveUp) {
+			continue // it advises a larger budget
+		}
 		parts = append(parts, strings.TrimPrefix(finding.GetCode().String(), "FINDING_CODE_")+": "+finding.GetMessage())
 	}
 	if e.Err != nil {
