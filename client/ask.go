@@ -25,6 +25,8 @@ type Question struct {
 	Models []Model
 	// Extract picks the answer out of a reply's text. A blank answer has no vote. The default is the whole text.
 	Extract func(text string) string
+	// Targets returns whom or what an answer would act on, if anything. See [Target].
+	Targets func(answer string) []Target
 	// Lead is how many votes the answer must be ahead of the runner-up. It is short for Rules.Quorum.Lead.
 	Lead int
 	// MaxBranches is the most samples to draw. The default is that of [Step.Budget].
@@ -37,7 +39,8 @@ type Question struct {
 
 // Ask draws samples until the vote on them is settled. It starts with the fewest that could settle it, and then
 // draws, side by side, just those that the arbiter asks for. If they cannot settle it within MaxBranches, it
-// returns a [*RefusedError] and a result with a tally and a cost, but no value.
+// returns a [*RefusedError] and a result with a tally and a cost, but no value. In shadow mode it draws only the
+// first samples, and returns their commonest answer.
 func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 	if err := question.check(); err != nil {
 		return Result{}, fmt.Errorf("arbiter: %w", err)
@@ -65,9 +68,22 @@ func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 			values[b.id] = b.outcome.answer
 		}
 	}
+	if c.shadowed() && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
+		value, err = step.node.commonestAnswer()
+	}
 	result := resultOf(proto.CloneOf(step.node.decision), values)
 	result.Value, result.Samples, result.Tokens = value, run.usage.Branches, run.usage.Tokens
 	return result, err
+}
+
+// commonestAnswer stands in for a verdict. The caller holds the run's mutex.
+func (n *node) commonestAnswer() (string, error) {
+	// This looks at discarded branches too, since all are discarded if the first fails.
+	winner, found := commonest(n.branches, func(b *Branch) string { return normalize(b.report.GetValue(), n.spec.GetValueMatch()) })
+	if !found {
+		return "", &RefusedError{Node: n.id, Decision: proto.CloneOf(n.decision), Err: errors.Join(errNoAnswer, n.lastFailure)}
+	}
+	return winner.outcome.answer, nil
 }
 
 func (q Question) check() error {
@@ -83,6 +99,8 @@ func (q Question) check() error {
 }
 
 func (q Question) draw(ctx context.Context, b *Branch) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.node.timeout) // shadow mode puts none on a first branch
+	defer cancel()
 	sample, err := q.Models[b.Index()%len(q.Models)](ctx, q.Prompt)
 	if err != nil {
 		return "", err
@@ -91,8 +109,14 @@ func (q Question) draw(ctx context.Context, b *Branch) (string, error) {
 	if err := b.Record(sample); err != nil {
 		return "", err
 	}
-	if q.Extract == nil {
-		return sample.Text, nil
+	answer := sample.Text
+	if q.Extract != nil {
+		answer = q.Extract(answer)
 	}
-	return q.Extract(sample.Text), nil
+	if q.Targets != nil {
+		for _, target := range q.Targets(answer) {
+			b.Target(target)
+		}
+	}
+	return answer, nil
 }

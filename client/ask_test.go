@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/client"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
@@ -57,11 +59,23 @@ func TestAskSaysWhyItFailed(t *testing.T) {
 	}
 }
 
-func TestAskInShadowModeReturnsTheFirstModelsAnswer(t *testing.T) {
-	c, got := shadowClient(t, daemontest.Start(t).Addr)
-	result, err := c.Ask(t.Context(), client.Question{Models: []client.Model{saying("41"), saying("42"), saying("42")}})
-	want(t, "result", fmt.Sprint(result.Value, result.Tally, err), "41[{42 2} {41 1}] <nil>")
-	want(t, "the arbiter's value", got.decisions[0].GetValue(), "42")
+func TestAskInShadowModeOutlivesAModelAndTheDaemon(t *testing.T) {
+	slow := func(ctx ctx, _ string) (client.Sample, error) { <-ctx.Done(); return client.Sample{}, ctx.Err() }
+	c, got := shadowClient(t, socket(t))
+	result, err := c.Ask(t.Context(), client.Question{Models: []client.Model{slow, saying("42"), saying("42")}, Timeout: time.Second})
+	want(t, "result", fmt.Sprint(result.Value, err), "42<nil>")
+	want(t, "reports", len(got.decisions), 1)
+
+	_, err = c.Ask(t.Context(), client.Question{Models: []client.Model{saying(" ")}})
+	wantText(t, err, "no branch gave an answer")
+}
+
+func TestAskHoldsAnAnswerWhoseTargetIsNotVouched(t *testing.T) {
+	c := connect(t, daemontest.Start(t).Addr, client.Options{})
+	_, err := c.Ask(t.Context(), client.Question{Models: []client.Model{saying("DE89")}, Targets: func(answer string) []client.Target {
+		return []client.Target{{Name: "account", Value: answer}}
+	}})
+	wantText(t, refusal(t, err, pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET), "DE89")
 }
 
 func TestAStepMayAsk(t *testing.T) {
