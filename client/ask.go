@@ -68,7 +68,7 @@ func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 			values[b.id] = b.outcome.answer
 		}
 	}
-	if c.shadowed() && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
+	if c.shadowed() && run.usage.Branches > 0 && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
 		value, err = step.node.commonestAnswer()
 	}
 	result := resultOf(proto.CloneOf(step.node.decision), values)

@@ -58,8 +58,9 @@ func (b *Branch) Record(sample Sample) error {
 
 // The reasons with which providers end a reply that is whole, in lower case and without underscores.
 var wholeReplies = []string{
-	"", "stop", "stopsequence", "endturn", "eos", "eostoken", "complete", "completed",
-	"toolcall", "toolcalls", "tooluse", "functioncall",
+	"stop", "stopsequence", "stopcriteriamet", "endturn", "end", "eos", "eostoken", "endoftext",
+	"complete", "completed", "finish", "finished", "normal", "toolcall", "toolcalls", "tooluse", "functioncall",
+	"", "null", "unspecified", // no reason was given
 }
 
 func (s Sample) failure() error {
