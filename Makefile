@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-race test-mutants test-exhaustive test-python test-compat test-failover test-deploy test-image soak demo bench lint generate
+.PHONY: build test test-race test-mutants test-exhaustive test-python test-compat test-docs test-failover test-deploy test-image soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -19,6 +19,9 @@ test-python:
 
 test-compat:
 	go test -count 1 -tags compat ./test/compat
+
+test-docs:
+	go test -count 1 -timeout 20m -tags manual ./test/manual
 
 test-exhaustive:
 	go test -v -timeout 1h ./test/exhaustive -whole
