@@ -9,6 +9,8 @@ import urllib.request
 import uuid
 from pathlib import Path
 
+import pytest
+
 from arbiterd import pb
 
 ROOT = Path(__file__).parents[2]
@@ -40,6 +42,30 @@ def reply(text, response_id=None):
         "object": "chat.completion",
         "id": response_id or str(uuid.uuid4()),
         "choices": [{"message": message}],
+    }
+
+
+def conformance_cases(name):
+    cases = json.loads((ROOT / f"testdata/conformance/{name}.json").read_text())
+    return pytest.mark.parametrize("case", cases, ids=[case["name"] for case in cases])
+
+
+def numbered(entry, number):
+    return json.loads(json.dumps(entry).replace("{n}", str(number)))
+
+
+def completion(entry):
+    """The completion that a reply of a conformance case stands for."""
+    choice = {
+        "message": {"role": "assistant", "content": entry.get("text", "")},
+        "finish_reason": entry.get("stop", "stop"),
+    }
+    tokens = 0 if entry.get("cached") else entry.get("tokens")
+    return {
+        "object": "chat.completion",
+        "id": entry.get("id", f"chatcmpl-{uuid.uuid4().hex}"),
+        "choices": [choice],
+        "usage": None if tokens is None else {"total_tokens": tokens},
     }
 
 

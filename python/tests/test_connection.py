@@ -1,9 +1,11 @@
+import socket as sockets
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
 from arbiterd import TLS, Arbiter, Escalated, Refused, Unreachable, UsageError, Verdict, pb
 from support import reply, script
@@ -122,3 +124,58 @@ def test_votes_spread_over_the_addresses_of_a_name(start):
             if all(daemon.metric("arbiter_decisions_total") for daemon in daemons):
                 return
     pytest.fail("one daemon got every vote")
+
+
+@pytest.mark.parametrize(
+    "spelling", ["127.0.0.1:{}", "LOCALHOST:{}", "dns:///localhost:{}", "ipv4:127.0.0.1:{}"]
+)
+def test_loopback_does_not_go_through_a_proxy(daemon, monkeypatch, spelling):
+    with sockets.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.setblocking(False)
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("grpc_proxy", "no_proxy", "no_grpc_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        with Arbiter(spelling.format(daemon.address.split(":")[1]), token="secret", timeout=5) as arb:
+            assert arb.vote(unanimous()).value == "42"
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+
+
+def test_an_oversized_message_is_sent_once(daemon):
+    attempts = []
+    huge = ["x" * (6 << 20)] * 3
+    with Arbiter(daemon.address, token=lambda: attempts.append(1) or "unused") as arb:
+        with pytest.raises(Refused, match="RESOURCE_EXHAUSTED"):
+            arb.vote(huge, sample_ids=[*"abc"], match="text")
+        assert len(attempts) == 1
+        assert arb.vote(huge, sample_ids=[*"abc"]).value == huge[0]
+
+
+def test_an_overload_is_waited_out(start):
+    address = start("--max-streams=1").address
+    with Arbiter(address) as first, first.run() as holder:
+        holder.step("s", script("42"))
+        attempts = []
+
+        def token():
+            attempts.append(1)
+            if len(attempts) == 2:
+                holder.close()
+            return "unused"
+
+        with Arbiter(address, token=token) as second, second.run() as run:
+            assert run.step("s", script("42")).value == "42"
+        assert len(attempts) > 1
+
+
+def test_calls_and_streams_carry_the_callers_trace(start, tmp_path):
+    daemon = start("--decision-log", tmp_path / "log")
+    with (
+        Arbiter(daemon.address) as arb,
+        TracerProvider().get_tracer("test").start_as_current_span("s") as span,
+    ):
+        arb.vote(unanimous())
+        arb.ask([lambda _: "42"], "q")
+    daemon.process.terminate()
+    daemon.process.wait()
+    assert (tmp_path / "log").read_text().count(f"{span.get_span_context().trace_id:032x}") >= 2

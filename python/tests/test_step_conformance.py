@@ -1,17 +1,14 @@
 """Plays testdata/conformance/steps.json, whose format is in the README beside it."""
 
 import itertools
-import json
 import math
 import threading
-import uuid
 
 import pytest
 
 from arbiterd import Arbiter, BudgetExhausted, EffectFailed, Escalated, Target, UsageError, pb
-from support import ROOT, codes
+from support import codes, completion, conformance_cases, numbered
 
-CASES = json.loads((ROOT / "testdata/conformance/steps.json").read_text())
 UNLIMITED = 10_000
 OPTIONS = {
     "replicas": "replicas",
@@ -34,20 +31,6 @@ ERRORS = {
     "effect": (EffectFailed, None),
     "branch": (BranchFailed, None),
 }
-
-
-def completion(entry):
-    choice = {
-        "message": {"role": "assistant", "content": entry.get("text", "")},
-        "finish_reason": entry.get("stop", "stop"),
-    }
-    tokens = 0 if entry.get("cached") else entry.get("tokens")
-    return {
-        "object": "chat.completion",
-        "id": entry.get("id", f"chatcmpl-{uuid.uuid4().hex}"),
-        "choices": [choice],
-        "usage": None if tokens is None else {"total_tokens": tokens},
-    }
 
 
 class Player:
@@ -73,8 +56,7 @@ class Player:
 
         def function(recorder, *_):
             number = next(numbers)
-            entry = entries[min(number, len(entries) - 1)]
-            entry = json.loads(json.dumps(entry).replace("{n}", str(number)))
+            entry = numbered(entries[min(number, len(entries) - 1)], number)
             for action in entry.get("do", ()):
                 self._act(recorder, action)
             if "fail" in entry:
@@ -118,7 +100,7 @@ class Player:
         self.effects.append(action)
 
 
-@pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
+@conformance_cases("steps")
 def test_steps(daemon, start, case):
     daemon = start(*case["daemon"]) if "daemon" in case else daemon
     expected, player, got = dict(case["expect"]), Player(), {}

@@ -2,7 +2,7 @@
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._arbiter import Arbiter
-from arbiterd._connection import TLS
+from arbiterd._channel import TLS
 from arbiterd._cost import Cost
 from arbiterd._decision import Verdict
 from arbiterd._errors import (

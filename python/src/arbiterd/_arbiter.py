@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequ
 from typing import Any, Self, Unpack
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._connection import TLS, Connection
+from arbiterd._ask import AskKeywords, AskOptions, Inquiry
+from arbiterd._channel import TLS
+from arbiterd._connection import Connection
 from arbiterd._cost import Cost
 from arbiterd._errors import UsageError
-from arbiterd._host import off_loop
+from arbiterd._host import Host, off_loop
 from arbiterd._options import VotingKeywords
 from arbiterd._poll import TargetsOf, Vote
 from arbiterd._run import Run
@@ -25,8 +27,8 @@ class Arbiter:
 
     `address` is host:port or unix:PATH. `token` may be a function, which is called for each new call or
     stream. `timeout` is how long to keep trying for an answer: 30 seconds, or 2 in shadow mode. `shadow`
-    returns the plain majority whatever the verdict. `on_decision` gets the last decision of each vote
-    and step. `max_faults`, `enforce` and `lead` go into the policy.
+    reports verdicts and holds nothing back. `on_decision` gets the last decision of each vote and
+    step. `max_faults`, `enforce` and `lead` go into the policy.
     """
 
     def __init__(
@@ -92,6 +94,17 @@ class Arbiter:
         """Like `vote`, without blocking the event loop."""
         options = (sample_ids, extract, match, history, lead, targets, run_id)
         return await off_loop(lambda _: vote(self._settings, answers, *options))
+
+    def ask(self, models: Sequence[Any], prompt: Any, **options: Unpack[AskKeywords]) -> Vote:
+        """Asks the models in turn until the vote on their answers is settled, or `max_branches` is reached.
+
+        A model is a LangChain model or chain, or a function of the prompt. One that fails is a failed branch.
+        """
+        return Inquiry(self._settings, models, prompt, AskOptions(**options)).settle(Host())
+
+    async def aask(self, models: Sequence[Any], prompt: Any, **options: Unpack[AskKeywords]) -> Vote:
+        """Like `ask`, without blocking the event loop. Async models run on the caller's loop."""
+        return await off_loop(Inquiry(self._settings, models, prompt, AskOptions(**options)).settle)
 
     def run(
         self,

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from arbiterd._canonical import canonical, digest, private_copy
 from arbiterd._errors import Ungateable
 from arbiterd._options import StepOptions
-from arbiterd._responses import answer_of, is_response
+from arbiterd._responses import answer_of
+from arbiterd._shapes import is_response
 from arbiterd._trace import Trace
 from arbiterd._values import Match, ballot, spelled
 

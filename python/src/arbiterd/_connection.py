@@ -1,46 +1,33 @@
-"""The channel to the daemon, and the retries over it."""
+"""Calls and streams to the daemon, and their retries."""
 
-import ipaddress
 import os
 import queue
 import random
+import sys
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
 import grpc
 
 from arbiterd import arbiter_pb2 as pb
+from arbiterd._channel import TLS, Channels, is_local
 from arbiterd._errors import Refused, Unreachable, UsageError
+from arbiterd._fork import guard
+from arbiterd._older import Downgrade, is_older_daemon, upgrade_needed
 
 T = TypeVar("T")
 
 _SERVICE = "/arbiter.v1.ArbiterService/"
-_FINAL_CODES = (
-    grpc.StatusCode.INVALID_ARGUMENT,
-    grpc.StatusCode.UNAUTHENTICATED,
-    grpc.StatusCode.PERMISSION_DENIED,
-    grpc.StatusCode.UNIMPLEMENTED,
+_PASSING_CODES = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.ABORTED,
+    grpc.StatusCode.INTERNAL,
+    grpc.StatusCode.UNKNOWN,
 )
-_OPTIONS = (
-    ("grpc.lb_policy_name", "round_robin"),
-    ("grpc.max_receive_message_length", 16 << 20),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 2000),
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TLS:
-    """Paths of PEM files. With no `ca`, gRPC's default roots are trusted."""
-
-    ca: str | os.PathLike[str] | None = None
-    cert: str | os.PathLike[str] | None = None
-    key: str | os.PathLike[str] | None = None
-    server_name: str | None = None
 
 
 class BrokenStream(Exception):
@@ -50,13 +37,22 @@ class BrokenStream(Exception):
 class Stream:
     """One ArbitrateStream call, used as request and response."""
 
-    def __init__(self, method: Any, metadata: object) -> None:
+    def __init__(self, start: Callable[[Iterator[pb.ArbitrateStreamRequest]], Any]) -> None:
         self._requests: queue.SimpleQueue[pb.ArbitrateStreamRequest | None] = queue.SimpleQueue()
         self._responses: queue.SimpleQueue[pb.ArbitrateStreamResponse | Exception] = queue.SimpleQueue()
-        self._call = method(iter(self._requests.get, None), metadata=metadata)
+        self._process = os.getpid()
+        # A fork ends the stream, which its owner takes for any other break.
+        guard.begin(self, cancel=self.close)
+        try:
+            self._call = start(iter(self._requests.get, None))
+        except BaseException:
+            guard.end(self)
+            raise
         threading.Thread(target=self._read, name="arbiterd-stream", daemon=True).start()
 
     def exchange(self, request: pb.ArbitrateStreamRequest, timeout: float) -> pb.ArbitrateStreamResponse:
+        if self._process != os.getpid():
+            raise BrokenStream("the stream belongs to the parent process")
         self._requests.put(request)
         try:
             response = self._responses.get(timeout=timeout)
@@ -70,7 +66,8 @@ class Stream:
         self._requests.put(None)
 
     def abort(self) -> None:
-        self._call.cancel()
+        if self._process == os.getpid():
+            self._call.cancel()
         self.close()
 
     def _read(self) -> None:
@@ -81,6 +78,7 @@ class Stream:
         except grpc.RpcError as error:
             self._responses.put(error)
         self.close()
+        guard.end(self)
 
 
 class Connection:
@@ -89,28 +87,35 @@ class Connection:
     ) -> None:
         if address.startswith(("http://", "https://")):
             raise UsageError(f"address is {address!r}, and must be host:port or unix:PATH")
-        if token is not None and tls is None and not _is_local(address):
+        if token is not None and tls is None and not is_local(address):
             raise UsageError(f"the token would travel to {address} in plain text: set tls")
         self._address, self._token, self._timeout = address, token, timeout
-        self._channel = _channel(address, tls)
-        self._arbitrate = self._channel.unary_unary(
-            _SERVICE + "Arbitrate", pb.ArbitrateRequest.SerializeToString, pb.ArbitrateResponse.FromString
-        )
-        self._arbitrate_stream = self._channel.stream_stream(
-            _SERVICE + "ArbitrateStream",
-            pb.ArbitrateStreamRequest.SerializeToString,
-            pb.ArbitrateStreamResponse.FromString,
-        )
+        self._channels = Channels(address, tls)
         self._closed = False
 
     def arbitrate(self, request: pb.ArbitrateRequest) -> pb.Decision:
-        response: pb.ArbitrateResponse = self.persist(
-            lambda timeout: self._arbitrate(request, timeout=timeout, metadata=self._metadata())
-        )
-        return response.decision
+        try:
+            return self._arbitrate(request)
+        except Refused as error:
+            if not is_older_daemon(error):
+                raise
+        try:
+            return self._arbitrate(Downgrade().apply(request))
+        except Refused as error:
+            raise (upgrade_needed(error) if is_older_daemon(error) else error) from None
 
     def open_stream(self) -> Stream:
-        return Stream(self._arbitrate_stream, self._metadata())
+        metadata = self._metadata()
+
+        def start(requests: Iterator[pb.ArbitrateStreamRequest]) -> Any:
+            method = self._channels.current().stream_stream(
+                _SERVICE + "ArbitrateStream",
+                pb.ArbitrateStreamRequest.SerializeToString,
+                pb.ArbitrateStreamResponse.FromString,
+            )
+            return method(requests, metadata=metadata)
+
+        return Stream(start)
 
     def persist(self, attempt: Callable[[float], T]) -> T:
         """Calls `attempt` with a time limit until it works, is refused, or the timeout has passed."""
@@ -124,7 +129,7 @@ class Connection:
                 cause = str(error)
             except grpc.RpcError as error:
                 cause = f"{error.code().name}: {error.details()}"
-                if error.code() in _FINAL_CODES:
+                if not _may_pass(error):
                     raise Refused(f"arbiterd at {self._address} answered {cause}") from None
             if time.monotonic() + pause > deadline:
                 raise Unreachable(
@@ -136,41 +141,45 @@ class Connection:
 
     def close(self) -> None:
         self._closed = True
-        self._channel.close()
+        self._channels.close()
+
+    def _arbitrate(self, request: pb.ArbitrateRequest) -> pb.Decision:
+        def attempt(timeout: float) -> pb.ArbitrateResponse:
+            metadata = self._metadata()
+            guard.begin(attempt)
+            try:
+                method = self._channels.current().unary_unary(
+                    _SERVICE + "Arbitrate",
+                    pb.ArbitrateRequest.SerializeToString,
+                    pb.ArbitrateResponse.FromString,
+                )
+                return cast(pb.ArbitrateResponse, method(request, timeout=timeout, metadata=metadata))
+            finally:
+                guard.end(attempt)
+
+        return self.persist(attempt).decision
 
     def _metadata(self) -> list[tuple[str, str]]:
+        headers = list(_trace_context().items())
         if self._token is None:
-            return []
+            return headers
         token = (self._token() if callable(self._token) else self._token).strip()
         if not (token and token.isascii() and token.isprintable()):
             raise UsageError("token must be one line of printable ASCII")
-        return [("authorization", f"Bearer {token}")]
+        return [*headers, ("authorization", f"Bearer {token}")]
 
 
-def _channel(address: str, tls: TLS | None) -> Any:
-    if tls is None:
-        return grpc.insecure_channel(address, _OPTIONS)
-    if (tls.cert is None) != (tls.key is None):
-        raise UsageError("tls.cert and tls.key must be set together")
-    credentials = grpc.ssl_channel_credentials(
-        _pem("ca", tls.ca), _pem("key", tls.key), _pem("cert", tls.cert)
-    )
-    name = [("grpc.ssl_target_name_override", tls.server_name)] if tls.server_name else []
-    return grpc.secure_channel(address, credentials, [*_OPTIONS, *name])
+def _may_pass(error: Any) -> bool:
+    """An overload passes and an oversized message never does. The daemon marks the first with RetryInfo."""
+    details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    return error.code() in _PASSING_CODES or b"google.rpc.RetryInfo" in details
 
 
-def _pem(option: str, path: str | os.PathLike[str] | None) -> bytes | None:
-    if path is None:
-        return None
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    if "-----BEGIN " not in text:
-        raise UsageError(f"tls.{option}: {path} is not a PEM file in UTF-8")
-    return text.encode()
+def _trace_context() -> dict[str, str]:
+    """The headers of the caller's current span, if the program uses OpenTelemetry."""
+    headers: dict[str, str] = {}
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-
-def _is_local(address: str) -> bool:
-    host = address.rpartition(":")[0].strip("[]")
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost" or address.startswith("unix:")
+        TraceContextTextMapPropagator().inject(headers)
+    return headers

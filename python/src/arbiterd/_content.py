@@ -56,16 +56,22 @@ def reasoning_in(blocks: Sequence[Any]) -> str:
 
 def whole_content(message: Any) -> Any:
     """A message's content with nothing left out, as one text if it is only text."""
-    return joined(field(message, "content"))
+    return joined(field(message, "content", "parts"))
 
 
 def joined(content: Any) -> Any:
     if not isinstance(content, list):
         return plain(content)
     blocks = blocks_of({"content": content})
-    if all(kind_of(block) and kind_of(block) in _TEXT for block in blocks):
+    if all(map(_is_only_text, blocks)):
         return "".join(map(_text, blocks))
     return plain(content)
+
+
+def _is_only_text(block: Any) -> bool:
+    if kind_of(block):
+        return kind_of(block) in _TEXT
+    return bool(_text(block)) and plain(block) == {"text": _text(block)}
 
 
 def _text(block: Any) -> str:

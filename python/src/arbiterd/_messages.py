@@ -9,7 +9,8 @@ from arbiterd._canonical import parsed
 from arbiterd._content import blocks_of, joined, whole_content
 from arbiterd._errors import UsageError
 from arbiterd._fields import field, kind_of, plain
-from arbiterd._replies import Reply, is_langchain_message, is_response, read_reply
+from arbiterd._replies import Reply, read_reply
+from arbiterd._shapes import is_langchain_message, is_response
 from arbiterd._tool_calls import answered_id, call_id_of, is_hosted
 
 _ROLES = {
@@ -89,19 +90,15 @@ def _events(message: Any, index: int) -> Sequence[Event]:
     if role in ("system", "user", "tool") and (results := _results_in(message)):
         return results
     if role in ("system", "user"):
-        return [Prompt(role, _content(message))]
+        return [Prompt(role, whole_content(message))]
     if role == "tool":
         call_id, name = field(message, "tool_call_id"), field(message, "name", "tool_name")
-        return [Result(call_id or "", name or "", _outcome(message, _content(message)))]
+        return [Result(call_id or "", name or "", _outcome(message, whole_content(message)))]
     if result := _result(message):
         return [result]
     if reply := read_reply(message, through_graph=True):
         return [reply]
     raise UsageError(f"messages[{index}] is not a system, user, assistant or tool message")
-
-
-def _content(message: Any) -> Any:
-    return whole_content(message) if field(message, "parts") is None else plain(field(message, "parts"))
 
 
 def _results_in(message: Any) -> list[Event]:

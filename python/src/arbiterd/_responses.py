@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from arbiterd._canonical import parsed
-from arbiterd._content import whole_content
-from arbiterd._replies import is_langchain_message, is_response, read_reply
+from arbiterd._replies import read_reply
+from arbiterd._shapes import is_langchain_message
 from arbiterd._tool_calls import ToolCall
-
-__all__ = ["ToolCall", "is_response", "whole_content"]
 
 
 def answer_of(response: Any) -> Any:

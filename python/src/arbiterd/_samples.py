@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import canonical, digest, parsed, short_name
-from arbiterd._replies import Reply, is_short_id
+from arbiterd._provenance import is_short_id, marks_a_hit
+from arbiterd._replies import Reply
 
 _TELLTALE_CHARACTERS = 200
 _WORD = re.compile(r"(\w+)\W*")
@@ -16,7 +17,7 @@ _ESCAPE = re.compile(r"\\[nrt]")
 
 def reply_with_id(reply_id: str) -> Reply:
     """Stands for a response of which the caller gave only the id."""
-    return Reply(id=reply_id, cached=reply_id.startswith("chatcmpl-cache-"))
+    return Reply(id=reply_id, cached=marks_a_hit({"id": reply_id}))
 
 
 class Samples:

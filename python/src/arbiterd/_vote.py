@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._errors import UsageError
 from arbiterd._poll import Poll, TargetsOf, Vote, answer_from
-from arbiterd._replies import Reply, is_response, read_replies
+from arbiterd._replies import Reply, read_replies
 from arbiterd._samples import reply_with_id
 from arbiterd._settings import Settings, checked_run_id, quorum_with
+from arbiterd._shapes import is_response
 from arbiterd._target import Target
 from arbiterd._transcript import Branch, observed
 from arbiterd._values import HISTORY_RULES, MATCHES, HistoryRule, Match, is_data, listed, one_of

@@ -12,8 +12,8 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from arbiterd._canonical import private_copy
+from arbiterd._content import whole_content
 from arbiterd._memo import Answer, Question
-from arbiterd._responses import whole_content
 from arbiterd._values import result_digest
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._plan import Planned

@@ -1,0 +1,61 @@
+"""Keeping gRPC idle while the process forks.
+
+gRPC prepares for a fork only if no thread is using it. Otherwise the child can hang, and both can crash.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+
+from arbiterd._errors import Unreachable
+
+_PATIENCE_SECONDS = 2
+
+
+class _Guard:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._calls: dict[object, Callable[[], object]] = {}
+        self._forks = 0
+        self._used = self._spoiled = False
+
+    def begin(self, call: object, cancel: Callable[[], object] = lambda: None) -> None:
+        """Waits out a fork. From then until `end`, a fork first runs `cancel` and then waits for the call."""
+        with self._changed:
+            if self._spoiled:
+                raise Unreachable(
+                    "this process was forked from one that was using gRPC, and cannot use it: start it with "
+                    "multiprocessing's spawn method, or fork before the Arbiter's first use"
+                )
+            self._changed.wait_for(lambda: not self._forks)
+            self._used = True
+            self._calls[call] = cancel
+
+    def end(self, call: object) -> None:
+        with self._changed:
+            self._calls.pop(call, None)
+            self._changed.notify_all()
+
+    def before_fork(self) -> None:
+        self._changed.acquire()
+        self._forks += 1
+        for cancel in self._calls.values():
+            cancel()
+        self._changed.wait_for(lambda: not self._calls, _PATIENCE_SECONDS)
+
+    def in_parent(self) -> None:
+        self._forks -= 1
+        self._changed.notify_all()
+        self._changed.release()
+
+    def in_child(self) -> None:
+        switched_off = os.environ.get("GRPC_ENABLE_FORK_SUPPORT", "").lower() in ("0", "false", "no")
+        self._spoiled |= bool(self._calls) or (self._used and switched_off)
+        self._changed, self._calls, self._forks = threading.Condition(), {}, 0
+
+
+guard = _Guard()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=guard.before_fork, after_in_parent=guard.in_parent, after_in_child=guard.in_child
+    )

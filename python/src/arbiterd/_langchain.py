@@ -1,0 +1,43 @@
+"""What `ask` needs of LangChain. It is imported only if the program already uses LangChain."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables import RunnableBinding, RunnableSequence
+from langchain_core.tracers.context import register_configure_hook
+
+
+class _Overhearer(BaseCallbackHandler):
+    run_inline = True
+
+    def __init__(self, hear: Callable[[LLMResult], object]) -> None:
+        self._hear = hear
+
+    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
+        self._hear(response)
+
+
+_overhearer: ContextVar[_Overhearer | None] = ContextVar("arbiterd_overhearer", default=None)
+register_configure_hook(_overhearer, inheritable=True)
+
+
+def overhear(hear: Callable[[LLMResult], object]) -> None:
+    """Reports each model call in this context. A chain's result may show no id, stop reason or tokens."""
+    _overhearer.set(_Overhearer(hear))
+
+
+def without_cache(model: Any) -> Any:
+    """The model, or a copy of it that draws a fresh sample where it would have looked in a cache."""
+    if isinstance(model, BaseLanguageModel):
+        cached = get_llm_cache() is not None if model.cache is None else model.cache is not False
+        return model.model_copy(update={"cache": False}) if cached else model
+    if isinstance(model, RunnableBinding):
+        return model.model_copy(update={"bound": without_cache(model.bound)})
+    if isinstance(model, RunnableSequence):
+        return RunnableSequence(*map(without_cache, model.steps), name=model.name)
+    return model

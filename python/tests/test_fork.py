@@ -1,0 +1,62 @@
+"""A client that is used on both sides of a fork. Each case has a process of its own, since gRPC can crash."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT
+
+PROGRAM = """
+import multiprocessing, sys, threading, uuid
+from arbiterd import Arbiter, ArbiterError
+
+arb = Arbiter(sys.argv[1])
+run = arb.run()
+done = threading.Event()
+
+def vote():
+    return arb.vote(["1"] * 3, sample_ids=["a", "b", "c"]).value
+
+def step():
+    return run.step("s", lambda recorder: recorder.sample(uuid.uuid4().hex) and "1").value
+
+def keep_voting():
+    while not done.is_set():
+        assert vote() == "1"
+
+def in_child():
+    try:
+        return vote() + step()
+    except ArbiterError as error:
+        return type(error).__name__
+
+{before}
+outcomes = set()
+for _ in range(5):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        outcomes.add(pool.apply_async(in_child).get(20))
+done.set()
+print(*outcomes, vote() + step())
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "fork_support", "outcome"),
+    [
+        ("vote()", None, "11"),
+        ("step()", None, "11"),
+        ("threading.Thread(target=keep_voting).start()", None, "11"),
+        ("", "0", "11"),
+        ("vote()", "0", "Unreachable"),
+    ],
+)
+def test_a_child_works_or_fails_at_once_and_its_parent_goes_on(daemon, before, fork_support, outcome):
+    env = {"PYTHONPATH": str(ROOT / "python/src"), "PYTHONDONTWRITEBYTECODE": "1"}
+    if fork_support:
+        env["GRPC_ENABLE_FORK_SUPPORT"] = fork_support
+    command = [sys.executable, "-c", PROGRAM.format(before=before), daemon.address]
+    output = subprocess.run(
+        command, env=env, stdout=subprocess.PIPE, text=True, check=True, timeout=60
+    ).stdout
+    assert output.split() == [outcome, "11"]
