@@ -25,7 +25,7 @@ type bench struct {
 	OPA     []string      `name:"opa" default:"scripts/tool,opa" help:"The command that runs OPA."`
 	Policy  string        `default:"bench/policy.rego" help:"OPA's policy."`
 	Request string        `default:"testdata/typical.json" help:"The request to send. It must commit."`
-	Only    []string      `default:"process,daemon,cpu,allowance,growth,stream" enum:"process,daemon,cpu,allowance,growth,stream" help:"The parts to run."`
+	Only    []string      `default:"process,daemon,cpu,allowance,fairness,growth,stream" enum:"process,daemon,cpu,allowance,fairness,growth,stream" help:"The parts to run."`
 	Rounds  int           `default:"7" help:"Turns that each side gets; the median counts."`
 	Turn    time.Duration `default:"2s" help:"Length of a turn under load."`
 
@@ -77,7 +77,7 @@ func (b *bench) run(ctx context.Context) error {
 		run  func(context.Context) error
 	}{
 		{"process", b.inProcess}, {"daemon", b.throughDaemon}, {"cpu", b.cpuPerCall},
-		{"allowance", b.allowance}, {"growth", b.growth}, {"stream", b.oneMoreBranch},
+		{"allowance", b.allowance}, {"fairness", b.fairness}, {"growth", b.growth}, {"stream", b.oneMoreBranch},
 	} {
 		if slices.Contains(b.Only, part.name) {
 			if err := part.run(ctx); err != nil {

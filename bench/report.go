@@ -63,6 +63,9 @@ func times(a, b series) string {
 }
 
 func duration(nanoseconds float64) string {
+	if nanoseconds >= float64(time.Second) {
+		return fmt.Sprintf("%.3g s", nanoseconds/1e9)
+	}
 	if nanoseconds >= float64(time.Millisecond) {
 		return fmt.Sprintf("%.3g ms", nanoseconds/1e6)
 	}
