@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
@@ -40,19 +39,7 @@ func (s *server) newGatewayServer() gatewayServer {
 		Budget: s.budget, IDBytes: s.Limits.IDBytes, TransferTimeout: s.TransferTimeout,
 		Metrics: s.gatewayMetrics, Log: s.log,
 	})
-	return gatewayServer{s.agingHTTPServer(handler), handler}
-}
-
-// agingHTTPServer has its clients reconnect after --max-connection-age, so that new replicas get their share.
-func (s *server) agingHTTPServer(handler http.Handler) *http.Server {
-	web := s.newHTTPServer()
-	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if time.Since(r.Context().Value(openedKey{}).(time.Time)) > s.MaxConnectionAge {
-			w.Header().Set("Connection", "close")
-		}
-		handler.ServeHTTP(w, r)
-	})
-	return web
+	return gatewayServer{s.newHTTPServer(handler), handler}
 }
 
 // finish lets the open turns and then the shadow votes end, until ctx does.

@@ -32,8 +32,14 @@ var (
 
 type openedKey struct{}
 
-func (s *server) newHTTPServer() *http.Server {
-	web := s.httpServer(http.HandlerFunc(s.serveHTTP))
+// newHTTPServer has its clients reconnect after --max-connection-age, so that new replicas get their share.
+func (s *server) newHTTPServer(handler http.Handler) *http.Server {
+	web := s.httpServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if time.Since(r.Context().Value(openedKey{}).(time.Time)) > s.MaxConnectionAge {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	}))
 	web.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
 		return context.WithValue(ctx, openedKey{}, time.Now())
 	}
@@ -70,9 +76,6 @@ func (h httpErrors) Write(line []byte) (int, error) {
 }
 
 func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	if time.Since(r.Context().Value(openedKey{}).(time.Time)) > s.MaxConnectionAge {
-		w.Header().Set("Connection", "close")
-	}
 	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{
 		"authorization": r.Header["Authorization"],
 		"traceparent":   r.Header["Traceparent"],

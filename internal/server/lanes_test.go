@@ -8,19 +8,19 @@ import (
 
 func TestLargeMessagesTakeTurnsAndHoldUpNoSmallerOne(t *testing.T) {
 	l := newLanes()
-	started, finish := make(chan struct{}), make(chan struct{})
-	defer close(finish)
+	started := make(chan struct{})
+	hold := func() error {
+		started <- struct{}{}
+		<-t.Context().Done()
+		return t.Context().Err()
+	}
 	idle := func() error { return nil }
 	for _, lane := range l {
 		if err := l.run(t.Context(), lane.fromBytes, idle); err != nil {
 			t.Fatalf("%d bytes, behind larger messages: %v", lane.fromBytes, err)
 		}
 		for range cap(lane.turns) {
-			go l.run(t.Context(), lane.fromBytes, func() error { //nolint:errcheck // The work returns nil.
-				started <- struct{}{}
-				<-finish
-				return nil
-			})
+			go func() { _ = l.run(t.Context(), lane.fromBytes, hold) }()
 			<-started
 		}
 		// Its caller leaves once it has begun to wait.

@@ -82,7 +82,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 		return err
 	}
 
-	rpc, web, admin := s.newGRPCServer(), s.newHTTPServer(), s.newAdminServer()
+	rpc, web, admin := s.newGRPCServer(), s.newHTTPServer(http.HandlerFunc(s.serveHTTP)), s.newAdminServer()
 	defer admin.Close()
 	failed := make(chan error, 4)
 	go func() { failed <- rpc.Serve(listeners.api) }()
