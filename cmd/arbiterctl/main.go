@@ -14,14 +14,15 @@ import (
 type commands struct {
 	Version kong.VersionFlag `help:"Print the version and exit."`
 
-	Check    checkCommand    `cmd:"" help:"Decide the requests in JSON, JSON Lines or YAML files."`
-	Show     showCommand     `cmd:"" help:"Find decisions in a decision log, and explain or draw them."`
-	Top      topCommand      `cmd:"" help:"Rank the nodes, tools, keys and fault domains behind a decision log's refusals."`
-	Replay   replayCommand   `cmd:"" help:"Decide a decision log again, and show the answers that would change."`
-	Evaluate evaluateCommand `cmd:"" help:"Score policies on labelled requests, beside a plain majority."`
-	Tools    toolsCommand    `cmd:"" help:"Print starting gateway settings for the tools in a saved request or an MCP tools/list result."`
-	Audit    auditCommand    `cmd:"" help:"Say which turns of recorded conversations the gateway would hold for their targets."`
-	Simulate simulateCommand `cmd:"" help:"Play task graphs with a known truth, and compare the arbiter with a majority and with restarts."`
+	Check     checkCommand     `cmd:"" help:"Decide the requests in JSON, JSON Lines or YAML files."`
+	Show      showCommand      `cmd:"" help:"Find decisions in a decision log, and explain or draw them."`
+	Top       topCommand       `cmd:"" help:"Rank the nodes, tools, keys and fault domains behind a decision log's refusals."`
+	Replay    replayCommand    `cmd:"" help:"Decide a decision log again, and show the answers that would change."`
+	Evaluate  evaluateCommand  `cmd:"" help:"Score policies on labelled requests, beside a plain majority."`
+	Tools     toolsCommand     `cmd:"" help:"Print starting gateway settings for the tools in a saved request or an MCP tools/list result."`
+	Audit     auditCommand     `cmd:"" help:"Say which turns of recorded conversations the gateway would hold for their targets."`
+	Calibrate calibrateCommand `cmd:"" help:"Find the models, lead and budget that commit most often within an error rate."`
+	Simulate  simulateCommand  `cmd:"" help:"Play task graphs with a known truth, and compare the arbiter with a majority and with restarts."`
 }
 
 func main() {

@@ -40,7 +40,7 @@ func (cmd *simulateCommand) Run(ctx context.Context, c *console) error {
 }
 
 func (cmd *simulateCommand) play(ctx context.Context, c *console, open func() simulate.Stream) error {
-	rows, err := simulate.Simulation{Runs: cmd.Runs, Seed: cmd.Seed, Open: open, Progress: progressEvery(10*time.Second, c.err)}.Run(ctx)
+	rows, err := simulate.Simulation{Runs: cmd.Runs, Seed: cmd.Seed, Open: open, Progress: progressEvery(10*time.Second, c.err, "runs")}.Run(ctx)
 	if breach, ok := errors.AsType[*simulate.Breach](err); ok {
 		return reportBreach(c, breach)
 	} else if err != nil {
@@ -59,12 +59,12 @@ func (cmd *simulateCommand) play(ctx context.Context, c *console, open func() si
 	return nil
 }
 
-func progressEvery(interval time.Duration, out io.Writer) func(done, total int) {
+func progressEvery(interval time.Duration, out io.Writer, things string) func(done, total int) {
 	last := time.Now()
 	return func(done, total int) {
 		if time.Since(last) >= interval {
 			last = time.Now()
-			fmt.Fprintf(out, "Played %d of %d runs.\n", done, total)
+			fmt.Fprintf(out, "Played %d of %d %s.\n", done, total, things)
 		}
 	}
 }

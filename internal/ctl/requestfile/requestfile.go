@@ -75,11 +75,18 @@ type Value struct {
 }
 
 // Values is like Read, for a file of other JSON than the arbiter's requests.
-func Values(name string, input io.Reader) iter.Seq2[Value, error] {
+func Values(name string, input io.Reader) iter.Seq2[Value, error] { return values(name, input, true) }
+
+// Elements is like Values, but takes a list for its elements.
+func Elements(name string, input io.Reader) iter.Seq2[Value, error] {
+	return values(name, input, false)
+}
+
+func values(name string, input io.Reader, wholeLists bool) iter.Seq2[Value, error] {
 	return func(yield func(Value, error) bool) {
 		lines := &lineReader{lines: textfile.NewLines(input, maxJSONBytes)}
 		for doc := nextJSONDocument(lines); doc != nil && !lines.failed(); doc = nextJSONDocument(lines) {
-			doc.wholeLists = true
+			doc.wholeLists = wholeLists
 			for part := range doc.parts(splitJSON) {
 				if !yield(Value{part.json, part.line}, textfile.In(name, part.err)) {
 					return

@@ -3,7 +3,6 @@ package starter
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +43,7 @@ const preamble = `# Starting settings for the gateway. Go through each line mark
 // YAML returns the operator's file. Where it has to guess whether a tool is a read, it leaves the tool an effect.
 func (d *Draft) YAML() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%sworkflows:\n  %s:\n    gateway:\n", preamble, scalar(d.Workflow))
+	fmt.Fprintf(&out, "%sworkflows:\n  %s:\n    gateway:\n", preamble, render.YAMLScalar(d.Workflow))
 	if d.Upstream == "" {
 		out.WriteString("      # DECIDE: write the base URL that the agent uses now, such as https://api.openai.com/v1.\n")
 	}
@@ -55,7 +54,7 @@ func (d *Draft) YAML() string {
 			fmt.Fprintf(&out, "        # %s\n", strings.Join(render.Wrap("DECIDE: "+question, 106), "\n        #   "))
 		}
 		if entry != "" {
-			fmt.Fprintf(&out, "        %s: %s\n", scalar(tool.Name), entry)
+			fmt.Fprintf(&out, "        %s: %s\n", render.YAMLScalar(tool.Name), entry)
 		}
 	}
 	return out.String()
@@ -68,7 +67,7 @@ func (d *Draft) entry(tool Tool) (entry string, questions []string) {
 	named := tool.ReadOnly == nil && soundsLikeRead(tool.Name)
 	switch {
 	case strings.ContainsAny(tool.Name, "*, ") || len(tool.Name) > 128:
-		return "", []string{fmt.Sprintf("the name %.128s cannot be listed, so that tool is an effect. Rename it to give it settings.", scalar(tool.Name))}
+		return "", []string{fmt.Sprintf("the name %.128s cannot be listed, so that tool is an effect. Rename it to give it settings.", render.YAMLScalar(tool.Name))}
 	case tool.Hosted:
 		return "{}", []string{"the provider runs this tool, so requests that offer it are refused. If it changes nothing, write " + read + "."}
 	case (hinted || named) && guess.hasLink:
@@ -111,20 +110,7 @@ func effect(guess arguments) string {
 func list(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = scalar(name)
+		quoted[i] = render.YAMLScalar(name)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
-}
-
-var (
-	plainName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
-	keywords  = []string{"null", "true", "false"}
-)
-
-// scalar quotes a name unless YAML reads it as it is. A name comes from a server, and must not add settings.
-func scalar(name string) string {
-	if plainName.MatchString(name) && !slices.Contains(keywords, strings.ToLower(name)) {
-		return name
-	}
-	return strconv.QuoteToASCII(name)
 }
