@@ -129,3 +129,9 @@ func TestALongGoRunIsFoldedForTheOldDaemon(t *testing.T) {
 		t.Fatalf("%d calls, and the error %v", run.Calls(), err)
 	}
 }
+
+func TestThePythonClientOnTheOldDaemon(t *testing.T) {
+	t.Setenv("OLD_DAEMON", release.startDaemon(t).Addr)
+	t.Setenv("NEW_DAEMON", workingTree.startDaemon(t).Addr)
+	workingTree.python(t, "-m", "pytest", "--quiet", "--tb=short", "-p", "no:cacheprovider", "test/compat/test_old_daemon.py").output(t)
+}
