@@ -18,7 +18,7 @@ import (
 type checkCommand struct {
 	Files   []string      `arg:"" name:"file" help:"Files of requests; - is standard input."`
 	Output  string        `short:"o" enum:"text,json,dot" default:"text" help:"text, json (one response a line) or dot (a Graphviz picture)."`
-	Explain bool          `help:"Also give the policy in force, each node's verdict and each branch's standing."`
+	Explain bool          `help:"Also give the policy, each node's verdict and each branch's standing."`
 	Stream  bool          `help:"Send the nodes, then the branches one by one, then ask for the merge node."`
 	Timeout time.Duration `default:"1m" help:"Time allowed for each request; 0 is no limit."`
 

@@ -1,4 +1,4 @@
-// Arbiterctl checks requests, replays decision logs and scores policies. See docs/arbiterctl.md.
+// Arbiterctl checks requests, searches and replays decision logs, and helps to choose settings. See docs/arbiterctl.md.
 package main
 
 import (

@@ -33,7 +33,7 @@ func TestMutualTLSAndTokens(t *testing.T) {
 	daemon := daemontest.Start(t, "--tls-cert", serverCert, "--tls-key", serverKey, "--tls-ca", clientCert, "--token-file", tempFile(t, "tokens", "secret\n"))
 	good := []string{
 		"--tls-ca", serverCert, "--tls-server-name", "arbiter.test", "--tls-cert", clientCert, "--tls-key", clientKey,
-		"--token-file", tempFile(t, "token", "\ufeff# ours\r\nsecret\r\n"),
+		"--token-file", tempFile(t, "token", "\ufeff# ours\r\nsecret name=ops workflows=a,b\r\n"),
 	}
 	check := func(flags ...string) result {
 		got := arbiterctl(t, "", append([]string{"check", "--addr", daemon.Addr, examples + "smallest.yaml"}, flags...)...)

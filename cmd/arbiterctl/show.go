@@ -14,7 +14,7 @@ const exitNoneFound = 3
 type showCommand struct {
 	Logs    []string `arg:"" name:"log" help:"${logs}"`
 	Output  string   `short:"o" enum:"text,json,dot" default:"text" help:"text, json (one decision a line) or dot (a Graphviz picture)."`
-	Explain bool     `help:"Also give the policy in force, each node's verdict and each branch's standing."`
+	Explain bool     `help:"Also give the policy, each node's verdict and each branch's standing."`
 	Last    uint16   `short:"n" placeholder:"N" help:"Show only the last N that fit."`
 
 	Filter search.Flags `embed:"" group:"Which decisions"`

@@ -70,7 +70,8 @@ func TestFromTopToTheDecisionAndItsPicture(t *testing.T) {
 			}
 		}
 
-		arbiterctl(t, "", "show", log, "--workflow", "strict", "--explain").want(t, exitOK, "PROVISIONAL", "floor raised max_faults")
+		arbiterctl(t, "", "show", log, "--workflow", "strict", "--explain").want(t, exitOK, "PROVISIONAL", "floor raised max_faults",
+			"Before the floor raised it: max_faults 1", "Floor   max_faults 2.")
 		arbiterctl(t, "", "replay", log).want(t, exitOK, "0 would change")
 
 		for filters, want := range map[string]int{

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -112,6 +113,9 @@ func readKeyPair(certPath, keyPath string) (tls.Certificate, error) {
 
 type bearerToken string
 
+// tokenOptions may follow a token in the daemon's file, which arbiterctl can thus share.
+var tokenOptions = regexp.MustCompile(`(\s+\w+=\S*)+$`)
+
 // readToken takes the daemon's own token file too: one token a line, with # comments.
 func readToken(path string) (bearerToken, error) {
 	text, err := textfile.ReadFile(path)
@@ -119,7 +123,7 @@ func readToken(path string) (bearerToken, error) {
 		return "", err
 	}
 	for line := range strings.Lines(string(text)) {
-		token := strings.TrimSpace(line)
+		token := tokenOptions.ReplaceAllString(strings.TrimSpace(line), "")
 		if token == "" || token[0] == '#' {
 			continue
 		}

@@ -55,7 +55,11 @@ func Decision(d *pb.Decision, req *pb.ArbitrateRequest) string {
 		page.section("Later", steps[1:]...)
 	}
 	if explanation := d.GetExplanation(); explanation != nil {
-		page.section("Policy", policy(explanation.GetPolicy()))
+		text := Policy(explanation.GetPolicy())
+		if len(d.GetRaised()) > 0 {
+			text = "Before the floor raised it: " + text
+		}
+		page.section("Policy", text)
 		for _, report := range explanation.GetNodes() {
 			page.section("Node", nodeReport(report))
 		}
@@ -120,9 +124,21 @@ func vote(d *pb.Decision, req *pb.ArbitrateRequest) string {
 	return seats + ": " + List(tallies, 5) + "."
 }
 
-func policy(p *pb.Policy) string {
-	text := fmt.Sprintf("max_faults %d, %s, %s matching, max_branches %d",
-		p.GetMaxFaults(), Name(p.GetHistoryRule()), Name(p.GetValueMatch()), p.GetMaxBranches())
+// Policy returns what a policy or a floor sets.
+func Policy(p *pb.Policy) string {
+	text := ""
+	if p != nil && p.MaxFaults != nil {
+		text += fmt.Sprintf(", max_faults %d", p.GetMaxFaults())
+	}
+	if p.GetHistoryRule() != pb.HistoryRule_HISTORY_RULE_UNSPECIFIED {
+		text += ", " + Name(p.GetHistoryRule())
+	}
+	if p.GetValueMatch() != pb.ValueMatch_VALUE_MATCH_UNSPECIFIED {
+		text += ", " + Name(p.GetValueMatch()) + " matching"
+	}
+	if p != nil && p.MaxBranches != nil {
+		text += fmt.Sprintf(", max_branches %d", p.GetMaxBranches())
+	}
 	if q := p.GetQuorum(); q.GetOf() > 0 {
 		text += fmt.Sprintf(", quorum %d of %d", q.GetSeats(), q.GetOf())
 	} else if q.GetSeats() > 0 {
@@ -134,7 +150,7 @@ func policy(p *pb.Policy) string {
 	for _, code := range p.GetEnforce() {
 		text += ", enforcing " + Name(code)
 	}
-	return text + "."
+	return strings.TrimPrefix(text, ", ") + "."
 }
 
 func nodeReport(report *pb.NodeReport) string {

@@ -61,6 +61,9 @@ func (e *Entry) Text() string {
 	}
 	text := printable.Text(strings.Join(origin, ", ")) + "\n" +
 		printable.Text(fmt.Sprintf("%s:%d: ", e.File, e.Line)) + render.Decision(e.Decision, e.evidence.request(e.Decision, e.Policy))
+	if len(e.Decision.GetRaised()) > 0 && e.Floor != nil {
+		text += render.Section("Floor", render.Policy(e.Floor))
+	}
 	if e.Overturns != "" {
 		text += render.Section("Undoes", "This takes back the COMMIT in decision "+e.Overturns+". Check what was done with that value.")
 	}
