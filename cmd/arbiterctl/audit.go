@@ -43,9 +43,9 @@ func (cmd *auditCommand) Run(c *console) error {
 			}
 		}
 	}
-	if auditor.Totals.Conversations == 0 {
+	if auditor.Totals.Turns == 0 {
 		// An empty file must not pass for proof that nothing is held.
-		c.badInput(errors.New("arbiterctl: there is no conversation to audit"))
+		c.badInput(errors.New("arbiterctl: there is no conversation with a reply of the model to audit"))
 		return nil
 	}
 	return c.printAs(cmd.Output, auditor.Totals.String(), map[string]audit.Totals{"totals": auditor.Totals})

@@ -67,5 +67,7 @@ func TestCalibrateSaysWhatItLacks(t *testing.T) {
 	} {
 		arbiterctl(t, labelled(5), append([]string{"calibrate", "-"}, strings.Fields(flags)...)...).want(t, exitBadInput, want)
 	}
+	arbiterctl(t, "question,model,value,correct\nq,m,,false", "calibrate", "-").want(t, exitBadInput, "every value is blank")
+	arbiterctl(t, "", "calibrate", tempFile(t, "s.jsonl", "// a note\n{}")).want(t, exitBadInput, "s.jsonl:1: not valid JSON")
 	arbiterctl(t, labelled(5)+"late,large,1,true,1\n", "calibrate", "-", "--max-branches", "3").want(t, exitBadInput, `<stdin>:22: too few samples`, `"late"`)
 }

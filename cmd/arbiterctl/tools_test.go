@@ -77,6 +77,7 @@ func TestAuditSaysWhichTurnsAreHeldAndWhy(t *testing.T) {
 	audit(strings.ReplaceAll(recorded, `{"id": "injected",`, `{"turns": [1],`), "-").want(t, exitOK, "0 of 2 conversations", "Of 3 turns")
 	audit("{oops\n{}\n"+recorded, "-").want(t, exitBadInput, "<stdin>:1: not valid JSON", `<stdin>:2: not a saved request: it has no "messages"`, "1 of 2")
 	audit(recorded, "-", "--workflow", "typo").want(t, exitBadInput, `"typo" is not one of`, "refunds")
+	audit(strings.ReplaceAll(recorded, `"assistant"`, `"ai"`), "-").want(t, exitBadInput, `messages[1].role: "ai" is not one of`)
 	audit("", "-").want(t, exitBadInput, "no conversation")
 
 	const user = `{"role":"user","content":"Write to ana@example.com"}`

@@ -3,13 +3,17 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
@@ -97,7 +101,7 @@ func (a *Audit) Add(request []byte) (*Conversation, error) {
 	speaks := known.ByShape(body)
 	offered, offersErr := speaks.Request(body)
 	messages, messagesErr := speaks.Conversation(body)
-	if err := errors.Join(offersErr, messagesErr); err != nil {
+	if err := cmp.Or(offersErr, messagesErr, checkRoles(body)); err != nil {
 		return nil, err
 	} else if len(messages) == 0 {
 		return nil, errors.New(`it has no "messages" or "input"`)
@@ -124,6 +128,25 @@ func (a *Audit) Add(request []byte) (*Conversation, error) {
 		a.Totals.HeldConversations++
 	}
 	return result, nil
+}
+
+var roles = []string{"system", "developer", "user", "assistant", "tool", "function"}
+
+// checkRoles refuses a framework's own record of a conversation, in which no reply would be found and nothing held.
+func checkRoles(body protocol.Body) error {
+	var messages []struct {
+		Role string `json:"role"`
+	}
+	if err := body.Read("messages", &messages); err != nil {
+		return err
+	}
+	for i, message := range messages {
+		if !slices.Contains(roles, message.Role) {
+			return fmt.Errorf("messages[%d].role: %s is not one of %s; save the messages as they are sent to the model",
+				i, render.Quote(message.Role, 40), strings.Join(roles, ", "))
+		}
+	}
+	return nil
 }
 
 // replies yields where each of the model's replies starts and ends. An empty message, such as a result with no text,

@@ -222,7 +222,7 @@ func TestTheChoiceDropsAUselessModelAndThenADearOne(t *testing.T) {
 		return func(model int) string { return wrongIf(model == 0) }
 	}}.samples(1, 300)
 	for i := range read {
-		read[i].Tokens = map[string]float64{"a": 1, "b": 900, "c": 100}[read[i].Model]
+		read[i].Tokens = map[string]float64{"a": 1, "b": 900, "c": 100}[read[i].Model] * count(i%5 > 0) // Some are unknown.
 	}
 	o := options(4)
 	o.Models = []string{"c", "b", "a"}

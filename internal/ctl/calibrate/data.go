@@ -61,22 +61,37 @@ func newData(read []samples.Sample, models []string, rule pb.ValueMatch) (*data,
 		return nil, &textfile.Error{Cause: fmt.Sprintf("there are %d models, and the limit is %d; choose some with --models from %s",
 			len(d.models), MostModels, render.List(all, 20))}
 	}
-	byQuestion, counted := map[string][]samples.Sample{}, map[string]bool{}
-	for _, sample := range read {
-		if slices.Contains(d.models, sample.Model) {
-			byQuestion[sample.Question] = append(byQuestion[sample.Question], sample)
-			counted[sample.Model] = counted[sample.Model] || sample.Tokens > 0
-			d.samples++
-		}
+	read = slices.DeleteFunc(slices.Clone(read), func(sample samples.Sample) bool { return !slices.Contains(d.models, sample.Model) })
+	if !slices.ContainsFunc(read, func(sample samples.Sample) bool { return match.Of(sample.Value, rule).Flaw == match.NoFlaw }) {
+		return nil, &textfile.Error{Field: "value", Cause: "every value is blank, or is not valid under --value-match"}
 	}
-	// A model whose tokens are unknown would seem to be free.
-	d.hasTokens = !slices.ContainsFunc(d.models, func(model string) bool { return !counted[model] })
+	d.samples, d.hasTokens = len(read), fillTokens(read, len(d.models))
+	byQuestion := map[string][]samples.Sample{}
+	for _, sample := range read {
+		byQuestion[sample.Question] = append(byQuestion[sample.Question], sample)
+	}
 	for _, own := range byQuestion {
 		d.questions = append(d.questions, d.newQuestion(own, rule))
 	}
 	// The test takes the questions in turn, and needs an order that has nothing to do with their topic or difficulty.
 	slices.SortFunc(d.questions, func(a, b *question) int { return slices.Compare(a.hash[:], b.hash[:]) })
 	return d, nil
+}
+
+// fillTokens gives a sample with no count its model's mean, or it would seem to be free.
+// It reports whether every model has one.
+func fillTokens(read []samples.Sample, models int) bool {
+	sums, counts := map[string]float64{}, map[string]float64{}
+	for _, sample := range read {
+		if sample.Tokens > 0 {
+			sums[sample.Model] += sample.Tokens
+			counts[sample.Model]++
+		}
+	}
+	for i, sample := range read {
+		read[i].Tokens = cmp.Or(sample.Tokens, sums[sample.Model]/max(1, counts[sample.Model]))
+	}
+	return len(counts) == models
 }
 
 func (d *data) newQuestion(own []samples.Sample, rule pb.ValueMatch) *question {

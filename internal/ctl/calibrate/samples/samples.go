@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"iter"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/textfile"
@@ -53,12 +55,9 @@ func Read(name string, input io.Reader) ([]Sample, error) {
 	} else if len(text) > maxBytes {
 		return nil, &textfile.Error{File: name, Cause: fmt.Sprintf("it is over the limit of %d MiB; keep only the answers, not whole replies", maxBytes>>20)}
 	}
-	var rows iter.Seq2[row, error]
-	switch first := bytes.TrimSpace(text); {
-	case bytes.HasPrefix(first, []byte("{")), bytes.HasPrefix(first, []byte("[")):
+	rows := csvRows(text)
+	if first := bytes.TrimSpace(text); bytes.IndexAny(first, "{[") == 0 || strings.HasPrefix(filepath.Ext(strings.TrimSuffix(name, ".gz")), ".json") {
 		rows = jsonRows(text)
-	default:
-		rows = csvRows(text)
 	}
 	var read []Sample
 	for row, err := range rows {
@@ -81,6 +80,9 @@ func (r row) refuse(column, cause string) error {
 	return &textfile.Error{Line: r.line, Field: column, Cause: cause}
 }
 
+// name keeps one question from passing for two.
+func (r row) name(column string) string { return norm.NFC.String(strings.TrimSpace(r.cells[column])) }
+
 func (r row) sample() (Sample, error) {
 	for _, column := range required {
 		if text, given := r.cells[column]; !given || column != "value" && strings.TrimSpace(text) == "" {
@@ -89,7 +91,7 @@ func (r row) sample() (Sample, error) {
 			return Sample{}, r.refuse(column, "the text is not valid Unicode; save the file as UTF-8")
 		}
 	}
-	sample := Sample{Question: strings.TrimSpace(r.cells["question"]), Model: strings.TrimSpace(r.cells["model"]), Value: r.cells["value"], Line: r.line}
+	sample := Sample{Question: r.name("question"), Model: r.name("model"), Value: r.cells["value"], Line: r.line}
 	switch label := strings.TrimSpace(r.cells["correct"]); strings.ToLower(label) {
 	case "true", "1":
 		sample.Correct = true

@@ -27,6 +27,13 @@ func TestEveryFormGivesTheSameSamples(t *testing.T) {
 	}
 }
 
+func TestANameIsOneHoweverItsAccentsAreStored(t *testing.T) {
+	got, err := Read("f", strings.NewReader("question,model,value,correct\ncaf\u00e9,m,1,true\ncafe\u0301,m,1,true"))
+	if err != nil || got[0].Question != got[1].Question {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	const header, good = "question,model,value,correct,tokens\n\n", `{"question":"q","model":"m","value":"1","correct":true}` + "\n"
 	for text, want := range map[string]string{
