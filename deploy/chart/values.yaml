@@ -3,6 +3,8 @@ image:
   repository: arbiterd
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:1f2e... If it is set, it takes the place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -15,23 +17,68 @@ tls:
   # A Secret with ca.crt. If it is set, clients need a certificate from that authority.
   clientCASecretName: ""
 tokens:
-  # A Secret whose key "tokens" holds one bearer token a line.
+  # A Secret whose key "tokens" holds one token a line: TOKEN [name=NAME] [workflows=A,B].
   secretName: arbiterd-tokens
 # Lets you go without TLS or authentication, as behind a mesh that provides both.
 allowInsecure: false
 
-# Further flags, such as --max-faults=2 or --known-workflows=refunds.
-extraArgs: []
+# The operator's file, which sets each workflow's policy, floor and gateway. See docs/settings.md.
+# Write it here as YAML, or pass --set-file config=arbiter.yaml. A change needs no restart.
+config:
+# Or name a ConfigMap of your own, whose key "arbiter.yaml" holds the file.
+configMapName: ""
+
+# The API as JSON over HTTP. It has the same TLS and authentication as the gRPC API.
+http:
+  enabled: false
+  port: 7472
+
+# The gateway between agents and their models. It needs the operator's file, and has that TLS and authentication too.
+gateway:
+  enabled: false
+  port: 7473
+
+# The record of each decision, which the runbook's commands search. It holds all the evidence, values included.
+decisionLog:
+  enabled: true
+  # Write it to standard output, for your log collector, in place of a volume.
+  stdout: false
+  # Any source of a volume, such as {persistentVolumeClaim: {claimName: decisions}}. Each pod writes files of its own
+  # name, so the pods can share a claim. Empty means an emptyDir, which goes when its pod does.
+  volume: {}
+  # Each pod starts a new file at this size, and keeps this many older ones.
+  rotateBytes: 64MiB
+  keep: 4
+  # If the disk is full or slow, "drop" loses records and "block" holds up the answers.
+  overflow: drop
 
 service:
+  # NodePort or LoadBalancer adds a second Service, NAME-external, which has every port but the metrics'.
+  # Admit its callers in networkPolicy.clients.
+  type: ClusterIP
+  # For that Service. Local keeps the caller's address, by which the NetworkPolicy admits it.
+  externalTrafficPolicy: Local
+  # These go on the Service of that type.
+  annotations: {}
   # A headless Service lets clients spread their calls over all replicas. A cluster IP balances
   # whole connections, so turn this off only behind a proxy or mesh that balances gRPC.
   headless: true
+
+serviceAccount:
+  create: false
+  # Empty means the release's name if create is set, and else the namespace's default account.
+  name: ""
+  annotations: {}
+  # The daemon never calls the Kubernetes API.
+  automountToken: false
 
 # From the figures in docs/performance.md. The daemon sizes its memory budget from the limit.
 resources:
   requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 512Mi}
+
+# The time that a pod has to finish its work. Empty means 30, or 180 with the gateway, whose turns wait for models.
+terminationGracePeriodSeconds:
 
 autoscaling:
   enabled: false
@@ -45,14 +92,19 @@ podDisruptionBudget:
 
 networkPolicy:
   enabled: true
-  # Who may reach the API and the metrics, as NetworkPolicy peers. An empty list admits nobody.
+  # Who may reach the API and the gateway, and who the metrics, as NetworkPolicy peers. An empty list admits nobody.
   clients:
     - podSelector: {}
   scrapers:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # The daemon dials nothing. A mesh's proxy in its pod does, so it needs this off.
+  # The pods may dial only what the next two lists allow, and DNS for those. A mesh's proxy needs this off.
   denyEgress: true
+  # Egress rules for the models, used when the gateway is enabled.
+  upstreams:
+    - ports: [{port: 443}]
+  # Egress rules for anything else, such as a collector of traces.
+  egress: []
 
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects.
 serviceMonitor:
@@ -62,11 +114,26 @@ serviceMonitor:
 rules:
   enabled: false
   labels: {}
+  # Where your copy of docs/runbook.md can be read. Each alert's runbook_url is this and the alert's anchor.
+  runbookURL: ""
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
+affinity: {}
+# Empty means that the pods prefer different nodes. A constraint without a labelSelector counts this release's pods.
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# Further flags, such as --max-faults=2 or --known-workflows=refunds.
+extraArgs: []
+# Environment variables, as in a container's env and envFrom. Witnesses' keys and the OTEL_* variables go here.
+extraEnv: []
+extraEnvFrom: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -8,6 +8,7 @@ services:
       - --admin-listen=:7471
       - --allow-insecure
       - --known-workflows=payments,questions,quotes,releases
+      - --decision-log=-
     ports: ["127.0.0.1:7470:7470"]
     read_only: true
     cap_drop: [ALL]

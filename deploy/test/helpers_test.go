@@ -64,10 +64,8 @@ func serve(t *testing.T, command ...string) {
 	})
 }
 
-func startDaemon(t *testing.T, args, env []string) *daemontest.Daemon {
+func startDaemon(t *testing.T, cmd *exec.Cmd) *daemontest.Daemon {
 	t.Helper()
-	cmd := exec.Command(arbiterd, args...)
-	cmd.Env = env
 	daemon, err := daemontest.Launch(cmd)
 	must(t, err)
 	t.Cleanup(daemon.Kill)
@@ -126,7 +124,7 @@ func selfSigned(t *testing.T) (cert, key string) {
 	t.Helper()
 	dir := t.TempDir()
 	cert, key = filepath.Join(dir, "cert"), filepath.Join(dir, "key")
-	run(t, "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
+	run(t, "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "10", "-subj", "/CN=test",
 		"-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key)
 	return cert, key
 }

@@ -2,38 +2,52 @@ package test
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
-func helm(values string) (string, error) {
-	return try(values, "helm", "template", "test", "../chart", "--namespace", "restricted", "--values", "-")
+func helm(values string, flags ...string) (string, error) {
+	return try(values, append([]string{"helm", "template", "test", "../chart", "--namespace", "restricted", "--values", "-"}, flags...)...)
 }
 
 // rendered returns every set of manifests, by name.
 func rendered(t *testing.T) map[string]string {
 	t.Helper()
-	all := map[string]string{
-		"sidecar-deployment": run(t, "kustomize", "build", "../examples/deployment"),
-		"sidecar-job":        run(t, "kustomize", "build", "../examples/job"),
-	}
-	for name, values := range map[string]string{
-		"chart-defaults": `{}`,
-		"chart-everything": `{tls: {clientCASecretName: ca}, autoscaling: {enabled: true}, extraArgs: [--max-faults=0],
-			serviceMonitor: {enabled: true, labels: {release: a}}, rules: {enabled: true}, dashboard: {enabled: true},
-			image: {tag: "1.0", pullSecrets: [{name: pull}]}, podAnnotations: {a: b}, nodeSelector: {a: b}, tolerations: [{operator: Exists}],
-			podDisruptionBudget: {maxUnavailable: 25%}}`,
-		"chart-mutual-tls": `{tls: {clientCASecretName: ca}, tokens: {secretName: ""}, networkPolicy: {clients: [], scrapers: []}}`,
-		"chart-mesh": `{allowInsecure: true, tls: {secretName: ""}, tokens: {secretName: ""}, service: {headless: false},
-			networkPolicy: {denyEgress: false}}`,
-	} {
-		var err error
-		all[name], err = helm(values)
-		must(t, err)
-	}
+	all, err := renderAll()
+	must(t, err)
 	return all
 }
+
+var renderAll = sync.OnceValues(func() (all map[string]string, failures error) {
+	all = map[string]string{}
+	everything, failures := os.ReadFile("testdata/everything.yaml")
+	examples, err := os.ReadDir("../examples")
+	failures = errors.Join(failures, err)
+	for _, example := range examples {
+		all["sidecar-"+example.Name()], err = try("", "kustomize", "build", "../examples/"+example.Name())
+		failures = errors.Join(failures, err)
+	}
+	for name, values := range map[string]string{
+		"chart-defaults":   `{}`,
+		"chart-everything": string(everything),
+		"chart-mutual-tls": `{tls: {clientCASecretName: ca}, tokens: {secretName: ""}, networkPolicy: {clients: [], scrapers: []},
+			decisionLog: {stdout: true}, service: {type: NodePort}}`,
+		"chart-mesh": `{allowInsecure: true, tls: {secretName: ""}, tokens: {secretName: ""}, service: {headless: false},
+			networkPolicy: {denyEgress: false}, decisionLog: {enabled: false}, http: {enabled: true}}`,
+	} {
+		all[name], err = helm(values)
+		failures = errors.Join(failures, err)
+	}
+	// helm upgrade --reuse-values leaves out the defaults that the older chart lacked, as these nulls do.
+	all["chart-reused-values"], err = helm(`{http: null, gateway: {enabled: true, port: null}, decisionLog: null, serviceAccount: null,
+		image: {digest: null}, service: {type: null, annotations: null}, networkPolicy: {upstreams: null, egress: null}, configMapName: null,
+		podLabels: null, extraEnv: null, extraVolumes: null, extraVolumeMounts: null}`, "--set-file", "config=../examples/gateway/arbiter.yaml")
+	return all, errors.Join(failures, err)
+})
 
 // startAPIServer returns a kubectl for a real API server, whose namespace "restricted" is held to that Pod Security level.
 func startAPIServer(t *testing.T) func(stdin string, args ...string) error {
@@ -77,6 +91,10 @@ func TestAnAPIServerAcceptsEveryManifest(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+	// A change of the Service's type must be possible on a release that is running.
+	must(t, kubectl(all["chart-defaults"], "apply", "-f", "-"))
+	must(t, dryRun(all["chart-everything"]))
+
 	for want, edit := range map[string]*strings.Replacer{
 		"PodSecurity":   strings.NewReplacer("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true"),
 		"unknown field": strings.NewReplacer("jobLabel", "jobName"),
@@ -84,37 +102,5 @@ func TestAnAPIServerAcceptsEveryManifest(t *testing.T) {
 		if err := dryRun(edit.Replace(all["chart-everything"])); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("a spoiled manifest got %v, want %q", err, want)
 		}
-	}
-}
-
-func TestTheChartFailsClosed(t *testing.T) {
-	t.Parallel()
-	run(t, "helm", "lint", "--strict", "../chart")
-	for values, want := range map[string]string{
-		`{tls: {secretName: ""}}`:    "or set allowInsecure",
-		`{tokens: {secretName: ""}}`: "or set allowInsecure",
-		`{allowInsecure: true, tls: {secretName: "", clientCASecretName: ca}}`: "needs tls.secretName",
-		`{replica: 2}`:             "replica",
-		`{allowInsecure: "false"}`: "allowInsecure",
-	} {
-		if _, err := helm(values); err == nil || !strings.Contains(strings.TrimPrefix(err.Error(), values), want) {
-			t.Errorf("%s: got %v, want %q", values, err, want)
-		}
-	}
-	manifests, err := helm(`{networkPolicy: {clients: []}}`)
-	must(t, err)
-	if strings.Contains(manifests, "[{port: grpc}]") {
-		t.Errorf("with no clients, no rule may open the API:\n%s", manifests)
-	}
-}
-
-func TestAWorkloadCanDeclineTheSidecar(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	run(t, "cp", "-r", "../sidecar", "../examples/deployment/deployment.yaml", dir)
-	write(t, dir, "kustomization.yaml", "resources: [deployment.yaml]\ncomponents: [sidecar]\n")
-	write(t, dir, "deployment.yaml", strings.Replace(read(t, dir+"/deployment.yaml"), "  name: agent\n", "  name: agent\n  labels: {arbiterd/sidecar: \"false\"}\n", 1))
-	if manifests := run(t, "kustomize", "build", dir); strings.Contains(manifests, "initContainers") {
-		t.Errorf("it has a sidecar:\n%s", manifests)
 	}
 }

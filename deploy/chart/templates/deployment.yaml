@@ -1,11 +1,21 @@
+{{- include "arbiterd.check" . }}
 {{- $tls := .Values.tls.secretName }}
 {{- $ca := .Values.tls.clientCASecretName }}
 {{- $tokens := .Values.tokens.secretName }}
-{{- if and $ca (not $tls) }}
-{{- fail "tls.clientCASecretName needs tls.secretName" }}
+{{- $config := include "arbiterd.configMapName" . }}
+{{- $hasFiles := or $tls $tokens $config }}
+{{- $ports := include "arbiterd.ports" . | fromYaml }}
+{{- $log := .Values.decisionLog | default dict }}
+{{- range .Values.extraArgs }}
+{{- /* A log that is named there must not get this chart's rotation, which deletes files. */}}
+{{- if regexMatch "^--decision-log(=|$)" . }}{{ $log = dict }}{{ end }}
 {{- end }}
-{{- if not (or .Values.allowInsecure (and $tls (or $ca $tokens))) }}
-{{- fail "set tls.secretName, and tokens.secretName or tls.clientCASecretName; or set allowInsecure" }}
+{{- $logsToVolume := and $log.enabled (not $log.stdout) }}
+{{- $grace := .Values.terminationGracePeriodSeconds | default (ternary 180 30 (hasKey $ports "gateway")) | int }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- if and $logsToVolume (not $log.volume) }}
+{{- /* Without this, an emptyDir keeps the cluster's autoscaler from removing the node. */}}
+{{- $annotations = merge $annotations (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "decision-log") }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -21,20 +31,30 @@ spec:
   template:
     metadata:
       labels: {{- include "arbiterd.selector" . | nindent 8 }}
-      annotations: {{ toJson .Values.podAnnotations }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      annotations: {{ toJson $annotations }}
     spec:
-      automountServiceAccountToken: false
+      {{- with include "arbiterd.serviceAccountName" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      automountServiceAccountToken: {{ (.Values.serviceAccount).automountToken | default false }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: {{ $grace }}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "arbiterd.selector" . | nindent 14 }}
+        {{- $overNodes := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" }}
+        {{- $ownPods := dict "matchLabels" (include "arbiterd.selector" . | fromYaml) }}
+        {{- range .Values.topologySpreadConstraints | default (list $overNodes) }}
+        - {{ set (deepCopy .) "labelSelector" (.labelSelector | default $ownPods) | toJson }}
+        {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -43,13 +63,21 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: arbiterd
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- with .Values.image }}
+          image: {{ ternary (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (printf "%s@%s" .repository .digest) (empty .digest) | quote }}
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
           args:
             - --listen=:7470
             - --admin-listen=:7471
+            {{- with $ports.http }}
+            - --http-listen=:{{ . }}
+            {{- end }}
+            {{- with $ports.gateway }}
+            - --gateway-listen=:{{ . }}
+            {{- end }}
             - --shutdown-delay=5s
-            - --shutdown-grace=25s
+            - --shutdown-grace={{ sub $grace 5 }}s
             {{- if $tls }}
             - --tls-cert=/etc/arbiterd/tls.crt
             - --tls-key=/etc/arbiterd/tls.key
@@ -63,11 +91,34 @@ spec:
             {{- if .Values.allowInsecure }}
             - --allow-insecure
             {{- end }}
+            {{- if $config }}
+            - --config=/etc/arbiterd/arbiter.yaml
+            {{- end }}
+            {{- if $logsToVolume }}
+            - --decision-log=/var/log/arbiterd/$(POD_NAME).jsonl
+            - --decision-log-rotate-bytes={{ $log.rotateBytes | default "64MiB" }}
+            - --decision-log-keep={{ $log.keep | default 4 }}
+            {{- else if $log.enabled }}
+            - --decision-log=-
+            {{- end }}
+            {{- if $log.enabled }}
+            - --decision-log-overflow={{ $log.overflow | default "drop" }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- with .Values.extraEnvFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           ports:
-            - {name: grpc, containerPort: 7470}
+            {{- range $name, $port := $ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}}
+            {{- end }}
             - {name: admin, containerPort: 7471}
           readinessProbe:
             httpGet: {path: /readyz, port: 7471}
@@ -81,11 +132,22 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-      {{- if or $tls $tokens }}
-          # No subPath, or changes to the Secrets would not reach the daemon.
+          {{- if or $hasFiles $logsToVolume .Values.extraVolumeMounts }}
           volumeMounts:
+            {{- if $hasFiles }}
+            # No subPath, or changes to the files would not reach the daemon.
             - {name: secrets, mountPath: /etc/arbiterd, readOnly: true}
+            {{- end }}
+            {{- if $logsToVolume }}
+            - {name: decision-log, mountPath: /var/log/arbiterd}
+            {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- end }}
+      {{- if or $hasFiles $logsToVolume .Values.extraVolumes }}
       volumes:
+        {{- if $hasFiles }}
         - name: secrets
           projected:
             defaultMode: 288 # 0440
@@ -99,4 +161,15 @@ spec:
               {{- if $tokens }}
               - secret: {name: {{ quote $tokens }}, items: [{key: tokens, path: tokens}]}
               {{- end }}
+              {{- if $config }}
+              - configMap: {name: {{ quote $config }}, items: [{key: arbiter.yaml, path: arbiter.yaml}]}
+              {{- end }}
+        {{- end }}
+        {{- if $logsToVolume }}
+        - name: decision-log
+          {{- $log.volume | default (dict "emptyDir" dict) | toYaml | nindent 10 }}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
       {{- end }}

@@ -1,4 +1,9 @@
-{{- if .Values.networkPolicy.enabled -}}
+{{- if .Values.networkPolicy.enabled }}
+{{- $ports := include "arbiterd.ports" . | fromYaml }}
+{{- $egress := .Values.networkPolicy.egress | default list }}
+{{- if $ports.gateway }}
+{{- $egress = concat (dig "upstreams" (fromYamlArray "[{ports: [{port: 443}]}]") .Values.networkPolicy) $egress }}
+{{- end -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 {{ include "arbiterd.metadata" . }}
@@ -9,11 +14,22 @@ spec:
   {{- /* A rule with no peers would admit everybody, so it is left out. */}}
   ingress:
     {{- with .Values.networkPolicy.clients }}
-    - ports: [{port: grpc}]
+    - ports:
+        {{- range $name, $_ := $ports }}
+        - port: {{ $name }}
+        {{- end }}
       from: {{ toJson . }}
     {{- end }}
     {{- with .Values.networkPolicy.scrapers }}
     - ports: [{port: admin}]
       from: {{ toJson . }}
     {{- end }}
+  {{- if and .Values.networkPolicy.denyEgress $egress }}
+  egress:
+    # Clusters differ in where their DNS servers are.
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- range $egress }}
+    - {{ toJson . }}
+    {{- end }}
+  {{- end }}
 {{- end }}

@@ -4,6 +4,7 @@ resources:
   - deployment.yaml
 components:
   - ../../sidecar
+  - ../../decision-log
   - ../../podmonitor
 images:
   - {name: arbiterd, newName: registry.example/arbiterd, newTag: dev}

@@ -2,6 +2,8 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: any # The target in kustomization.yaml picks the kind and the name.
+  annotations:
+    arbiterd/sidecar: added # Later patches can select by this.
 spec:
   template:
     metadata:
