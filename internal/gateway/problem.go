@@ -32,7 +32,8 @@ type problem struct {
 }
 
 func newProblem(status int, code, format string, args ...any) *problem {
-	return &problem{status: status, Problem: protocol.Problem{Code: code, Message: "arbiterd: " + fmt.Sprintf(format, args...)}}
+	final := status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
+	return &problem{status: status, Problem: protocol.Problem{Code: code, Message: "arbiterd: " + fmt.Sprintf(format, args...), Final: final}}
 }
 
 func overloaded(cause string) *problem {
@@ -60,6 +61,13 @@ func badRequest(err error) *problem {
 
 func unvotable(format string, args ...any) *problem {
 	return newProblem(http.StatusBadRequest, codeUnvotable, "this request offers an effect, and cannot be voted on: "+format, args...)
+}
+
+// refused is the problem for a request that its protocol turns away.
+func refused(refusal *protocol.Problem) *problem {
+	p := newProblem(http.StatusBadRequest, codeUnvotable, "%s", refusal.Message)
+	p.Details = refusal.Details
+	return p
 }
 
 // noMemory returns the problem for an error of the memory budget, and nil for any other.

@@ -124,6 +124,9 @@ func (t *turn) inspect() *problem {
 	if t.asked, err = t.protocol.Request(t.body); err != nil {
 		return badRequest(err)
 	}
+	if t.asked.Refusal != nil {
+		return refused(t.asked.Refusal)
+	}
 	t.noteOffers()
 	if slices.ContainsFunc(t.asked.Offers, func(offer tools.Offer) bool { return !t.workflow.Tools.IsRead(offer.Name) }) {
 		return t.checkVotable()

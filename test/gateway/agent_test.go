@@ -129,8 +129,8 @@ type heard struct {
 }
 
 type problem struct {
-	Code, Message, Reason string
-	Decision              struct {
+	Type, Code, Message, Reason string
+	Decision                    struct {
 		Verdict string
 		ID      string `json:"decision_id"`
 	}

@@ -38,6 +38,8 @@ type Request struct {
 	Unvotable string
 	// Chained is true if earlier turns are kept by the provider, under the id of its last reply.
 	Chained bool
+	// Refusal is set if the request is to be refused whatever it offers. Its details are those for the error.
+	Refusal *Problem
 }
 
 // Stream reads a streamed reply, one event at a time.
@@ -76,6 +78,8 @@ var ErrEndedEarly = errors.New("the stream ended before the reply did")
 // Problem is an error of the gateway's own.
 type Problem struct {
 	Code, Message string
+	// Final is true if sending the request again cannot help.
+	Final bool
 	// Details are further members of the error object.
 	Details Object
 }

@@ -19,6 +19,8 @@ type source struct {
 
 	words   *passage
 	vouched map[string]bool // by term key
+	// fieldsUnread is true of a result that should have fields that vouch, and is not JSON. It is set with vouched.
+	fieldsUnread bool
 }
 
 type sighting struct {
@@ -68,7 +70,7 @@ func (s *sources) search(t term) sighting {
 	} {
 		for _, source := range s.list {
 			if mentions(source.passage()) {
-				return sighting{origin: source.String()}
+				return sighting{origin: source.String() + source.obstacle()}
 			}
 		}
 	}
@@ -83,6 +85,14 @@ func (s *source) String() string {
 		return "a tool's result"
 	}
 	return "the result of " + s.call.Name
+}
+
+// obstacle names a cause that an operator would not suspect. The OpenAI Agents SDK sends a dict as Python prints it.
+func (s *source) obstacle() string {
+	if s.fieldsUnread {
+		return ", whose fields cannot vouch as it is not JSON"
+	}
+	return ""
 }
 
 func (s *source) passage() *passage {
@@ -104,7 +114,7 @@ func (s *source) values() map[string]bool {
 	}
 	result, err := decode(s.Text)
 	if err != nil {
-		result = s.Text
+		result, s.fieldsUnread = s.Text, true
 	}
 	anyField := slices.Contains(s.fields, AnyField)
 	if _, isObject := result.(map[string]any); anyField && !isObject {

@@ -19,9 +19,20 @@ type Protocol struct{}
 // agentTools begin the types of the tools that Anthropic defines and the agent runs.
 var agentTools = []string{"bash_", "text_editor_", "computer_", "memory_", "browser_toolset_"}
 
+// noThreads has the provider's own code for the matter, on which its SDK's tool runner goes on without a thread.
+// A request that continues a thread does not list its tools, so it cannot be told to offer no effect.
+var noThreads = &protocol.Problem{
+	Message: "thread is set, so the provider would keep the tools and the earlier turns, and allow only one sample of each turn. " +
+		"Send the whole conversation without it",
+	Details: protocol.Object{"details": protocol.Object{"error_code": "thread_unsupported_request"}},
+}
+
 // Request implements protocol.Protocol.
 func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 	var request protocol.Request
+	if body.Has("thread") {
+		request.Refusal = noThreads
+	}
 	var offered, servers []struct {
 		Type          string         `json:"type"`
 		Name          string         `json:"name"`
