@@ -27,6 +27,10 @@ func (t *turn) proxy(watch func(*http.Response)) {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host, r.Out.Header = t.address(t.workflow.Upstream, t.query), "", http.Header{}
 			copyHeaders(r.Out.Header, r.In.Header)
+			if r.Out.Body != nil {
+				// A MultiReader never reads past an end that it has seen. See shadow for why that matters.
+				r.Out.Body = io.NopCloser(io.MultiReader(r.Out.Body))
+			}
 		},
 		ModifyResponse: func(response *http.Response) error {
 			header := http.Header{}

@@ -14,9 +14,16 @@ import (
 // vote, the agent never learns of it.
 func (t *turn) shadow() {
 	request := t.request
-	votable := t.receive() == nil && t.inspect() == nil
+	received := t.receive() == nil
+	votable := received && t.inspect() == nil
+	// The server closes a request's body once the response begins. To read it after that, if only to find its end,
+	// would break the connection to the model.
+	var body io.Reader = bytes.NewReader(t.raw)
+	if !received {
+		body = io.MultiReader(body, request.Body)
+	}
 	t.request = request.WithContext(t.ctx)
-	t.request.Body = io.NopCloser(io.MultiReader(bytes.NewReader(t.raw), request.Body))
+	t.request.Body = io.NopCloser(body)
 
 	start := time.Now()
 	var copied *replyCopy

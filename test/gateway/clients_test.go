@@ -49,3 +49,18 @@ func TestAHoldSaysWhenAResultThatShouldVouchIsNotJSON(t *testing.T) {
 	r.send(t, turn{protocol: model.Chat, tool: "get_order", result: `{'account': 'XX666'}`}).
 		wantError(t, http.StatusUnprocessableEntity, "arbiter_held", "the result of get_order, whose fields cannot vouch as it is not JSON.")
 }
+
+// The fault that this guards against is a race, so it takes many turns to show.
+func TestShadowNeverCutsOffAStreamThatBeginsAtOnce(t *testing.T) {
+	r := start(t, setup{gateway: "on_hold: shadow"})
+	for range 300 {
+		goOn := make(chan struct{})
+		r.model.says(model.Reply{Text: "Hello", Pause: goOn})
+		open := r.open(t, turn{protocol: model.Messages, stream: true})
+		open.readUntil(t, "Hello")
+		close(goOn)
+		if a := open.finish(t); !strings.Contains(a.body, "message_stop") {
+			t.Fatalf("got %s", a)
+		}
+	}
+}
