@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [compat, manual, failover, mutation]
+  build-tags: [agents, compat, manual, failover, mutation]
 linters:
   default: standard
   enable:

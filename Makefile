@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-race test-mutants test-exhaustive test-python test-compat test-docs test-failover test-deploy test-image soak demo bench lint generate
+.PHONY: build test test-race test-mutants test-exhaustive test-python test-gateway test-compat test-docs test-failover test-deploy test-image soak demo bench lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -16,6 +16,9 @@ test-race:
 
 test-python:
 	python/check
+
+test-gateway:
+	test/agents/check
 
 test-compat:
 	go test -count 1 -tags compat ./test/compat
