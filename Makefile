@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
 SOAK_DURATION ?= 10m
 
-.PHONY: build test test-race test-mutants test-exhaustive test-python test-gateway test-compat test-docs test-failover test-deploy test-image soak demo bench lint generate
+.PHONY: build test test-race test-mutants test-exhaustive test-python test-gateway test-compat test-docs test-failover test-deploy test-image soak demo bench bench-gateway lint generate
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -49,6 +49,16 @@ demo: build
 
 bench: build
 	go run ./bench $(BENCHFLAGS)
+
+LITELLM_VERSION := 1.108.22
+LITELLM := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/arbiterd/litellm-$(LITELLM_VERSION)
+
+bench-gateway: build $(LITELLM)/bin/litellm
+	go run ./bench --only gateway --litellm $(LITELLM)/bin/litellm $(BENCHFLAGS)
+
+$(LITELLM)/bin/litellm:
+	python3 -m venv $(LITELLM)
+	$(LITELLM)/bin/pip install --quiet 'litellm[proxy]==$(LITELLM_VERSION)'
 
 lint:
 	go vet ./...

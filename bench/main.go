@@ -25,11 +25,13 @@ type bench struct {
 	OPA     []string      `name:"opa" default:"scripts/tool,opa" help:"The command that runs OPA."`
 	Policy  string        `default:"bench/policy.rego" help:"OPA's policy."`
 	Request string        `default:"testdata/typical.json" help:"The request to send. It must commit."`
-	Only    []string      `default:"process,daemon,cpu,allowance,fairness,growth,stream" enum:"process,daemon,cpu,allowance,fairness,growth,stream" help:"The parts to run."`
+	Only    []string      `default:"process,daemon,cpu,allowance,fairness,growth,stream" enum:"process,daemon,cpu,allowance,fairness,growth,stream,gateway" help:"The parts to run."`
+	LiteLLM string        `name:"litellm" help:"The LiteLLM proxy's program, for the gateway part."`
 	Rounds  int           `default:"7" help:"Turns that each side gets; the median counts."`
 	Turn    time.Duration `default:"2s" help:"Length of a turn under load."`
 
-	ServeEmpty string `hidden:"" help:"Be the empty server, at this address."`
+	ServeEmpty string   `hidden:"" help:"Be the empty server, at this address."`
+	ServeProxy []string `hidden:"" help:"Be ReverseProxy: an address and an upstream."`
 
 	arbiter *arbiter.Arbiter
 	typical *pb.ArbitrateRequest
@@ -42,6 +44,10 @@ func main() {
 	parser := kong.Parse(&b)
 	if b.ServeEmpty != "" {
 		parser.FatalIfErrorf(serveEmpty(b.ServeEmpty))
+		return
+	}
+	if len(b.ServeProxy) == 2 {
+		parser.FatalIfErrorf(serveProxy(b.ServeProxy[0], b.ServeProxy[1]))
 		return
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -78,6 +84,7 @@ func (b *bench) run(ctx context.Context) error {
 	}{
 		{"process", b.inProcess}, {"daemon", b.throughDaemon}, {"cpu", b.cpuPerCall},
 		{"allowance", b.allowance}, {"fairness", b.fairness}, {"growth", b.growth}, {"stream", b.oneMoreBranch},
+		{"gateway", b.throughGateway},
 	} {
 		if slices.Contains(b.Only, part.name) {
 			if err := part.run(ctx); err != nil {

@@ -70,7 +70,9 @@ func (a *answer) send(header http.Header, events ...protocol.Event) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.begin(header)
-	a.w.extend()
+	if !a.unflushed {
+		a.w.extend()
+	}
 	for _, event := range events {
 		var message sse.Message
 		if event.Name != "" {

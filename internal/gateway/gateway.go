@@ -1,5 +1,5 @@
-// Package gateway stands between an agent and its model, as docs/gateway.md describes. A reply that would change
-// the world is put to a vote among further samples of the same turn, and the agent gets one real reply, or none.
+// Package gateway stands between an agent and its model, as docs/gateway-reference.md describes. A reply
+// that would change the world is put to a vote among further samples, and the agent gets one real reply, or none.
 //
 // A request is routed (route.go) and becomes a turn (turn.go). Its samples are sent for (upstream.go), read
 // (sample.go) and voted on (vote.go). The agent then gets an endorser's reply (answer.go) or a hold (hold.go).
@@ -34,7 +34,7 @@ const (
 	TokensHeader     = headerPrefix + "Tokens-Spent"
 )
 
-// Options are the gateway's limits. docs/gateway.md describes each under its flag's name.
+// Options are the gateway's limits. docs/operations.md describes each under its flag's name.
 type Options struct {
 	RequestBytes, ReplyBytes int
 	MaxTurns, MaxShadowVotes int
@@ -86,6 +86,7 @@ type Gateway struct {
 	daemon    Daemon
 	transport http.RoundTripper
 	notices   notices
+	recent    recentRequests
 
 	turns, shadowVotes *semaphore.Weighted
 	// background ends the shadow votes, which outlive their requests.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -115,14 +116,8 @@ func (t *turn) inspect() *problem {
 	if t.body, err = protocol.SplitBody(t.raw); err != nil {
 		return badRequest(err)
 	}
-	footprint := protocol.Footprint(t.body.Get("tools")) + protocol.Footprint(t.body.Get("functions")) + protocol.Footprint(t.body.Get("mcp_servers"))
-	if err := t.memory.grow(footprint); err != nil {
-		return noMemory(err)
-	}
-	// Of all that, the turn keeps one copy of the tools' descriptions and schemas.
-	defer t.memory.shrink(footprint - len(t.body.Get("tools")))
-	if t.asked, err = t.protocol.Request(t.body); err != nil {
-		return badRequest(err)
+	if t.asked, err = t.recent.read(t.protocol, t.body, t.decodeRequest); err != nil {
+		return cmp.Or(noMemory(err), badRequest(err))
 	}
 	if t.asked.Refusal != nil {
 		return refused(t.asked.Refusal)
@@ -132,6 +127,16 @@ func (t *turn) inspect() *problem {
 		return t.checkVotable()
 	}
 	return nil
+}
+
+func (t *turn) decodeRequest() (protocol.Request, error) {
+	footprint := protocol.Footprint(t.body.Get("tools")) + protocol.Footprint(t.body.Get("functions")) + protocol.Footprint(t.body.Get("mcp_servers"))
+	if err := t.memory.grow(footprint); err != nil {
+		return protocol.Request{}, err
+	}
+	// Of all that, the turn keeps one copy of the tools' descriptions and schemas.
+	defer t.memory.shrink(footprint - len(t.body.Get("tools")))
+	return t.protocol.Request(t.body)
 }
 
 // checkVotable refuses a request whose further samples would have side effects, or would not show what vouches.

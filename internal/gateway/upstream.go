@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -106,6 +107,10 @@ func post(ctx context.Context, address *url.URL, header http.Header, pieces [][]
 		request.ContentLength += int64(len(piece))
 	}
 	request.GetBody = func() (io.ReadCloser, error) {
+		if len(pieces) == 1 {
+			// The transport knows this reader, and sends the start of it along with the headers.
+			return io.NopCloser(bytes.NewReader(pieces[0])), nil
+		}
 		buffers := net.Buffers(slices.Clone(pieces))
 		return io.NopCloser(&buffers), nil
 	}

@@ -10,7 +10,7 @@ import (
 // Outcome says how a turn through the gateway ended.
 type Outcome string
 
-// The values of the outcome label. docs/gateway.md describes each.
+// The values of the outcome label. docs/gateway-reference.md describes each.
 const (
 	Passed          Outcome = "passed"
 	Committed       Outcome = "committed"

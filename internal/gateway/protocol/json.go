@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,17 +17,35 @@ var anyText = jsontext.AllowInvalidUTF8(true)
 // ReadReply decodes a reply or an event. Decoders differ on repeated keys and on letter case, so it refuses the
 // first, and reads the text both with and without regard to the second.
 func ReadReply[T any](data []byte) (*T, error) {
-	var exact, anyCase T
+	var exact T
 	if jsontext.Value(data).Kind() != '{' {
 		return nil, errors.New("it is not a JSON object")
 	}
 	if err := json.Unmarshal(data, &exact, anyText); err != nil {
 		return nil, describe(err)
 	}
+	if !mayHaveOddKey(data) {
+		return &exact, nil
+	}
+	var anyCase T
 	if json.Unmarshal(data, &anyCase, anyText, json.MatchCaseInsensitiveNames(true)) != nil || !reflect.DeepEqual(&exact, &anyCase) {
 		return nil, errors.New("it spells a key in another letter case")
 	}
 	return &exact, nil
+}
+
+// mayHaveOddKey is false only if every key is plain lower-case ASCII, so that letter case cannot matter.
+// It looks at what stands in quotes before each colon, and so may take part of a text for a key.
+func mayHaveOddKey(data []byte) bool {
+	for before := range bytes.SplitSeq(data, []byte(":")) {
+		key, quoted := bytes.CutSuffix(bytes.TrimRight(before, " \t\r\n"), []byte(`"`))
+		for i := len(key) - 1; quoted && i >= 0 && key[i] != '"'; i-- {
+			if b := key[i]; 'A' <= b && b <= 'Z' || b == '\\' || b >= utf8.RuneSelf {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // describe says where JSON is wrong without quoting a value, so that the error can be logged.

@@ -1,5 +1,5 @@
 // Package tools reads a workflow's tool settings against a conversation. It says which calls are effects, what a
-// reply votes for, and whether anything vouches for the targets of its calls. docs/gateway.md has the rules.
+// reply votes for, and whether anything vouches for the targets of its calls. docs/gateway-reference.md has the rules.
 package tools
 
 import (

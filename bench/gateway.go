@@ -1,0 +1,210 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
+)
+
+const (
+	shortConversation = 50_000
+	usualConversation = 400_000
+	modelLatency      = 200 * time.Millisecond
+)
+
+var (
+	answering = scriptedmodel.Reply{Text: strings.Repeat("Your order is on its way. ", 20)}
+	refunding = scriptedmodel.Calling("refund", `{"order_id":"A-LAST","reason":"It came broken."}`)
+)
+
+// gatewayRig is a daemon in front of a model.
+type gatewayRig struct {
+	*daemontest.Daemon
+	process   *process
+	base      string // the agent's base URL
+	upstream  string
+	directory string
+}
+
+func (b *bench) throughGateway(ctx context.Context) error {
+	opened := make(chan struct{})
+	slow := refunding
+	slow.Delay = modelLatency
+	for _, part := range []struct {
+		model   http.Handler
+		measure func(context.Context, *gatewayRig) error
+	}{
+		{cannedModel(answering), b.gatewayThroughput},
+		{scripted(slow), b.votedLatency},
+		{cannedModel(answering), b.conversationGrowth("a turn with no effect")},
+		{scripted(refunding), b.conversationGrowth("a voted turn")},
+		{scripted(scriptedmodel.Reply{Text: "One moment.", Calls: refunding.Calls, Pause: opened}), openTurns(opened)},
+	} {
+		if err := b.withGateway(ctx, part.model, part.measure); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func scripted(reply scriptedmodel.Reply) http.Handler {
+	return scriptedmodel.New(func(*scriptedmodel.Request) scriptedmodel.Reply { return reply })
+}
+
+func (b *bench) withGateway(ctx context.Context, model http.Handler, measure func(context.Context, *gatewayRig) error) error {
+	upstream := httptest.NewServer(model)
+	defer upstream.Close()
+	directory, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(directory)
+	file := filepath.Join(directory, "arbiter.yaml")
+	if err := os.WriteFile(file, fmt.Appendf(nil, gatewaySettings, upstream.URL), 0o600); err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, b.Daemon, "--config", file, "--gateway-listen", "127.0.0.1:0")
+	daemon, err := daemontest.Launch(cmd)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	return measure(ctx, &gatewayRig{daemon, &process{cmd, daemon.GatewayAddr}, "http://" + daemon.GatewayAddr + "/shop", upstream.URL, directory})
+}
+
+var agent = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}, Timeout: 5 * time.Minute}
+
+// beginTurn returns when the reply's headers have come. finishTurn must follow.
+func beginTurn(ctx context.Context, base string, body []byte, stream bool) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+"/chat/completions", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if stream {
+		request.Header.Set("Accept", "text/event-stream")
+	}
+	return agent.Do(request)
+}
+
+// finishTurn reads a reply, and checks that it is the model's.
+func finishTurn(response *http.Response) error {
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil || bytes.Contains(reply, []byte(`"error"`)) || !bytes.Contains(reply, []byte(`"finish_reason":"`)) {
+		return errors.Join(fmt.Errorf("%s: %s: %.500s", response.Request.URL, response.Status, reply), err)
+	}
+	return nil
+}
+
+func turnAt(ctx context.Context, base string, size int, stream bool) func() error {
+	body := conversation(size, stream)
+	return func() error {
+		response, err := beginTurn(ctx, base, body, stream) //nolint:bodyclose // finishTurn does.
+		if err != nil {
+			return err
+		}
+		return finishTurn(response)
+	}
+}
+
+func (b *bench) median(call func() error) func() (float64, error) {
+	return func() (float64, error) {
+		took, err := b.latencies(call)
+		if err != nil {
+			return 0, err
+		}
+		return took.median(), nil
+	}
+}
+
+func (b *bench) votedLatency(ctx context.Context, rig *gatewayRig) error {
+	for _, stream := range []bool{false, true} {
+		figures, err := b.alternate(b.median(turnAt(ctx, rig.base, shortConversation, stream)), b.median(turnAt(ctx, rig.upstream, shortConversation, stream)))
+		if err != nil {
+			return err
+		}
+		report("A voted turn"+ifStreamed(stream)+", over one call to the model", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(2.2))
+	}
+	return nil
+}
+
+func ifStreamed(stream bool) string {
+	if stream {
+		return " (streamed)"
+	}
+	return ""
+}
+
+// conversationGrowth measures the daemon alone: its processor time, and the bytes that it allocates.
+func (b *bench) conversationGrowth(what string) func(context.Context, *gatewayRig) error {
+	return func(ctx context.Context, rig *gatewayRig) error {
+		var allocated [2]series
+		side := func(index, size int) func() (float64, error) {
+			call := turnAt(ctx, rig.base, size, false)
+			return func() (float64, error) {
+				cpuBefore, bytesBefore, errBefore := rig.used()
+				took, err := b.latencies(call)
+				cpu, bytes, errAfter := rig.used()
+				allocated[index] = append(allocated[index], (bytes-bytesBefore)/float64(len(took)))
+				return float64(cpu-cpuBefore) / float64(len(took)), cmp.Or(errBefore, err, errAfter)
+			}
+		}
+		figures, err := b.alternate(side(0, 10*usualConversation), side(1, usualConversation))
+		if err != nil {
+			return err
+		}
+		report("CPU time of "+what+", 4 MB over 400 KB", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(15))
+		report("Bytes allocated for it", fmt.Sprintf("%.3g MB against %.3g MB", allocated[0].median()/1e6, allocated[1].median()/1e6),
+			allocated[0].over(allocated[1]), atMost(12))
+		return nil
+	}
+}
+
+func (rig *gatewayRig) used() (cpu time.Duration, allocated float64, err error) {
+	cpu, errCPU := rig.process.cpu()
+	samples, err := rig.Scrape()
+	return cpu, samples["go_memstats_alloc_bytes_total"], errors.Join(errCPU, err)
+}
+
+// openTurns opens streams that the model leaves unfinished until the channel is closed. Then all are voted on at once.
+func openTurns(opened chan<- struct{}) func(context.Context, *gatewayRig) error {
+	return func(ctx context.Context, rig *gatewayRig) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		body := conversation(shortConversation, true)
+		var responses []*http.Response
+		for range openStreams {
+			response, err := beginTurn(ctx, rig.base, body, true) //nolint:bodyclose // finishTurn does.
+			if err != nil {
+				return err
+			}
+			responses = append(responses, response)
+		}
+		if err := reportMemory(fmt.Sprintf("Resident memory, peak with %d streamed turns open", openStreams), rig.process, "VmHWM", 256); err != nil {
+			return err
+		}
+		close(opened)
+		for _, response := range responses {
+			if err := finishTurn(response); err != nil {
+				return err
+			}
+		}
+		peak, err := rig.process.memory("VmHWM")
+		fmt.Printf("| The same, when all of them then vote at once | VmHWM | %.0f MiB | none | |\n", peak)
+		return err
+	}
+}
