@@ -87,8 +87,8 @@ func (b *bench) withGateway(ctx context.Context, model http.Handler, measure fun
 
 var agent = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}, Timeout: 5 * time.Minute}
 
-// beginTurn returns when the reply's headers have come. finishTurn must follow.
-func beginTurn(ctx context.Context, base string, body []byte, stream bool) (*http.Response, error) {
+// beginTurn returns when the reply's headers have come. finish reads the rest, and checks that it is the model's.
+func beginTurn(ctx context.Context, base string, body []byte, stream bool) (finish func() error, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+"/chat/completions", bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -97,12 +97,14 @@ func beginTurn(ctx context.Context, base string, body []byte, stream bool) (*htt
 	if stream {
 		request.Header.Set("Accept", "text/event-stream")
 	}
-	return agent.Do(request)
+	response, err := agent.Do(request)
+	return func() error {
+		defer response.Body.Close()
+		return checkReply(response)
+	}, err
 }
 
-// finishTurn reads a reply, and checks that it is the model's.
-func finishTurn(response *http.Response) error {
-	defer response.Body.Close()
+func checkReply(response *http.Response) error {
 	reply, err := io.ReadAll(response.Body)
 	if err != nil || bytes.Contains(reply, []byte(`"error"`)) || !bytes.Contains(reply, []byte(`"finish_reason":"`)) {
 		return errors.Join(fmt.Errorf("%s: %s: %.500s", response.Request.URL, response.Status, reply), err)
@@ -113,11 +115,11 @@ func finishTurn(response *http.Response) error {
 func turnAt(ctx context.Context, base string, size int, stream bool) func() error {
 	body := conversation(size, stream)
 	return func() error {
-		response, err := beginTurn(ctx, base, body, stream) //nolint:bodyclose // finishTurn does.
+		finish, err := beginTurn(ctx, base, body, stream)
 		if err != nil {
 			return err
 		}
-		return finishTurn(response)
+		return finish()
 	}
 }
 
@@ -186,20 +188,20 @@ func openTurns(opened chan<- struct{}) func(context.Context, *gatewayRig) error 
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		body := conversation(shortConversation, true)
-		var responses []*http.Response
+		var open []func() error
 		for range openStreams {
-			response, err := beginTurn(ctx, rig.base, body, true) //nolint:bodyclose // finishTurn does.
+			finish, err := beginTurn(ctx, rig.base, body, true)
 			if err != nil {
 				return err
 			}
-			responses = append(responses, response)
+			open = append(open, finish)
 		}
 		if err := reportMemory(fmt.Sprintf("Resident memory, peak with %d streamed turns open", openStreams), rig.process, "VmHWM", 256); err != nil {
 			return err
 		}
 		close(opened)
-		for _, response := range responses {
-			if err := finishTurn(response); err != nil {
+		for _, finish := range open {
+			if err := finish(); err != nil {
 				return err
 			}
 		}

@@ -225,7 +225,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 // open starts a turn, and returns when its headers have come.
 func (r *rig) open(t *testing.T, q turn) *openTurn {
 	t.Helper()
-	response, err := client.Do(r.turnRequest(t, q)) //nolint:bodyclose // The cleanup does.
+	response, err := client.Do(r.turnRequest(t, q))
 	if err != nil {
 		t.Fatal(err)
 	}
