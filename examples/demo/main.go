@@ -22,7 +22,8 @@ import (
 func main() {
 	binary := flag.String("daemon", "bin/arbiterd", "path of the arbiterd binary")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	signal.Ignore(syscall.SIGPIPE) // A reader that leaves early must not leave the daemon running.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *binary, os.Stdout)
 	stop()
 	if err != nil {

@@ -33,7 +33,8 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	signal.Ignore(syscall.SIGPIPE) // A reader that leaves early must not leave the daemon running.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := playAll(ctx, *binary, flag.Arg(0), os.Stdout)
 	stop()
 	if err != nil {
