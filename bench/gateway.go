@@ -9,9 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -33,10 +30,9 @@ var (
 // gatewayRig is a daemon in front of a model.
 type gatewayRig struct {
 	*daemontest.Daemon
-	process   *process
-	base      string // the agent's base URL
-	upstream  string
-	directory string
+	process  *process
+	base     string // the agent's base URL
+	upstream string
 }
 
 func (b *bench) throughGateway(ctx context.Context) error {
@@ -67,22 +63,12 @@ func scripted(reply scriptedmodel.Reply) http.Handler {
 func (b *bench) withGateway(ctx context.Context, model http.Handler, measure func(context.Context, *gatewayRig) error) error {
 	upstream := httptest.NewServer(model)
 	defer upstream.Close()
-	directory, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(directory)
-	file := filepath.Join(directory, "arbiter.yaml")
-	if err := os.WriteFile(file, fmt.Appendf(nil, gatewaySettings, upstream.URL), 0o600); err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, b.Daemon, "--config", file, "--gateway-listen", "127.0.0.1:0")
-	daemon, err := daemontest.Launch(cmd)
+	daemon, err := daemontest.LaunchGateway(b.Daemon, fmt.Sprintf(gatewaySettings, upstream.URL))
 	if err != nil {
 		return err
 	}
 	defer daemon.Kill()
-	return measure(ctx, &gatewayRig{daemon, &process{cmd, daemon.GatewayAddr}, "http://" + daemon.GatewayAddr + "/shop", upstream.URL, directory})
+	return measure(ctx, &gatewayRig{daemon, &process{daemon.Command(), daemon.GatewayAddr}, "http://" + daemon.GatewayAddr + "/shop", upstream.URL})
 }
 
 var agent = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}, Timeout: 5 * time.Minute}

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -70,7 +69,7 @@ func (b *bench) liteLLMAt(ctx context.Context, file string) func(string) *exec.C
 	return func(address string) *exec.Cmd {
 		host, port, _ := strings.Cut(address, ":")
 		cmd := exec.CommandContext(ctx, b.LiteLLM, "--config", file, "--host", host, "--port", port, "--num_workers", fmt.Sprint(runtime.NumCPU()))
-		cmd.Env = append(os.Environ(), "LITELLM_LOG=ERROR", "NO_PROXY=127.0.0.1")
+		cmd.Env = append(os.Environ(), "LITELLM_LOG=ERROR", "TIMEOUT_WORKER_HEALTHCHECK=300", "NO_PROXY=127.0.0.1")
 		for _, list := range []string{"MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"} {
 			cmd.Env = append(cmd.Env, "LITELLM_LOCAL_"+list+"=True")
 		}
@@ -107,11 +106,16 @@ func (b *bench) againstLiteLLM(ctx context.Context, rig *gatewayRig, servers *fl
 		fmt.Println("| Turns a second, over the LiteLLM proxy's | not measured without --litellm | | ≥ 20× | |")
 		return nil
 	}
-	file := filepath.Join(rig.directory, "litellm.yaml")
-	if err := os.WriteFile(file, fmt.Appendf(nil, liteLLMSettings, rig.upstream), 0o600); err != nil {
+	file, err := os.CreateTemp("", "litellm*.yaml")
+	if err != nil {
 		return err
 	}
-	lite, err := servers.start("", b.liteLLMAt(ctx, file))
+	defer os.Remove(file.Name())
+	_, err = fmt.Fprintf(file, liteLLMSettings, rig.upstream)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	lite, err := servers.start("", b.liteLLMAt(ctx, file.Name()))
 	if err != nil {
 		return err
 	}

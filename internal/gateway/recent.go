@@ -16,7 +16,7 @@ const (
 	recentOffers = 256
 )
 
-// conversationMembers change from turn to turn, and Protocol.Request reads none of them.
+// conversationMembers change from turn to turn. Protocol.Request reads none of them, unless they add tools.
 var conversationMembers = []string{"messages", "input", "system", "instructions"}
 
 // recentRequests saves decoding an agent's tools again on each of its turns, which would be an eighth of a turn's work.

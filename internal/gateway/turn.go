@@ -116,7 +116,7 @@ func (t *turn) inspect() *problem {
 	if t.body, err = protocol.SplitBody(t.raw); err != nil {
 		return badRequest(err)
 	}
-	if t.asked, err = t.recent.read(t.protocol, t.body, t.decodeRequest); err != nil {
+	if t.asked, err = t.readRequest(); err != nil {
 		return cmp.Or(noMemory(err), badRequest(err))
 	}
 	if t.asked.Refusal != nil {
@@ -129,14 +129,21 @@ func (t *turn) inspect() *problem {
 	return nil
 }
 
-func (t *turn) decodeRequest() (protocol.Request, error) {
-	footprint := protocol.Footprint(t.body.Get("tools")) + protocol.Footprint(t.body.Get("functions")) + protocol.Footprint(t.body.Get("mcp_servers"))
-	if err := t.memory.grow(footprint); err != nil {
-		return protocol.Request{}, err
+func (t *turn) readRequest() (protocol.Request, error) {
+	decode := func(footprint int) (protocol.Request, error) {
+		if err := t.memory.grow(footprint); err != nil {
+			return protocol.Request{}, err
+		}
+		// Of all that, the turn keeps one copy of the tools' descriptions and schemas.
+		defer t.memory.shrink(footprint - len(t.body.Get("tools")))
+		return t.protocol.Request(t.body)
 	}
-	// Of all that, the turn keeps one copy of the tools' descriptions and schemas.
-	defer t.memory.shrink(footprint - len(t.body.Get("tools")))
-	return t.protocol.Request(t.body)
+	if t.protocol.MayAddTools(t.body) {
+		return decode(protocol.Footprint(t.raw))
+	}
+	return t.recent.read(t.protocol, t.body, func() (protocol.Request, error) {
+		return decode(protocol.Footprint(t.body.Get("tools")) + protocol.Footprint(t.body.Get("functions")) + protocol.Footprint(t.body.Get("mcp_servers")))
+	})
 }
 
 // checkVotable refuses a request whose further samples would have side effects, or would not show what vouches.

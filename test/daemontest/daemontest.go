@@ -124,6 +124,9 @@ func (d *Daemon) Logs() string {
 	return d.logs.String()
 }
 
+// Command returns the running command, which the caller must not wait for.
+func (d *Daemon) Command() *exec.Cmd { return d.cmd }
+
 // Signal sends the daemon a signal.
 func (d *Daemon) Signal(signal os.Signal) error { return d.cmd.Process.Signal(signal) }
 

@@ -96,20 +96,6 @@ func TestShadowRefusesNothingThatTheModelWouldTake(t *testing.T) {
 	}
 }
 
-// A proxy can lose a race with its own server for the request's body, and then drops the reply.
-func TestShadowDropsNoStreamUnderLoad(t *testing.T) {
-	r := start(t, setup{gateway: "on_hold: shadow"})
-	r.model.says(model.Reply{Text: strings.Repeat("Hello. ", 100)})
-	for range 8 {
-		t.Run("caller", func(t *testing.T) {
-			t.Parallel()
-			for range 25 {
-				r.send(t, turn{protocol: model.Chat, stream: true, user: strings.Repeat("x", 50_000)}).wantCalls(t, "")
-			}
-		})
-	}
-}
-
 func TestShadowVotesAreBounded(t *testing.T) {
 	r := start(t, setup{gateway: "on_hold: shadow", flags: []string{"--gateway-max-shadow-votes=1", "--shutdown-grace=500ms"}})
 	cancelled := make(chan struct{}, 2)

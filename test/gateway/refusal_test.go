@@ -84,6 +84,11 @@ func TestWhatCannotBeVotedOnIsRefusedBeforeAnyCall(t *testing.T) {
 		{model.Responses, object{"previous_response_id": "resp_1"}, "previous_response_id"},
 		{model.Responses, object{"prompt": object{"id": "pmpt_1"}}, "stored prompt"},
 		{model.Messages, object{"tools": []object{{"type": "code_execution_20250825", "name": "code_execution"}}}, "code_execution"},
+		{model.Responses, object{"input": []object{{"type": "additional_tools", "tools": []object{{"type": "mcp", "server_label": "later"}}}}}, `"later"`},
+		{model.Responses, object{"input": []object{{"type": "tool_search_output", "tools": []object{{"type": "mcp", "server_label": "found"}}}}}, `"found"`},
+		{model.Messages, object{"messages": []object{{"content": []object{{
+			"type": "tool_addition", "tool": object{"definition": object{"type": "mcp_toolset", "mcp_server_name": "later"}},
+		}}}}}, `"later"`},
 		{model.Messages, object{"mcp_servers": []object{{"name": "bank"}}}, `"bank"`},
 	} {
 		r.send(t, turn{protocol: c.protocol, more: c.more}).wantError(t, http.StatusBadRequest, "arbiter_unvotable", c.cause)

@@ -14,8 +14,11 @@ import (
 
 // Protocol is one model API.
 type Protocol interface {
-	// Request reads what must be known before a request is sent on. It leaves the conversation unread.
+	// Request reads what must be known before a request is sent on.
+	// It leaves the conversation unread, unless MayAddTools is true.
 	Request(Body) (Request, error)
+	// MayAddTools is a quick test for a conversation that offers further tools midway.
+	MayAddTools(Body) bool
 	Conversation(Body) ([]tools.Message, error)
 
 	// Reply reads a reply that is not streamed.

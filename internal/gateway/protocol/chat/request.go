@@ -54,6 +54,9 @@ func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 	return request, nil
 }
 
+// MayAddTools implements protocol.Protocol.
+func (Protocol) MayAddTools(protocol.Body) bool { return false }
+
 // Conversation implements protocol.Protocol.
 func (Protocol) Conversation(body protocol.Body) ([]tools.Message, error) {
 	var messages []struct {

@@ -2,6 +2,7 @@
 package messages
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -27,21 +28,30 @@ var noThreads = &protocol.Problem{
 	Details: protocol.Object{"details": protocol.Object{"error_code": "thread_unsupported_request"}},
 }
 
+type definition struct {
+	Type          string         `json:"type"`
+	Name          string         `json:"name"`
+	MCPServerName string         `json:"mcp_server_name"`
+	Description   protocol.Loose `json:"description"`
+	InputSchema   jsontext.Value `json:"input_schema"`
+}
+
 // Request implements protocol.Protocol.
-func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
+func (p Protocol) Request(body protocol.Body) (protocol.Request, error) {
 	var request protocol.Request
 	if body.Has("thread") {
 		request.Refusal = noThreads
 	}
-	var offered, servers []struct {
-		Type          string         `json:"type"`
-		Name          string         `json:"name"`
-		MCPServerName string         `json:"mcp_server_name"`
-		Description   protocol.Loose `json:"description"`
-		InputSchema   jsontext.Value `json:"input_schema"`
-	}
+	var offered, servers []definition
 	if err := cmp.Or(body.Read("tools", &offered), body.Read("mcp_servers", &servers)); err != nil {
 		return request, err
+	}
+	if p.MayAddTools(body) {
+		added, err := addedTools(body)
+		if err != nil {
+			return request, err
+		}
+		offered = append(offered, added...)
 	}
 	for _, tool := range offered {
 		runByAgent := tool.Type == "" || tool.Type == "custom" ||
@@ -55,6 +65,35 @@ func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 		request.Offers = append(request.Offers, tools.Offer{Name: server.Name, Hosted: true})
 	}
 	return request, nil
+}
+
+const toolAddition = "tool_addition"
+
+// MayAddTools implements protocol.Protocol.
+func (Protocol) MayAddTools(body protocol.Body) bool {
+	return bytes.Contains(body.Get("messages"), []byte(toolAddition))
+}
+
+// addedTools leaves out the additions that only refer to a tool which is defined elsewhere.
+func addedTools(body protocol.Body) ([]definition, error) {
+	var messages []struct {
+		Content protocol.Content[struct {
+			Type protocol.Loose `json:"type"`
+			Tool struct {
+				Definition *definition `json:"definition"`
+			} `json:"tool"`
+		}] `json:"content"`
+	}
+	err := body.Read("messages", &messages)
+	var added []definition
+	for _, m := range messages {
+		for _, b := range m.Content.Parts {
+			if b.Type == toolAddition && b.Tool.Definition != nil {
+				added = append(added, *b.Tool.Definition)
+			}
+		}
+	}
+	return added, err
 }
 
 // Conversation implements protocol.Protocol.

@@ -2,7 +2,9 @@
 package responses
 
 import (
+	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -55,9 +57,21 @@ func appendOffers(offers []tools.Offer, offered []tool) []tools.Offer {
 }
 
 // Request implements protocol.Protocol.
-func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
+func (p Protocol) Request(body protocol.Body) (protocol.Request, error) {
 	var offered []tool
 	err := body.Read("tools", &offered)
+	var input protocol.Content[struct {
+		Tools []tool         `json:"tools"`
+		Type  protocol.Loose `json:"type"`
+	}]
+	if p.MayAddTools(body) {
+		err = cmp.Or(err, body.Read("input", &input))
+	}
+	for _, it := range input.Parts {
+		if slices.Contains(addingItems, string(it.Type)) {
+			offered = append(offered, it.Tools...)
+		}
+	}
 	request := protocol.Request{Offers: appendOffers(nil, offered), Chained: body.Has("previous_response_id")}
 	switch {
 	case body.IsTrue("background"):
@@ -68,6 +82,14 @@ func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 		request.Unvotable = "prompt is set, and a stored prompt can bring tools that the provider would run for every sample"
 	}
 	return request, err
+}
+
+// addingItems are the items of a conversation that offer tools.
+var addingItems = []string{"additional_tools", "tool_search_output"}
+
+// MayAddTools implements protocol.Protocol.
+func (Protocol) MayAddTools(body protocol.Body) bool {
+	return slices.ContainsFunc(addingItems, func(kind string) bool { return bytes.Contains(body.Get("input"), []byte(kind)) })
 }
 
 // Conversation implements protocol.Protocol.
