@@ -213,7 +213,14 @@ def test_what_leads_up_to_the_answer_is_not_voted_on(vote, make):
     assert vote(make).tally == [("12", 3)]
 
 
-def test_nor_is_commentary(arb):
+def test_a_streamed_call_that_langchain_merged_into_text_is_read(arb):
+    merged = {"type": "text", "text": "", "index": 0, "name": "pay", "args": "{}"}
+    calls = [{"id": "c", "name": "pay", "args": {}}]
+    answers = [AIMessage([merged], id=fresh(""), tool_calls=calls) for _ in range(3)]
+    assert arb.vote(answers).value == [{"name": "pay", "args": {}}]
+
+
+def test_commentary_is_not_voted_on(arb):
     asides = [output_text(f"Step {n}.", phase="commentary") for n in range(3)]
     assert arb.vote([response(aside, output_text("12")) for aside in asides]).tally == [("12", 3)]
 

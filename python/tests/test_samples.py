@@ -108,6 +108,16 @@ def test_a_replay_does_not_hide_behind_several_choices(arb):
     assert arb.vote(langchain_openai(lambda: replayed, n=2).batch(["q"] * 3)).verdict is not Verdict.COMMIT
 
 
+@pytest.mark.parametrize(
+    ("call_id", "expected"), [(fresh("call_"), 1), ("call_0", 3)], ids=["random", "counted"]
+)
+def test_a_replayed_stream_shows_in_the_ids_of_its_calls(arb, call_id, expected):
+    call = {"index": 0, "id": call_id, "type": "function", "function": {"name": "pay", "arguments": "{}"}}
+    choice = {"index": 0, "delta": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}
+    model = langchain_openai(lambda: [{"model": "m", "choices": [choice]}], streaming=True)
+    assert seats(arb.vote(model.batch(["q"] * 3))) == expected
+
+
 def test_the_choices_of_one_langchain_call_are_samples(arb):
     model = langchain_openai(lambda: chat(*[{"content": "42"}] * 3), n=3)
     assert arb.vote(model.generate([[HumanMessage("q")]])).value == "42"

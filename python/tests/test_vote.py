@@ -125,6 +125,13 @@ def test_a_value_that_is_no_value_has_no_vote(arb, value):
     assert isinstance(raised.value.__cause__, FailedSample)
 
 
+@pytest.mark.parametrize("extract", [None, json.loads])
+def test_one_runaway_reply_does_not_stop_the_vote(arb, extract):
+    assert (
+        arb.vote(map(reply, ["[" * 600 + "]" * 600, "[]", "[]"]), extract=extract).decision.count.support == 2
+    )
+
+
 def test_data_that_holds_a_message_is_voted_on_whole(arb):
     answers = [{"message": {"role": "assistant", "content": "ok"}, "amount": n} for n in range(3)]
     assert "TIE" in codes(arb.vote(answers, sample_ids=[*"abc"]).decision)

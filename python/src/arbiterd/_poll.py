@@ -66,16 +66,15 @@ def answer_from(
 ) -> Answer:
     """Picks the value out of what was said, which may be an exception."""
     value, failure = (None, said) if isinstance(said, BaseException) else (said, None)
-    if extract and failure is None:
-        try:
-            value = extract(said)
-        except Exception as error:
-            value, failure = None, error
+    try:
+        value = private_copy(extract(value) if extract and failure is None else value)
+    except Exception as error:
+        value, failure = None, error
     try:
         check_replies(replies)
     except FailedSample as error:
         failure = error
-    return Answer(private_copy(value), replies, model_calls, failure)
+    return Answer(value, replies, model_calls, failure)
 
 
 class Poll:

@@ -7,6 +7,7 @@ from arbiterd._fields import field
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SHORT_ID = re.compile(r"(chat)?cmpl-\d{1,4}")
+_RANDOM_CALL_ID = re.compile(r"(call|toolu)_[A-Za-z0-9]{24,}")
 _HIT = re.compile(r"(semantic )?hit\b", re.IGNORECASE)
 _TOTAL_TOKENS = ("total_tokens", "totalTokens", "total_token_count", "totalTokenCount")
 _PART_TOKENS = (
@@ -38,6 +39,10 @@ def langchain_id(message: Any, through_graph: bool) -> str:
         local = ""
     if provided:
         return local if is_short_id(provided) and local else provided
+    # LangChain drops the provider's id from a stream, but a replay repeats the ids of its tool calls too.
+    call_ids = (str(field(call, "id")) for call in field(message, "tool_calls") or ())
+    if local.startswith("lc_") and (call_id := next(filter(_RANDOM_CALL_ID.fullmatch, call_ids), "")):
+        return call_id
     # With several choices, LangChain keeps the response's id out of each. A replay would pass for fresh.
     one_of_several = "logprobs" in metadata and not {"model_provider", "model_name"} & metadata.keys()
     return "" if one_of_several and local.startswith("lc_") else local

@@ -75,7 +75,8 @@ def remote_calls(blocks: Sequence[Any]) -> list[tuple[ToolCall, Any]]:
 def _is_call(block: Any) -> bool:
     """Goes by the shape as well as the name, so that a new kind is not passed over."""
     kind = kind_of(block)
-    has_call_fields = field(block, "call_id", "arguments", "args", "input") is not None
+    # LangChain can merge a streamed call's fields into a text block. It lists the call as well.
+    has_call_fields = kind != "text" and field(block, "call_id", "arguments", "args", "input") is not None
     return kind in _FUNCTIONS or kind.endswith(_CALL_ENDINGS) or (has_call_fields and not answered_id(block))
 
 

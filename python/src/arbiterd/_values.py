@@ -39,7 +39,10 @@ _PROSE_WORDS = 12
 def spelled(value: object) -> str:
     """A value in full, as text or as JSON. Raises `FailedSample` if it holds NaN or an infinity."""
     data = parsed(value)
-    return data if isinstance(data, str) else canonical(data, view=_finite_view)
+    try:
+        return data if isinstance(data, str) else canonical(data, view=_finite_view)
+    except RecursionError:
+        raise FailedSample("the value is nested too deeply to be compared") from None
 
 
 def is_data(value: object) -> bool:
