@@ -286,7 +286,7 @@ class Given(_message.Message):
     value: str
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     replaced: bool
-    def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., replaced: _Optional[bool] = ...) -> None: ...
+    def __init__(self, value: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., replaced: bool = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("value", "inputs", "replicas", "support", "runner_up", "earlier_branches")
@@ -464,7 +464,7 @@ class Decision(_message.Message):
     decision_id: str
     raised: _containers.RepeatedScalarFieldContainer[str]
     abridged: bool
-    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., value: _Optional[str] = ..., candidate: _Optional[str] = ..., endorsers: _Optional[_Iterable[str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., remedies: _Optional[_Iterable[_Union[Remedy, _Mapping]]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., decision_id: _Optional[str] = ..., raised: _Optional[_Iterable[str]] = ..., abridged: _Optional[bool] = ...) -> None: ...
+    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., value: _Optional[str] = ..., candidate: _Optional[str] = ..., endorsers: _Optional[_Iterable[str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., remedies: _Optional[_Iterable[_Union[Remedy, _Mapping]]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., explanation: _Optional[_Union[Explanation, _Mapping]] = ..., decision_id: _Optional[str] = ..., raised: _Optional[_Iterable[str]] = ..., abridged: bool = ...) -> None: ...
 
 class Count(_message.Message):
     __slots__ = ("replicas", "pending", "quorum", "support", "margin", "tally")
