@@ -2,17 +2,25 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/merge-arbiter/arbiterd/internal/buildinfo.Version=$(VERSION)
 SOAK_DURATION ?= 10m
 
+# Every build has the same flags, those that tests start too, so that each package is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 .PHONY: build test test-race test-mutants test-exhaustive test-python test-gateway test-compat test-docs test-failover test-deploy test-image soak demo bench bench-gateway lint generate
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
+# Many tests build the daemon. Compiling it first keeps them from all doing so at once.
 test:
+	go build ./cmd/...
 	go test ./...
 
-# GOFLAGS also reaches the daemon that the tests build.
+test-race: export CGO_ENABLED := 1
+test-race: export GOFLAGS += -race
 test-race:
-	GOFLAGS=-race go test ./client ./cmd/arbiterd ./internal/metrics ./internal/server/...
+	go build ./cmd/...
+	go test ./client ./cmd/arbiterd ./internal/metrics ./internal/server ./internal/server/decisionlog ./internal/server/memory ./test/gateway
 
 test-python:
 	python/check

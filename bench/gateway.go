@@ -83,7 +83,7 @@ func beginTurn(ctx context.Context, base string, body []byte, stream bool) (fini
 	if stream {
 		request.Header.Set("Accept", "text/event-stream")
 	}
-	response, err := agent.Do(request)
+	response, err := agent.Do(request) //nolint:bodyclose // finish closes it.
 	return func() error {
 		defer response.Body.Close()
 		return checkReply(response)

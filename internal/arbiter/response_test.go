@@ -23,7 +23,9 @@ func sessionWithMessagesOf(t *testing.T, bytes int) *arbiter.Session {
 	return a.NewSession()
 }
 
-func sizeOf(decisions []*pb.Decision) int { return proto.Size(&pb.ArbitrateStreamResponse{Decisions: decisions}) }
+func sizeOf(decisions []*pb.Decision) int {
+	return proto.Size(&pb.ArbitrateStreamResponse{Decisions: decisions})
+}
 
 func TestEveryOverturnedCommitIsReported(t *testing.T) {
 	const steps, limit = 2000, 1 << 20

@@ -131,7 +131,7 @@ func (c *shape) quorum(parent string, q *pb.Quorum) {
 		c.refuse("seats", "is %d, more than quorum.of (%d)", q.Seats, q.Of)
 	}
 	if c.fault != nil {
-		c.fault.within(parent)
+		c.fault = c.fault.within(parent)
 	}
 }
 

@@ -4,6 +4,7 @@ package requestjson
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -57,7 +58,7 @@ func (d *decoder) document(into protoreflect.Message) *textfile.Error {
 	}
 	if _, err := d.tokens.ReadToken(); err == nil {
 		return d.refuse("more follows the request; send one at a time")
-	} else if err != io.EOF {
+	} else if !errors.Is(err, io.EOF) {
 		return SyntaxError(d.text, err)
 	}
 	return nil

@@ -54,7 +54,7 @@ func (l *Lines) Filled() iter.Seq2[[]byte, error] {
 			if line = bytes.TrimSpace(line); err == nil && len(line) == 0 {
 				continue
 			}
-			if err == io.EOF || !yield(line, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(line, err) || err != nil {
 				return
 			}
 		}

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 // Case is a request and the decision that it must get.
@@ -30,8 +30,11 @@ type Case struct {
 // Load returns every case: one for each .json file, and one for each line of a .jsonl file.
 func Load(t testing.TB) []Case {
 	t.Helper()
-	_, source, _, _ := runtime.Caller(0)
-	paths, err := filepath.Glob(filepath.Join(filepath.Dir(source), "..", "..", "testdata", "cases", "*.json*"))
+	root, err := daemontest.Root()
+	if err != nil {
+		t.Fatal(err)
+	}
+	paths, err := filepath.Glob(filepath.Join(root, "testdata", "cases", "*.json*"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no cases found: %v", err)
 	}

@@ -21,12 +21,20 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
+// Root returns the directory of the module.
+func Root() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
+	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
 
 	// go test caches a result until a file that the test read changes, so read the daemon's directories.
 	for _, dir := range []string{"cmd/arbiterd", "internal", "proto"} {

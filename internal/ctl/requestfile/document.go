@@ -68,7 +68,7 @@ func (r *lineReader) take() []byte {
 	return line
 }
 
-func (r *lineReader) failed() bool { return r.err != nil && r.err != io.EOF }
+func (r *lineReader) failed() bool { return r.err != nil && !errors.Is(r.err, io.EOF) }
 
 func isBlankOrComment(line []byte) bool {
 	text := bytes.TrimSpace(line)

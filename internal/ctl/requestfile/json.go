@@ -2,6 +2,7 @@ package requestfile
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"iter"
 	"regexp"
@@ -77,7 +78,7 @@ func splitJSON(doc *document) (iter.Seq[part], *textfile.Error) {
 		} else {
 			err = valueErr
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return slices.Values(parts), nil
 		} else if err != nil {
 			return nil, requestjson.SyntaxError(doc.text, err)
