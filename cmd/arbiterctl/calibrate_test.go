@@ -58,7 +58,7 @@ func TestCalibrateSaysWhatItLacks(t *testing.T) {
 		}
 	}
 	for flags, want := range map[string]string{
-		"":                                 `<stdin>:2: too few samples: model "large" has 2 samples for question "0", and --max-branches 8 among 2 models takes 4`,
+		"":                                 `<stdin>:2: too few samples: model "large" has 2 samples for question "0", and --max-branches 8 among 2 models takes 4; add samples, lower --max-branches or choose with --models from large, small`,
 		"--models large,typo":              `not "typo"`,
 		"--max-error 5":                    "write 0.05 for 5%",
 		"--confidence 90":                  "write 0.9 for 90%",

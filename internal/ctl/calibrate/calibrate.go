@@ -109,8 +109,8 @@ func (s *search) checkSupply() error {
 		s.supply = append(s.supply, len(q.answers[model]))
 		if needed := max(1, turnsOf(model, len(s.models), s.MaxBranches)); s.supply[model] < needed {
 			return &textfile.Error{Line: q.line, Cause: fmt.Sprintf("too few samples: %s, and --max-branches %d among %s takes %d; "+
-				"add samples, lower --max-branches or leave the model out with --models",
-				s.shortage(model), s.MaxBranches, render.Count(len(s.models), "model"), needed)}
+				"add samples, lower --max-branches or choose with --models from %s",
+				s.shortage(model), s.MaxBranches, render.Count(len(s.models), "model"), needed, render.List(s.models, MostModels))}
 		}
 	}
 	return nil
