@@ -76,14 +76,18 @@ func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 	return result, err
 }
 
-// commonestAnswer stands in for a verdict. The caller holds the run's mutex.
+// commonestAnswer is an ask's value in shadow mode. The caller holds the run's mutex.
 func (n *node) commonestAnswer() (string, error) {
 	// This looks at discarded branches too, since all are discarded if the first fails.
-	winner, found := commonest(n.branches, func(b *Branch) string { return normalize(b.report.GetValue(), n.spec.GetValueMatch()) })
+	reports := make([]*pb.Branch, len(n.branches))
+	for i, b := range n.branches {
+		reports[i] = b.report
+	}
+	winner, found := commonestValue(reports, n.spec.GetValueMatch(), n.decision)
 	if !found {
 		return "", &RefusedError{Node: n.id, Decision: proto.CloneOf(n.decision), Err: errors.Join(errNoAnswer, n.lastFailure)}
 	}
-	return winner.outcome.answer, nil
+	return n.branches[slices.Index(reports, winner)].outcome.answer, nil
 }
 
 func (q Question) check() error {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -62,4 +63,20 @@ func commonest[T any](items []T, key func(T) string) (first T, found bool) {
 		}
 	}
 	return first, most > 0
+}
+
+// commonestValue stands in for a verdict in shadow mode. It returns the first branch with the commonest value, and
+// counts replays too. Spellings are one value if the decision's tally says so. The decision may be nil.
+func commonestValue(branches []*pb.Branch, match pb.ValueMatch, decision *pb.Decision) (first *pb.Branch, found bool) {
+	keys := make(map[string]string, len(branches))
+	for _, b := range branches {
+		keys[b.GetId()] = normalize(b.GetValue(), match)
+	}
+	joined := map[string]string{}
+	for _, tally := range decision.GetCount().GetTally() {
+		for _, id := range tally.GetBranchIds() {
+			joined[keys[id]] = keys[tally.GetBranchIds()[0]]
+		}
+	}
+	return commonest(branches, func(b *pb.Branch) string { return cmp.Or(joined[keys[b.GetId()]], keys[b.GetId()]) })
 }

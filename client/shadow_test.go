@@ -76,6 +76,15 @@ func TestShadowVoteMakesUpNoAnswer(t *testing.T) {
 	wantText(t, err, "no branch gave an answer")
 }
 
+func TestShadowCountsSpellingsAsTheDaemonDoes(t *testing.T) {
+	c, _ := shadowClient(t, daemontest.Start(t).Addr)
+	rules := client.Rules{Match: client.MatchAnswer}
+	result, err := c.Vote(t.Context(), samples("7", "0.5", "1/2"), rules)
+	want(t, "the vote", fmt.Sprint(result.Value, " ", result.Verdict, err), "0.5 VERDICT_COMMIT <nil>")
+	result, err = c.Ask(t.Context(), client.Question{Models: []client.Model{saying("7"), saying("0.5"), saying("1/2")}, Rules: rules})
+	want(t, "the ask", fmt.Sprint(result.Value, " ", result.Verdict, err), "0.5 VERDICT_COMMIT <nil>")
+}
+
 func TestShadowLetsAToolSeeTheEffectAndSaysThatAGateWouldNot(t *testing.T) {
 	run, got := shadowRun(t, client.RunOptions{})
 	var paid atomic.Int32

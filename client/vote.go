@@ -75,7 +75,7 @@ func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Resul
 	switch {
 	case shadowed:
 		c.options.Shadow(proto.CloneOf(decision), err)
-		winner, _ = commonest(branches, func(b *pb.Branch) string { return normalize(b.GetValue(), request.GetNodes()[0].GetValueMatch()) })
+		winner, _ = commonestValue(branches, request.GetNodes()[0].GetValueMatch(), decision)
 		err = errNoAnswer
 	case isCommit(decision):
 		winner, _ = commonest(branches, func(b *pb.Branch) string {
