@@ -67,7 +67,7 @@ func New(address string, options Options) (*Client, error) {
 		return nil, errors.New("arbiter: the address is empty")
 	case strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://"):
 		return nil, fmt.Errorf("arbiter: address %q: give host:port, not a URL", address)
-	case fit(options.Workflow, maxIDBytes) != options.Workflow:
+	case !fits(options.Workflow, maxIDBytes):
 		return nil, fmt.Errorf("arbiter: Options.Workflow must be at most %d bytes of UTF-8", maxIDBytes)
 	case options.Patience < 0:
 		return nil, errors.New("arbiter: Options.Patience is negative")

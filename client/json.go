@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -109,27 +108,4 @@ func plainNumber(number json.Number) json.Number {
 	exact, _ := new(big.Rat).SetString(text) // it is a JSON number
 	decimals, _ := exact.FloatPrec()
 	return json.Number(exact.FloatString(decimals))
-}
-
-func digest(parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
-// fit returns text as it is if a string field of limit bytes can hold it, else its digest.
-func fit(text string, limit int) string {
-	if len(text) > limit || !utf8.ValidString(text) {
-		return digest(text)
-	}
-	return text
-}
-
-func checkText(field, text string, limit int) error {
-	if text == "" || fit(text, limit) != text {
-		return fmt.Errorf("%s must be 1 to %d bytes of UTF-8", field, limit)
-	}
-	return nil
 }

@@ -170,7 +170,7 @@ func (s Step[T]) check(run *Run) error {
 		return errors.New("the function Do is nil")
 	case s.Replicas < 0 || s.Replicas > maxCount:
 		return fmt.Errorf("the number of Replicas must be 0 to %d", maxCount)
-	case fit(run.options.ID, maxIDBytes) != run.options.ID || fit(run.options.Workflow, maxIDBytes) != run.options.Workflow:
+	case !fits(run.options.ID, maxIDBytes) || !fits(run.options.Workflow, maxIDBytes):
 		return fmt.Errorf("the run's ID and Workflow must each be at most %d bytes of UTF-8", maxIDBytes)
 	case s.Timeout < 0 || s.Budget < 0 || run.options.Budget < 0:
 		return errors.New("neither Timeout nor a Budget may be negative")

@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"strings"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -39,13 +38,4 @@ func targetMessages(targets []Target) (messages []*pb.Target) {
 		})
 	}
 	return messages
-}
-
-// excerpt fits a text that is only read by people to a string field of limit bytes.
-func excerpt(text string, limit int) string {
-	text = strings.ToValidUTF8(text, "\uFFFD")
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
 }

@@ -99,7 +99,7 @@ func (c *Client) voteRequest(answers []Answer, rules Rules, runID string) (*pb.A
 	if len(answers) == 0 || len(answers) > maxCount {
 		return nil, fmt.Errorf("a vote takes 1 to %d answers, not %d", maxCount, len(answers))
 	}
-	if fit(runID, maxIDBytes) != runID {
+	if !fits(runID, maxIDBytes) {
 		return nil, fmt.Errorf("a run's id must be at most %d bytes of UTF-8", maxIDBytes)
 	}
 	if err := rules.check(); err != nil {
