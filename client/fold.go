@@ -62,7 +62,7 @@ func (n *node) isFoldable(open []*node) bool {
 	if n.state != settled || !n.stands() || n.checked != nil || n.checker != nil && n.checker.usage.Branches > 0 {
 		return false
 	}
-	// A daemon of the last release wants a majority of every summary.
+	// An older daemon is not told a summary's runner-up, so it wants a majority.
 	if count := n.committed.GetCount(); !n.given && 2*count.GetSupport() <= count.GetReplicas() && n.run.metOlderDaemon.Load() {
 		return false
 	}

@@ -15,8 +15,8 @@ func isFromOlderDaemon(err error) bool {
 	return status.Code(err) == codes.InvalidArgument && strings.Contains(err.Error(), "the daemon may be older than the client")
 }
 
-// downgrade rewrites the evidence of one call or stream for a daemon of the last release. It takes out only what
-// the client adds of its own accord. What the caller asked for stays in, so that the daemon refuses it.
+// downgrade rewrites the evidence of one call or stream for a daemon that refused a field as unknown. It takes out
+// only what the client adds of its own accord. What the caller asked for stays in, so that the daemon refuses it.
 type downgrade struct {
 	samples map[string]string // from each sample id so far to the one that stands for it
 }

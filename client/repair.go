@@ -96,7 +96,7 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 	}
 	if !n.orderRemedy(int(remedy.GetBranches())) {
 		if n.hasToldLimit() {
-			return n.refusal(decision, n.whySpent()) // a daemon of the last release does not escalate
+			return n.refusal(decision, n.whySpent()) // an older daemon is not told the budget, so it does not escalate
 		}
 		return nil // the daemon will escalate when it hears of the lower limit
 	}

@@ -17,7 +17,7 @@ const hangUpWait = time.Second
 type stream struct {
 	pb.ArbiterService_ArbitrateStreamClient
 	cancel    context.CancelFunc
-	downgrade *downgrade // set if the daemon is of the last release
+	downgrade *downgrade // set once the run has met an older daemon
 }
 
 // exchange sends the run's new evidence and notes the decisions that come back.
