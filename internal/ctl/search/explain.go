@@ -34,7 +34,8 @@ func (e *Entry) Explain(ctx context.Context) error {
 	session := rules.NewSession()
 	for _, sent := range e.evidence.messages {
 		message := proto.CloneOf(sent)
-		message.Policy, message.Decide, message.Explain = e.Policy, nil, false
+		// Decide stays in, because a given node may be replaced once an answer has told it to run again.
+		message.Policy, message.Explain = e.Policy, false
 		if _, err := session.Apply(ctx, message); err != nil {
 			return fmt.Errorf("this build refuses its evidence: %w", err)
 		}

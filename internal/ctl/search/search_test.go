@@ -92,6 +92,24 @@ func TestAnOverturnedCommitIsFoundWithItsStreamsEvidence(t *testing.T) {
 	}
 }
 
+func TestAGivenNodeThatWasToldToRunAgainCanBeExplained(t *testing.T) {
+	given := func(value string) *pb.Node {
+		return &pb.Node{Id: "g", DependsOn: []string{"root"}, Outcome: &pb.Node_Given{Given: &pb.Given{Value: value}}}
+	}
+	// The root's only branch failed, so g is poisoned. The repair takes that reason away as it replaces g.
+	first, repair := vote("root", 0, "a="), vote("root", 0, "b=v", "c=v", "d=v")
+	first.Branches[0].Value = "v"
+	first.Nodes, first.Decide = append(first.Nodes, given("old")), []string{"g"}
+	repair.Nodes, repair.Decide = append(repair.Nodes, given("new")), []string{"g"}
+	found := newRig(t, Flags{Verdict: []string{"commit"}}).stream("s", first, repair)
+	if len(found) != 1 {
+		t.Fatalf("found %d", len(found))
+	}
+	if err := found[0].Explain(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestToolsAreReadFromKeysAndTargets(t *testing.T) {
 	keys := &pb.Finding{Code: pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED, Subjects: []string{`crm.find({"at":"1:2"})`, "clock:9f2c", "now"}}
 	targets := &pb.Finding{Code: pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET, Subjects: []string{"bank.pay.to"}}
