@@ -53,7 +53,7 @@ func TestTheDecisionLogRotatesAndIsCompleteAtExit(t *testing.T) {
 	check(t, os.Rename(path, path+".1"))
 	check(t, d.Signal(syscall.SIGHUP))
 	waitForLog(t, d, "reopened")
-	streamed := must(exchange(must(c.ArbitrateStream(deadline(t))), asMessage(unanimous()))).Decisions[0].DecisionId
+	streamed := must(exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(unanimous()))).Decisions[0].DecisionId
 	check(t, d.Stop())
 
 	for file, want := range map[string][]string{path + ".1": {"call f=2 " + called}, path: {"message f=2 " + streamed, "end"}} {

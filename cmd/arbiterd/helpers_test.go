@@ -91,7 +91,7 @@ func workedCase(name string) *pb.ArbitrateRequest {
 	return must(req, protojson.Unmarshal(file.Request, req))
 }
 
-func asMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
+func AsMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
 	return &pb.ArbitrateStreamRequest{
 		Decide: []string{req.MergeNode}, Nodes: req.Nodes, Branches: req.Branches,
 		Checkpoints: req.Checkpoints, Baselines: req.Baselines, Policy: req.Policy, Workflow: req.Workflow, RunId: req.RunId,
@@ -115,7 +115,7 @@ func exchange(s stream, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResp
 func openStream(t *testing.T, c pb.ArbiterServiceClient) stream {
 	t.Helper()
 	s := must(c.ArbitrateStream(deadline(t)))
-	wantStreamCommit(t, s, asMessage(unanimous()))
+	wantStreamCommit(t, s, AsMessage(unanimous()))
 	return s
 }
 

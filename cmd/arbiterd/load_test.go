@@ -102,7 +102,7 @@ func TestOversizedMessagesAreRefusedAndCounted(t *testing.T) {
 		if detail[*errdetails.RetryInfo](err) != nil {
 			t.Error("a retry cannot help")
 		}
-		_, err = exchange(must(c.ArbitrateStream(deadline(t), opts...)), asMessage(tooBig))
+		_, err = exchange(must(c.ArbitrateStream(deadline(t), opts...)), AsMessage(tooBig))
 		wantStatus(t, err, codes.ResourceExhausted, "limit")
 	}
 	for _, r := range []reply{post(t, d, asJSON(tooBig)), post(t, d, gzipped(asJSON(tooBig)), "Content-Encoding", "gzip")} {
@@ -118,14 +118,14 @@ func TestEachLimitIsAFlag(t *testing.T) {
 	t.Parallel()
 	req := workedCase("entangled")
 	req.Nodes = append(req.Nodes, &pb.Node{Id: "spare", Launched: 2, MaxFaults: new(uint32(2))})
-	must(exchange(must(client(t, daemontest.Start(t)).ArbitrateStream(deadline(t))), asMessage(req)))
+	must(exchange(must(client(t, daemontest.Start(t)).ArbitrateStream(deadline(t))), AsMessage(req)))
 	for _, limit := range []string{"evidence-bytes", "nodes", "branches", "branches-per-node", "elements", "id-bytes", "key-bytes", "max-faults", "count"} {
 		want := codes.InvalidArgument
 		if limit == "evidence-bytes" {
 			want = codes.ResourceExhausted
 		}
 		d := daemontest.Start(t, "--limit-"+limit+"=1", "--max-branches=1")
-		if _, err := exchange(must(client(t, d).ArbitrateStream(deadline(t))), asMessage(req)); status.Code(err) != want {
+		if _, err := exchange(must(client(t, d).ArbitrateStream(deadline(t))), AsMessage(req)); status.Code(err) != want {
 			t.Errorf("--limit-%s: got %v; want %v", limit, err, want)
 		}
 	}
@@ -143,7 +143,7 @@ func TestAFullBudgetShedsNewWorkAndSparesStreams(t *testing.T) {
 	var streams []stream
 	for err = nil; err == nil && len(streams) < 1000; {
 		s := must(c.ArbitrateStream(ctx))
-		if _, err = exchange(s, asMessage(unanimous())); err == nil {
+		if _, err = exchange(s, AsMessage(unanimous())); err == nil {
 			streams = append(streams, s)
 		}
 	}

@@ -34,7 +34,7 @@ func TestMetricsGiveTheContaminationRate(t *testing.T) {
 	entangled := inWorkflow("billing", workedCase("entangled"))
 	s := must(c.ArbitrateStream(deadline(t)))
 	for range 3 {
-		must(exchange(s, asMessage(entangled)))
+		must(exchange(s, AsMessage(entangled)))
 	}
 
 	for series, want := range map[string]float64{
@@ -75,7 +75,7 @@ func TestGivenStepsAreNoVotes(t *testing.T) {
 	given := &pb.ArbitrateRequest{MergeNode: "g", Nodes: []*pb.Node{{Id: "g", Outcome: &pb.Node_Given{Given: &pb.Given{Value: "1"}}}}}
 	for _, req := range []*pb.ArbitrateRequest{given, unanimous(), inWorkflow("", workedCase("entangled"))} {
 		must(c.Arbitrate(deadline(t), req))
-		must(exchange(must(c.ArbitrateStream(deadline(t))), asMessage(req)))
+		must(exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(req)))
 	}
 	wantMetric(t, d, `arbiter_decisions_total{verdict="commit",workflow="none"}`, 4)
 	wantMetric(t, d, `arbiter_votes_total{verdict="commit",workflow="none"}`, 2)
@@ -93,7 +93,7 @@ func TestABranchsCostIsCountedOnceHoweverOftenItIsSent(t *testing.T) {
 			branch.Tokens, branch.ModelCalls = 100, 2
 		}
 		must(c.Arbitrate(deadline(t), inWorkflow("calls", req)))
-		must(exchange(s, asMessage(inWorkflow("stream", req))))
+		must(exchange(s, AsMessage(inWorkflow("stream", req))))
 	}
 	for _, workflow := range []string{"calls", "stream"} {
 		wantMetric(t, d, `arbiter_branch_tokens_total{workflow="`+workflow+`"}`, 300)

@@ -104,8 +104,8 @@ func TestSpansJoinTheCallersTraceWithTheVerdictAndFindings(t *testing.T) {
 		must(c.Arbitrate(ctx, req))
 		post(t, d, asJSON(req), "Traceparent", traceparent)
 		s := must(c.ArbitrateStream(ctx))
-		must(exchange(s, asMessage(req)))
-		wantStreamCommit(t, s, asMessage(vote("s3cret", "s3cret", "s3cret")))
+		must(exchange(s, AsMessage(req)))
+		wantStreamCommit(t, s, AsMessage(vote("s3cret", "s3cret", "s3cret")))
 		post(t, d, []byte(`{"nodes": "s3cret"}`), "Traceparent", traceparent)
 		check(t, d.Stop())
 

@@ -81,7 +81,7 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 		session = a.NewSession()
 	}
 	session.arbiter, session.askedOnly = a, true
-	decisions, err := session.Apply(ctx, asMessage(req))
+	decisions, err := session.Apply(ctx, AsMessage(req))
 	if err != nil {
 		if fault, ok := errors.AsType[*evidence.Error](err); ok && fault.Field == evidence.Element("decide", 0) {
 			fault.Field = "merge_node"
@@ -95,7 +95,8 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 	return decisions[0], nil
 }
 
-func asMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
+// AsMessage returns the one message of a stream that means the same as a call. The two share their lists.
+func AsMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
 	return &pb.ArbitrateStreamRequest{
 		Decide:      []string{req.MergeNode},
 		Nodes:       req.Nodes,

@@ -15,7 +15,7 @@ import (
 
 func TestACallHandsEveryFieldToItsSession(t *testing.T) {
 	req := everyfield.Set(&pb.ArbitrateRequest{}, "text")
-	msg := asMessage(req).ProtoReflect()
+	msg := AsMessage(req).ProtoReflect()
 	for field, value := range req.ProtoReflect().Range {
 		twin := msg.Descriptor().Fields().ByName(field.Name())
 		if field.Name() != "merge_node" && (twin == nil || !msg.Get(twin).Equal(value)) {

@@ -193,3 +193,9 @@ func (p *presenter) explanation(decided *state) *pb.Explanation {
 	}
 	return explanation
 }
+
+// OnlyWaits reports whether all that a decision asks for is to wait for branches that are still running.
+func OnlyWaits(decision *pb.Decision) bool {
+	acts := func(remedy *pb.Remedy) bool { return remedy.GetAction() != pb.Action_ACTION_AWAIT }
+	return len(decision.GetRemedies()) > 0 && !slices.ContainsFunc(decision.GetRemedies(), acts)
+}

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
@@ -148,7 +148,7 @@ func (d *Decisions) Count(workflow string, decision *pb.Decision, answer Answer)
 	for _, remedy := range decision.Remedies {
 		d.remedies[remedy.Action].Inc()
 	}
-	if onlyWaits(decision) {
+	if arbiter.OnlyWaits(decision) {
 		return
 	}
 	counters := d.workflow(workflow)
@@ -179,9 +179,4 @@ func (d *Decisions) Count(workflow string, decision *pb.Decision, answer Answer)
 	if path := decision.Path; path.GetRequired() > 0 {
 		d.spareReplicas.Observe(float64(path.Replicas) - float64(path.Required))
 	}
-}
-
-func onlyWaits(decision *pb.Decision) bool {
-	acts := func(remedy *pb.Remedy) bool { return remedy.Action != pb.Action_ACTION_AWAIT }
-	return len(decision.Remedies) > 0 && !slices.ContainsFunc(decision.Remedies, acts)
 }

@@ -147,7 +147,7 @@ func (l *lineage) includesAny(branches []*evidence.Branch) bool {
 		if member.Node != branches[0].Node {
 			break
 		}
-		if _, found := slices.BinarySearchFunc(branches, member, evidence.BranchesByID); found {
+		if contains(branches, member) {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -35,11 +36,10 @@ func Stream(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decis
 // split returns the messages and, for each, its branches' indexes in the request. Branches with
 // one id share a message: sent apart, the second could pass for an amendment of the first.
 func split(req *pb.ArbitrateRequest) (messages []*pb.ArbitrateStreamRequest, origins [][]int) {
-	messages = []*pb.ArbitrateStreamRequest{{
-		Nodes: req.GetNodes(), Checkpoints: req.GetCheckpoints(), Baselines: req.GetBaselines(),
-		Policy: req.GetPolicy(), Workflow: req.GetWorkflow(), RunId: req.GetRunId(),
-	}}
-	origins = [][]int{nil}
+	first := arbiter.AsMessage(req)
+	ask := &pb.ArbitrateStreamRequest{Decide: first.Decide, Explain: first.Explain}
+	first.Branches, first.Decide, first.Explain = nil, nil, false
+	messages, origins = []*pb.ArbitrateStreamRequest{first}, [][]int{nil}
 	messageOf := map[string]int{}
 	for i, branch := range req.GetBranches() {
 		at, seen := messageOf[branch.GetId()]
@@ -50,7 +50,6 @@ func split(req *pb.ArbitrateRequest) (messages []*pb.ArbitrateStreamRequest, ori
 		}
 		messages[at].Branches, origins[at] = append(messages[at].Branches, branch), append(origins[at], i)
 	}
-	ask := &pb.ArbitrateStreamRequest{Decide: []string{req.GetMergeNode()}, Explain: req.GetExplain()}
 	return append(messages, ask), append(origins, nil)
 }
 

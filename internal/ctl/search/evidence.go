@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -31,10 +32,7 @@ func newEvidence() *evidence {
 
 func evidenceOfCall(req *pb.ArbitrateRequest) *evidence {
 	e := newEvidence()
-	e.add(&pb.ArbitrateStreamRequest{
-		Nodes: req.GetNodes(), Branches: req.GetBranches(), Checkpoints: req.GetCheckpoints(), Baselines: req.GetBaselines(),
-		Workflow: req.GetWorkflow(), RunId: req.GetRunId(),
-	})
+	e.add(arbiter.AsMessage(req))
 	return e
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -23,10 +24,8 @@ type Top struct {
 // NewTop starts a count of the entries that fit a filter.
 func NewTop(filter *Filter) *Top { return &Top{filter: filter} }
 
-// isRefusal is false for an answer that only asks to wait for branches that are still running.
 func isRefusal(d *pb.Decision) bool {
-	waits := len(d.GetRemedies()) > 0 && !slices.ContainsFunc(d.GetRemedies(), func(r *pb.Remedy) bool { return r.GetAction() != pb.Action_ACTION_AWAIT })
-	return d.GetVerdict() != pb.Verdict_VERDICT_COMMIT && !waits
+	return d.GetVerdict() != pb.Verdict_VERDICT_COMMIT && !arbiter.OnlyWaits(d)
 }
 
 // causes leaves out the notes of a refusal, which did not cause it, unless the filter asks for them.
