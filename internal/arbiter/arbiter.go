@@ -55,6 +55,12 @@ func (a *Arbiter) With(defaults, floor *pb.Policy) (*Arbiter, error) {
 // Policy returns requested with the defaults filled in. The result must not be changed.
 func (a *Arbiter) Policy(requested *pb.Policy) *pb.Policy { return fill(requested, a.defaults) }
 
+// FewestSeats returns how many seats that all agree it takes to commit a node that has no settings of its own.
+func (a *Arbiter) FewestSeats() int {
+	settings := evidence.SettingsOf(&pb.Node{}, a.defaults, a.floor)
+	return max(settings.Required(), int(settings.Quorum.Seats), int(settings.Quorum.Lead))
+}
+
 func fill(policy, defaults *pb.Policy) *pb.Policy {
 	if policy == nil {
 		return defaults

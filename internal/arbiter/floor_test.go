@@ -3,6 +3,7 @@ package arbiter_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -95,6 +96,27 @@ func TestWhatCommitsOverAFloorCommitsTheSameWithoutIt(t *testing.T) {
 	})
 	if commits < 100 || refusals < 50 {
 		t.Errorf("%d commits and %d refusals by the floor are too few to show anything", commits, refusals)
+	}
+}
+
+func TestTheFewestSeatsAreJustEnoughToCommit(t *testing.T) {
+	policies := []string{``, `max_faults:0`, `max_faults:2`, `quorum{lead:4}`, `quorum{seats:2}`, `quorum{seats:6}`, `quorum{seats:4 of:5}`}
+	for _, policy := range policies {
+		for _, floor := range policies {
+			rules, err := defaultArbiter(t).With(parse[pb.Policy](t, policy), parse[pb.Policy](t, floor))
+			if err != nil {
+				t.Fatal(err)
+			}
+			req := parse[pb.ArbitrateRequest](t, `merge_node:"n" nodes{id:"n" isolation:ISOLATION_SEALED}`)
+			for seats := 1; seats <= rules.FewestSeats(); seats++ {
+				id := strconv.Itoa(seats)
+				req.Branches = append(req.Branches, &pb.Branch{Id: id, NodeId: "n", Value: "v", SampleId: id})
+				got, err := rules.Arbitrate(t.Context(), req)
+				if err != nil || (got.Verdict == pb.Verdict_VERDICT_COMMIT) != (seats == rules.FewestSeats()) {
+					t.Errorf("%q over the floor %q with %d of %d seats: %v, %v", policy, floor, seats, rules.FewestSeats(), got.GetVerdict(), err)
+				}
+			}
+		}
 	}
 }
 

@@ -54,15 +54,15 @@ func (s *Settings) Enforces(check pb.FindingCode) bool { return s.enforced&(1<<c
 
 // settingsFor shares one node's settings with the next, which mostly has the same.
 func (s *Store) settingsFor(node *pb.Node) *Settings {
-	settings := settingsOf(node, s.policy, s.floor)
+	settings := SettingsOf(node, s.policy, s.floor)
 	if last := s.lastSettings; last == nil || *last != settings {
 		s.lastSettings = new(settings)
 	}
 	return s.lastSettings
 }
 
-// settingsOf takes a policy that has its defaults filled in. The floor may be nil.
-func settingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
+// SettingsOf returns what a node is judged by. The policy must have its defaults filled in. The floor may be nil.
+func SettingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
 	s := Settings{
 		MaxFaults:   int(*cmp.Or(node.MaxFaults, policy.MaxFaults)),
 		MaxBranches: int(*cmp.Or(node.MaxBranches, policy.MaxBranches)),

@@ -60,14 +60,11 @@ func (s *server) admitTurn(r *http.Request, token, workflow string) (context.Con
 
 func (s *server) gatewayWorkflow(name string) gateway.Workflow {
 	w := s.workflow(name)
-	policy := w.rules.Policy(nil)
-	seats := max(2*max(policy.GetMaxFaults(), w.Floor.GetMaxFaults())+1,
-		policy.Quorum.GetLead(), policy.Quorum.GetSeats(), w.Floor.GetQuorum().GetLead(), w.Floor.GetQuorum().GetSeats())
 	maxBranches := s.Policy.MaxBranches
 	if w.Policy != nil {
 		maxBranches = cmp.Or(w.Policy.MaxBranches, maxBranches)
 	}
-	return gateway.Workflow{Gateway: w.Gateway, Entry: w.Name, Seats: seats, MaxBranches: maxBranches}
+	return gateway.Workflow{Gateway: w.Gateway, Entry: w.Name, Seats: uint32(w.rules.FewestSeats()), MaxBranches: maxBranches}
 }
 
 // listGateways starts the gateway's series at zero, so that an alert sees a workflow's first hold.
