@@ -23,7 +23,7 @@ func (s *server) newGatewayServer() gatewayServer {
 	handler := gateway.New(s.Gateway, gateway.Daemon{
 		Admit:       s.admitTurn,
 		Workflow:    s.gatewayWorkflow,
-		OpenSession: func() gateway.Session { return s.OpenSession() },
+		OpenSession: func() gateway.Session { return inProcessSession{s.newSession()} },
 		Recovered:   s.recovered,
 
 		StartSpan: func(ctx context.Context, name, workflow, runID string) (context.Context, trace.Span) {
@@ -48,14 +48,6 @@ func (g gatewayServer) finish(ctx context.Context) {
 		g.Close()
 	}
 	g.gateway.Close(ctx)
-}
-
-func (s *server) admitTurn(r *http.Request, token, workflow string) (context.Context, int, error) {
-	ctx, err := s.Admit(r, "Bearer "+token, workflow)
-	if err != nil {
-		return nil, httpStatus(err, http.Header{}), err
-	}
-	return ctx, http.StatusOK, nil
 }
 
 func (s *server) gatewayWorkflow(name string) gateway.Workflow {

@@ -75,12 +75,17 @@ func (h httpErrors) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{
-		"authorization": r.Header["Authorization"],
+// withHeadersAsMetadata returns the request's context with the caller's token and trace where a gRPC call has them.
+func withHeadersAsMetadata(r *http.Request, authorization []string) context.Context {
+	return metadata.NewIncomingContext(r.Context(), metadata.MD{
+		"authorization": authorization,
 		"traceparent":   r.Header["Traceparent"],
 		"tracestate":    r.Header["Tracestate"],
 	})
+}
+
+func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx := withHeadersAsMetadata(r, r.Header["Authorization"])
 	lease := s.budget.Lease()
 	defer lease.Release()
 	read := func(_ context.Context, lease *memory.Lease) (*body, error) { return s.readHTTPCall(r, lease) }

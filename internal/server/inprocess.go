@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -13,27 +12,25 @@ import (
 // inProcess is the method under which the refusals of a caller inside the daemon are logged.
 const inProcess = "gateway"
 
-// Admit checks that a token, given as "Bearer TOKEN", may use a workflow. The context that it returns
-// carries the caller's name and trace to the logs. httpStatus gives the status for its error.
-func (s *server) Admit(r *http.Request, authorization, workflow string) (context.Context, error) {
-	ctx, err := s.identify(metadata.NewIncomingContext(r.Context(), metadata.MD{
-		"authorization": {authorization}, "traceparent": r.Header["Traceparent"], "tracestate": r.Header["Tracestate"],
-	}), inProcess)
+// admitTurn checks that a token may use a workflow. It returns a context that carries the caller's name and trace
+// to the logs, or else the HTTP status to refuse the turn with.
+func (s *server) admitTurn(r *http.Request, token, workflow string) (context.Context, int, error) {
+	ctx, err := s.identify(withHeadersAsMetadata(r, []string{"Bearer " + token}), inProcess)
 	if err == nil {
 		err = authorize(ctx, workflow)
 	}
-	return ctx, s.explain(ctx, inProcess, err)
+	if err = s.explain(ctx, inProcess, err); err != nil {
+		return nil, httpStatus(err, http.Header{}), err
+	}
+	return ctx, http.StatusOK, nil
 }
 
-// Session is ArbitrateStream for a caller inside the daemon. Its decisions are counted, logged and
+// inProcessSession is ArbitrateStream for a caller inside the daemon. Its decisions are counted, logged and
 // replayed like any stream's. It is not safe for concurrent use.
-type Session struct{ session *session }
-
-// OpenSession starts a session, which the caller must close.
-func (s *server) OpenSession() *Session { return &Session{s.newSession()} }
+type inProcessSession struct{ session *session }
 
 // Apply takes one message, which must not change afterwards, and returns the decisions that it is owed. An error is final.
-func (p *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+func (p inProcessSession) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
 	ss := p.session
 	defer func() { ss.lease.Set(ss.footprint()) }()
 	size := proto.Size(msg)
@@ -42,4 +39,4 @@ func (p *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 }
 
 // Close gives the session's memory back.
-func (p *Session) Close() { p.session.close() }
+func (p inProcessSession) Close() { p.session.close() }
