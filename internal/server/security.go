@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
@@ -34,35 +33,6 @@ func (s *server) loadCredentials() (err error) {
 		}
 	}
 	return nil
-}
-
-func (s *server) reloadCredentials() {
-	if s.tls != nil {
-		s.reload("tls", s.tls, s.metrics.TLSReloads)
-	}
-	if s.tokens != nil {
-		s.reload("tokens", s.tokens, s.metrics.TokenReloads)
-	}
-}
-
-type reloadable interface {
-	Reload() (changed bool, err error)
-	Failing() bool
-}
-
-func (s *server) reload(source string, files reloadable, reloads metrics.Reloads) {
-	changed, err := files.Reload()
-	if files.Failing() {
-		reloads.Failing.Set(1)
-	} else {
-		reloads.Failing.Set(0)
-	}
-	if err != nil {
-		reloads.Failures.Inc()
-		s.log.Error("reload failed; keeping the last good files", zap.String("source", source), zap.Error(err))
-	} else if changed {
-		s.log.Info("reloaded", zap.String("source", source))
-	}
 }
 
 // checkExposure refuses to serve the API to other hosts unprotected, unless it is told to.

@@ -26,15 +26,12 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/server/reload"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
-const (
-	// reloadEvery is how often the credential files and the operator's file are read.
-	reloadEvery = time.Second
-	// stallPatience is how long a shutdown waits for a decision log or a trace collector that takes nothing.
-	stallPatience = 3 * time.Second
-)
+// stallPatience is how long a shutdown waits for a decision log or a trace collector that takes nothing.
+const stallPatience = 3 * time.Second
 
 type server struct {
 	Config
@@ -51,7 +48,7 @@ type server struct {
 	// These are nil unless configured.
 	tls         *secrets.TLS
 	tokens      *secrets.Tokens
-	settings    *secrets.File[workflows]
+	settings    *reload.Files[workflows]
 	decisionLog *decisionlog.Writer
 	traces      *sdktrace.TracerProvider
 	tracer      trace.Tracer
@@ -127,20 +124,6 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 	s.gatewayMetrics = metrics.NewGateway(s.metrics.Registry)
 	s.draining, s.startDrain = context.WithCancel(context.Background())
 	return s, errors.Join(s.loadCredentials(), s.loadSettings())
-}
-
-func (s *server) followFiles(ctx context.Context) {
-	ticks := time.NewTicker(reloadEvery)
-	defer ticks.Stop()
-	for {
-		select {
-		case <-ticks.C:
-			s.reloadCredentials()
-			s.reloadSettings()
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (s *server) shutDown(rpc *grpc.Server, web *http.Server, gate gatewayServer) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
+	"github.com/merge-arbiter/arbiterd/internal/server/reload"
 	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
@@ -38,16 +38,10 @@ func (s *server) loadSettings() (err error) {
 	if s.SettingsFile == "" {
 		return nil
 	}
-	if s.settings, err = secrets.Follow(s.SettingsFile, s.parseSettings); err != nil {
+	if s.settings, err = reload.LoadOne(s.SettingsFile, s.parseSettings); err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
 	return nil
-}
-
-func (s *server) reloadSettings() {
-	if s.settings != nil {
-		s.reload("config", s.settings, s.metrics.ConfigReloads)
-	}
 }
 
 func (s *server) parseSettings(text []byte) (*workflows, error) {

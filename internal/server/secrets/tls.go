@@ -1,3 +1,4 @@
+// Package secrets loads TLS material and bearer tokens from files, which may change while the daemon runs.
 package secrets
 
 import (
@@ -9,46 +10,46 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/merge-arbiter/arbiterd/internal/server/reload"
 )
 
 // TLS is a server's certificate and key and, for mutual TLS, the authorities of its clients.
-type TLS struct{ reloading[tls.Config] }
+type TLS struct{ *reload.Files[tls.Config] }
 
 // LoadTLS reads PEM files. If caPath is not empty, clients must present a certificate.
 func LoadTLS(certPath, keyPath, caPath string) (*TLS, error) {
-	t := &TLS{}
-	t.paths = []string{certPath, keyPath}
+	paths := []string{certPath, keyPath}
 	if caPath != "" {
-		t.paths = append(t.paths, caPath)
+		paths = append(paths, caPath)
 	}
-	t.parse = t.parseConfig
-	_, err := t.Reload()
-	return t, err
+	files, err := reload.Load(paths, func(contents [][]byte) (*tls.Config, error) { return parseConfig(paths, contents) })
+	return &TLS{files}, err
 }
 
 // Config returns a configuration that gives each new connection the latest good files.
 func (t *TLS) Config(protocol string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		config := t.current.Load().Clone()
+		config := t.Current().Clone()
 		config.NextProtos = []string{protocol}
 		return config, nil
 	}}
 }
 
 // Expiry returns when the certificate in use expires.
-func (t *TLS) Expiry() time.Time { return t.current.Load().Certificates[0].Leaf.NotAfter }
+func (t *TLS) Expiry() time.Time { return t.Current().Certificates[0].Leaf.NotAfter }
 
-func (t *TLS) parseConfig(contents [][]byte) (*tls.Config, error) {
+func parseConfig(paths []string, contents [][]byte) (*tls.Config, error) {
 	chain, err := parseCertificates(contents[0])
 	if err == nil {
 		err = checkServes(chain[0], time.Now())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", t.paths[0], err)
+		return nil, fmt.Errorf("%s: %w", paths[0], err)
 	}
 	pair, err := tls.X509KeyPair(contents[0], contents[1])
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", t.paths[1], err)
+		return nil, fmt.Errorf("%s: %w", paths[1], err)
 	}
 	pair.Leaf = chain[0]
 	config := &tls.Config{
@@ -60,7 +61,7 @@ func (t *TLS) parseConfig(contents [][]byte) (*tls.Config, error) {
 	if len(contents) > 2 {
 		authorities, err := parseCertificates(contents[2])
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", t.paths[2], err)
+			return nil, fmt.Errorf("%s: %w", paths[2], err)
 		}
 		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
 		for _, authority := range authorities {

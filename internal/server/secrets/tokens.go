@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/server/reload"
 )
 
 // Tokens is the set of bearer tokens in a file.
-type Tokens struct{ reloading[grants] }
+type Tokens struct{ *reload.Files[grants] }
 
 // Grant is what the file says about a token.
 type Grant struct {
@@ -27,11 +29,8 @@ type grants map[[sha256.Size]byte]Grant
 
 // LoadTokens reads lines of the form "TOKEN [name=NAME] [workflows=A,B]". It passes over blank lines and those that start with #.
 func LoadTokens(path string) (*Tokens, error) {
-	t := &Tokens{}
-	t.paths = []string{path}
-	t.parse = func(contents [][]byte) (*grants, error) { return parseTokens(path, string(contents[0])) }
-	_, err := t.Reload()
-	return t, err
+	file, err := reload.LoadOne(path, func(text []byte) (*grants, error) { return parseTokens(path, string(text)) })
+	return &Tokens{file}, err
 }
 
 // parseTokens quotes nothing in its errors, as any word of a mistyped line may be a token.
@@ -92,6 +91,6 @@ func parseGrant(options []string) (grant Grant, err error) {
 // Grant looks up the token that an Authorization header bears.
 func (t *Tokens) Grant(authorization string) (grant Grant, known bool) {
 	scheme, token, _ := strings.Cut(authorization, " ")
-	grant, known = (*t.current.Load())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+	grant, known = (*t.Current())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
 	return grant, known && strings.EqualFold(scheme, "Bearer")
 }

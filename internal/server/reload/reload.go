@@ -1,5 +1,5 @@
-// Package secrets loads TLS material and bearer tokens from files, and follows the files as they change.
-package secrets
+// Package reload follows files that may change while the daemon runs.
+package reload
 
 import (
 	"bytes"
@@ -9,9 +9,9 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
-// reloading holds the last good value parsed from a set of files. It compares contents, so it sees
+// Files holds the last good value parsed from a set of files. It compares contents, so it sees
 // an edit, a rename and Kubernetes' swap of a symbolic link alike.
-type reloading[T any] struct {
+type Files[T any] struct {
 	paths []string
 	parse func(contents [][]byte) (*T, error)
 
@@ -20,10 +20,25 @@ type reloading[T any] struct {
 	failed  [][]byte // the contents last reported as bad
 }
 
+// Load reads the files for the first time. parse gets their texts in the order of the paths.
+func Load[T any](paths []string, parse func(contents [][]byte) (*T, error)) (*Files[T], error) {
+	r := &Files[T]{paths: paths, parse: parse}
+	_, err := r.Reload()
+	return r, err
+}
+
+// LoadOne is Load for a single file.
+func LoadOne[T any](path string, parse func(text []byte) (*T, error)) (*Files[T], error) {
+	return Load([]string{path}, func(contents [][]byte) (*T, error) { return parse(contents[0]) })
+}
+
+// Current returns the last good value.
+func (r *Files[T]) Current() *T { return r.current.Load() }
+
 // Reload looks at the files again and reports whether it took up new contents. On failure the last
 // good value stays, and the error is returned once for each state of the files.
 // It must not be called concurrently with itself.
-func (r *reloading[T]) Reload() (bool, error) {
+func (r *Files[T]) Reload() (bool, error) {
 	contents, err := r.readSteady()
 	if err == nil && same(contents, r.loaded) {
 		r.failed = nil
@@ -47,11 +62,11 @@ func (r *reloading[T]) Reload() (bool, error) {
 }
 
 // Failing reports whether the last Reload left older contents in use. It must not be called concurrently with Reload.
-func (r *reloading[T]) Failing() bool { return r.failed != nil }
+func (r *Files[T]) Failing() bool { return r.failed != nil }
 
 // readSteady reads until two passes agree, so that a swap between two files does not pair an old
 // certificate with a new key.
-func (r *reloading[T]) readSteady() (contents [][]byte, err error) {
+func (r *Files[T]) readSteady() (contents [][]byte, err error) {
 	for range 4 {
 		before := contents
 		if contents, err = r.read(); same(contents, before) {
@@ -61,7 +76,7 @@ func (r *reloading[T]) readSteady() (contents [][]byte, err error) {
 	return contents, err
 }
 
-func (r *reloading[T]) read() ([][]byte, error) {
+func (r *Files[T]) read() ([][]byte, error) {
 	contents := make([][]byte, len(r.paths))
 	for i, path := range r.paths {
 		content, err := textfile.ReadFile(path)
