@@ -58,8 +58,8 @@ func records(name string, input io.Reader) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for reader, more := decisionlog.NewReader(input), true; more; {
 			record, err := reader.Next()
-			if bad, ok := errors.AsType[*decisionlog.LineError](err); ok {
-				err = &textfile.Error{File: name, Line: bad.Line, Cause: bad.Err.Error()}
+			if bad, ok := errors.AsType[*textfile.Error](err); ok {
+				bad.File = name
 			} else if errors.Is(err, io.EOF) {
 				return
 			} else if errors.Is(err, io.ErrUnexpectedEOF) {

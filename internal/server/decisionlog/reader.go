@@ -2,20 +2,10 @@ package decisionlog
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
-
-// LineError is a line that holds no usable record. The lines after it can still be read.
-type LineError struct {
-	Line int
-	Err  error
-}
-
-func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 
 // Reader reads one log file.
 type Reader struct{ lines *textfile.Lines }
@@ -26,16 +16,15 @@ const maxLineBytes = 256 << 20
 // NewReader returns a reader of the records in input.
 func NewReader(input io.Reader) *Reader { return &Reader{textfile.NewLines(input, maxLineBytes)} }
 
-// Line returns the line of the last record or LineError, counted from 1.
+// Line returns the line of the last record or bad line, counted from 1.
 func (r *Reader) Line() int { return r.lines.Number() }
 
-// Next returns the next record, a *LineError, io.EOF or the input's own error.
+// Next returns the next record, io.EOF or the input's own error. For a line that holds no usable record it
+// returns a *textfile.Error, and the lines after it can still be read.
 func (r *Reader) Next() (*Record, error) {
 	for {
 		line, err := r.lines.Next()
-		if tooLong, ok := errors.AsType[*textfile.Error](err); ok {
-			return nil, &LineError{Line: r.Line(), Err: errors.New(tooLong.Cause)}
-		} else if err != nil {
+		if err != nil {
 			return nil, err
 		}
 		// A crash can leave zeros where a file's last blocks were not yet written.
@@ -44,7 +33,7 @@ func (r *Reader) Next() (*Record, error) {
 		}
 		record, err := decode(line)
 		if err != nil {
-			return nil, &LineError{Line: r.Line(), Err: err}
+			return nil, &textfile.Error{Line: r.Line(), Cause: err.Error()}
 		}
 		return record, nil
 	}

@@ -5,14 +5,16 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
-func readAll(t *testing.T, log string) (records []*Record, bad []*LineError) {
+func readAll(t *testing.T, log string) (records []*Record, bad []*textfile.Error) {
 	t.Helper()
 	reader := NewReader(strings.NewReader(log))
 	for {
 		record, err := reader.Next()
-		var lineError *LineError
+		var lineError *textfile.Error
 		switch {
 		case errors.Is(err, io.EOF):
 			return records, bad
