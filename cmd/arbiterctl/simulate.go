@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
@@ -57,16 +56,6 @@ func (cmd *simulateCommand) play(ctx context.Context, c *console, open func() si
 		}
 	}
 	return nil
-}
-
-func progressEvery(interval time.Duration, out io.Writer, things string) func(done, total int) {
-	last := time.Now()
-	return func(done, total int) {
-		if time.Since(last) >= interval {
-			last = time.Now()
-			fmt.Fprintf(out, "Played %d of %d %s.\n", done, total, things)
-		}
-	}
 }
 
 func reportBreach(c *console, breach *simulate.Breach) error {

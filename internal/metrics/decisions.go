@@ -180,3 +180,12 @@ func (d *Decisions) Count(workflow string, decision *pb.Decision, answer Answer)
 		d.spareReplicas.Observe(float64(path.Replicas) - float64(path.Required))
 	}
 }
+
+// List starts a workflow's series at zero. The operator's file names it, so it has a label however many callers have made.
+func (d *Decisions) List(workflow string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.workflows[workflow] == nil {
+		d.workflows[workflow] = d.newWorkflow(workflow)
+	}
+}
