@@ -1,7 +1,7 @@
 // Package server serves the arbiter over gRPC and HTTP.
 //
-// A call passes the interceptors (grpc.go), is read within the memory budget (receive.go, frames.go),
-// decided (call.go, stream.go), recorded (record.go) and answered (send.go).
+// A call passes the interceptors (interceptors.go), is read within the memory budget (receive.go, frames.go),
+// decided (call.go, session.go), recorded (record.go) and answered (send.go).
 package server
 
 import (

@@ -20,7 +20,7 @@ type Flags struct {
 	Until         string   `placeholder:"TIME" help:"Before this time."`
 	ID            string   `placeholder:"ID" help:"The decision with this id, or with an id that starts so."`
 	RunID         string   `name:"run" aliases:"run-id" placeholder:"ID" help:"Those of one run."`
-	Workflow      string   `placeholder:"NAME" help:"Those of one workflow. \"unnamed\" also finds those of none."`
+	Workflow      string   `placeholder:"NAME" help:"Those of one workflow. \"unnamed\" finds those that named no workflow."`
 	Caller        string   `placeholder:"NAME" help:"Those asked for with the token of this name."`
 	Trace         string   `placeholder:"ID" help:"Those of one trace."`
 	Verdict       []string `placeholder:"VERDICT" help:"Those with one of these verdicts, such as escalate."`

@@ -19,7 +19,7 @@ type Entry struct {
 	evidence *evidence
 }
 
-// WorkflowName returns the workflow as the metrics name it.
+// WorkflowName returns the workflow, or "unnamed" if the request named none.
 func (e *Entry) WorkflowName() string { return cmp.Or(e.Workflow, "unnamed") }
 
 // Search takes records in the order in which they were written.

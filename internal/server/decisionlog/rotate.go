@@ -9,7 +9,7 @@ import (
 
 // Rotation lets the log rotate itself, for places such as a pod where nothing else can. The zero value is off.
 type Rotation struct {
-	Bytes int64 // the size that a file stays within, unless one record is larger
+	Bytes int64 // the size at which a file is full; one large record can take it past that
 	Keep  int   // rotated files, from PATH.1, the newest
 }
 
