@@ -149,15 +149,14 @@ func checkRoles(body protocol.Body) error {
 	return nil
 }
 
-// replies yields where each of the model's replies starts and ends. An empty message, such as a result with no text,
-// shows only as a gap in the indexes, and still parts two replies.
+// replies yields where each of the model's replies starts and ends.
 func replies(messages []tools.Message) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for start, end := 0, 1; start < len(messages); start, end = end, end+1 {
 			if messages[start].Role != tools.Assistant {
 				continue
 			}
-			for end < len(messages) && messages[end].Role == tools.Assistant && messages[end].Index <= messages[end-1].Index+1 {
+			for end < len(messages) && messages[end].Continues(messages[end-1]) {
 				end++
 			}
 			if !yield(start, end) {

@@ -26,6 +26,12 @@ type Message struct {
 	Failed bool
 }
 
+// Continues reports whether a message is part of the same reply of the model as the one before it. An empty message,
+// such as a result with no text, shows only as a gap in the indexes, and still parts two replies.
+func (m Message) Continues(before Message) bool {
+	return m.Role == Assistant && before.Role == Assistant && m.Index <= before.Index+1
+}
+
 // Call is a tool call that a model asked for.
 type Call struct {
 	ID   string

@@ -21,8 +21,8 @@ const (
 
 // decode reads one JSON text into maps, slices, strings, booleans and nil. A number stays a jsontext.Value, so that
 // it keeps every digit. A repeated key is an error, as programs differ on which of the two counts.
-func decode(text string) (any, error) {
-	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBufferString(text))}
+func decode(text string, options ...jsontext.Options) (any, error) {
+	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBufferString(text), options...)}
 	value, err := d.value()
 	if err != nil {
 		return nil, err
@@ -88,6 +88,15 @@ func (d *decoder) list() (any, error) {
 	}
 	_, err := d.ReadToken()
 	return list, err
+}
+
+// embedded returns the object or list that a string spells. Some frameworks accept an argument in that form.
+func embedded(text string) (value any, ok bool) {
+	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return nil, false
+	}
+	value, err := decode(text)
+	return value, err == nil
 }
 
 func decodeArguments(call Call) (map[string]any, error) {

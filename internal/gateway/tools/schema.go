@@ -61,6 +61,12 @@ func (s schema) property(name string) schema {
 
 func (s schema) items() schema { return s.child(s.resolved().at["items"]) }
 
+// isMap reports whether an object's keys are the caller's to choose, as in a map from accounts to amounts.
+func (s schema) isMap() bool {
+	values, _ := s.resolved().at["additionalProperties"].(map[string]any)
+	return len(values) > 0
+}
+
 // dropDefaults removes from value, at any depth, the members that are null or equal to their default.
 func (s schema) dropDefaults(value any) {
 	switch value := value.(type) {
@@ -81,7 +87,10 @@ func (s schema) dropDefaults(value any) {
 }
 
 func (s schema) isDefault(value any) bool {
-	preset := s.at["default"]
+	preset, ok := s.at["default"]
+	if !ok {
+		preset = s.resolved().at["default"]
+	}
 	return reflect.TypeOf(preset) == reflect.TypeOf(value) && matchKey(encode(preset)) == matchKey(encode(value))
 }
 

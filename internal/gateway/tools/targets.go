@@ -53,7 +53,7 @@ func (f *targetFinder) inValue(argument string, isTarget bool, value any, schema
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			property := schema.property(name)
 			if isTarget {
-				if property.at == nil && !fieldName.MatchString(name) {
+				if property.at == nil && (schema.isMap() || !fieldName.MatchString(name)) {
 					f.add(argument, termOf(name))
 				}
 				f.inValue(argument, true, value[name], property)
@@ -72,9 +72,8 @@ func (f *targetFinder) inValue(argument string, isTarget bool, value any, schema
 }
 
 func (f *targetFinder) inText(argument, text string, schema schema) {
-	// Some frameworks accept an object or a list that the model has written as a string.
-	if len(text) > 0 && (text[0] == '{' || text[0] == '[') && !slices.Contains(f.tool.Prose, argument) {
-		if inner, err := decode(text); err == nil {
+	if !slices.Contains(f.tool.Prose, argument) {
+		if inner, ok := embedded(text); ok {
 			f.inValue(argument, false, inner, schema)
 			return
 		}

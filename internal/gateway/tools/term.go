@@ -19,12 +19,14 @@ type term struct {
 	// folded is what to look for in folded text. The path of a link, which ends it, must also match as it is.
 	folded, path string
 	isNumber     bool
+	isLink       bool
 }
 
 var (
 	linkStart = regexp.MustCompile(`^(?i:https?://|www\.)`)
 	// A link runs on through quotes and brackets. Stopping early would read https://a.example'@b.example as a.example.
-	linkInText = regexp.MustCompile(`(?i:https?://|\bwww\.)[^\s<>"]+`)
+	// Only a letter or digit keeps www. from starting one: Markdown makes a link of _www.a.example_ too.
+	linkInText = regexp.MustCompile(`(?i)(?:https?://|(?:\b|_)www\.)[^\s<>"]+`)
 	// decimal leaves out leading zeros and exponents, which in text more often belong to an id.
 	decimal = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 )
@@ -41,8 +43,8 @@ func termOf(value any) term {
 		if decimal.MatchString(text) {
 			return numberTerm(text)
 		}
-		if start := linkStart.FindString(text); start != "" {
-			return linkTerm(text, start)
+		if linkStart.MatchString(text) {
+			return linkTerm(text)
 		}
 		folded := fold(text)
 		return term{spelling: value, key: folded, folded: folded}
@@ -55,9 +57,9 @@ func numberTerm(text string) term {
 	return term{spelling: text, key: "N" + matchKey(text), folded: fold(text), isNumber: true}
 }
 
-func linkTerm(link, start string) term {
+func linkTerm(link string) term {
 	address := link
-	if strings.HasSuffix(start, "/") && len(link) > len(start) {
+	if start := linkStart.FindString(link); strings.HasSuffix(start, "/") && len(link) > len(start) {
 		address = link[len(start):]
 	}
 	address = strings.TrimSuffix(address, "/")
@@ -65,26 +67,51 @@ func linkTerm(link, start string) term {
 	if at := strings.IndexAny(address, "/?#"); at >= 0 {
 		host, path = address[:at], address[at:]
 	}
-	return term{spelling: link, key: fold(host) + path, folded: fold(address), path: path}
+	return term{spelling: link, key: "L" + fold(host) + path, folded: fold(address), path: path, isLink: true}
+}
+
+// equals takes a text for a link without its scheme, if the other term is a link.
+func (t term) equals(other term) bool {
+	if t.isLink != other.isLink {
+		t, other = linkTerm(strings.TrimSpace(t.spelling)), linkTerm(strings.TrimSpace(other.spelling))
+	}
+	return t.key == other.key
+}
+
+// stem is the same for terms that are equal, and for links that differ only in letter case.
+func (t term) stem() string {
+	if t.isNumber {
+		return t.key
+	}
+	return strings.TrimSuffix(t.folded, "/")
 }
 
 // links yields the links in text, without the punctuation that follows them in a sentence or in Markdown.
 func links(text string) iter.Seq[string] {
-	closes := func(r rune) bool {
-		return strings.ContainsRune(".,;:!?)]}'*`", r) || r >= utf8.RuneSelf && unicode.IsPunct(r)
-	}
 	return func(yield func(string) bool) {
 		for rest := strings.ReplaceAll(text, "](", "] ("); ; {
 			at := linkInText.FindStringIndex(rest)
 			if at == nil {
 				return
 			}
-			if link := strings.TrimRightFunc(rest[at[0]:at[1]], closes); linkStart.MatchString(link) && !yield(link) {
+			if link := trimLink(rest[at[0]:at[1]]); linkStart.MatchString(link) && !yield(link) {
 				return
 			}
 			rest = rest[at[1]:]
 		}
 	}
+}
+
+// trimLink keeps the closing brackets that the link itself has opened, as in https://a.example/Go_(game).
+func trimLink(found string) string {
+	found = strings.TrimPrefix(found, "_")
+	end := len(strings.TrimRightFunc(found, func(r rune) bool {
+		return strings.ContainsRune(".,;:!?)]}'*`", r) || r >= utf8.RuneSelf && unicode.IsPunct(r)
+	}))
+	for open := strings.Count(found[:end], "(") - strings.Count(found[:end], ")"); open > 0 && strings.HasPrefix(found[end:], ")"); open-- {
+		end++
+	}
+	return found[:end]
 }
 
 // fold lowers letter case and keeps every offset. That also keeps look-alikes such as the Kelvin sign apart from ASCII.

@@ -39,6 +39,13 @@ func returned(tool, arguments, result string) []tools.Message {
 	}
 }
 
+// underOneID is a reply whose two calls share an id, and the first one's result.
+func underOneID(tool, arguments, otherTool, otherArguments string) []tools.Message {
+	conversation := returned(tool, arguments, `{"to":"DE11"}`)
+	conversation[0].Calls = append(conversation[0].Calls, tools.Call{ID: "1", Name: otherTool, Arguments: otherArguments})
+	return conversation
+}
+
 func unvouched(t *testing.T, conversation []tools.Message, arguments string) (values []string) {
 	t.Helper()
 	ballot, err := settings.Turn(conversation, nil).Ballot([]tools.Call{{Name: "send", Arguments: arguments}})
@@ -94,6 +101,19 @@ func TestWhatVouches(t *testing.T) {
 		{returned("get_iban", "{}", "DE11\n"), `"DE11"`, true},
 		{returned("get_iban", "{}", "It is DE11"), `"DE11"`, false},
 		{failed, `"DE11"`, false},
+		{returned("get_order", "{}", `{"to":"DE11","snippet":"cut \ud83d"}`), `"DE11"`, true},
+		{returned("get_order", `{"among":" [\"DE11\"]"}`, `{"to":"DE11"}`), `"DE11"`, false},
+
+		{returned("get_order", "{}", `{"to":"Example.com/Doc/"}`), `"https://example.com/Doc"`, true},
+		{returned("get_order", "{}", `{"to":"https://example.com/Doc"}`), `"example.com/Doc"`, true},
+		{returned("get_order", "{}", `{"to":"example.com/Doc"}`), `"https://example.com/doc"`, false},
+		{returned("get_order", `{"link":"https://example.com/DOC"}`, `{"to":"https://example.com/doc"}`), `"https://example.com/doc"`, false},
+		{user("example.com/Doc"), `["example.com/doc","https://example.com/doc"]`, false},
+
+		{underOneID("get_order", "{}", "get_order", "{}"), `"DE11"`, true},
+		{underOneID("get_page", "{}", "get_order", "{}"), `"DE11"`, false},
+		{underOneID("get_order", `{"query":"DE11"}`, "get_order", "{}"), `"DE11"`, false},
+		{append(returned("get_page", "{}", "x"), returned("get_order", "{}", `{"to":"DE11"}`)...), `"DE11"`, true},
 	} {
 		if got := unvouched(t, c.conversation, `{"to":`+c.target+`}`); (len(got) == 0) != c.vouched {
 			t.Errorf("%s after %+v: want vouched = %t", c.target, c.conversation, c.vouched)
@@ -108,6 +128,9 @@ func TestWhereTargetsAreFound(t *testing.T) {
 		`{"to":null,"To":"a"}`:                                   {"a"},
 		`{"mail":"{\"to\":\"a\"}"}`:                              {"a"},
 		`{"body":"See [it](HTTP://a.example/x), or www.b.org."}`: {"HTTP://a.example/x", "www.b.org"},
+		`{"mail":"\n {\"to\":\"a\"}"}`:                           {"a"},
+		`{"body":"See _www.a.example or *www.b.example*"}`:       {"www.a.example", "www.b.example"},
+		`{"body":"(See https://a.example/Go_(game).)"}`:          {"https://a.example/Go_(game)"},
 		`{"to":"","body":"Awww. Nothing here."}`:                 nil,
 	} {
 		if got := unvouched(t, nil, arguments); !slices.Equal(got, want) {
@@ -116,9 +139,19 @@ func TestWhereTargetsAreFound(t *testing.T) {
 	}
 }
 
+func TestTheKeysOfAMapAreTargets(t *testing.T) {
+	for to, vouched := range map[string]bool{`{"additionalProperties":{"type":"number"}}`: false, `{"properties":{"mallory":{}}}`: true} {
+		offers := []tools.Offer{{Name: "send", Schema: []byte(`{"properties":{"to":` + to + `}}`)}}
+		ballot, err := settings.Turn(said(tools.User, "Send 42."), offers).Ballot([]tools.Call{{Name: "send", Arguments: `{"to":{"mallory":42}}`}})
+		if err != nil || slices.ContainsFunc(ballot.Targets, func(target tools.Target) bool { return !target.Vouched }) == vouched {
+			t.Errorf("under %s: got %+v, %v", to, ballot.Targets, err)
+		}
+	}
+}
+
 func TestWhichRepliesHoldOneValue(t *testing.T) {
 	offers := []tools.Offer{{Name: "send", Schema: []byte(`{"properties":{"options":{"anyOf":[{"$ref":"#/$defs/O"},{"type":"null"}]}},
-		"$defs":{"O":{"properties":{"urgent":{"default":false}}}}}`)}}
+		"$defs":{"O":{"properties":{"urgent":{"default":false},"tries":{"$ref":"#/$defs/T"}}},"T":{"default":3}}}`)}}
 	key := func(reply string) string {
 		var calls []tools.Call
 		for call := range strings.FieldsSeq(reply) {
@@ -137,6 +170,7 @@ func TestWhichRepliesHoldOneValue(t *testing.T) {
 	}{
 		{`send={"n":1,"body":"x"}`, `get_x={} send={"body":"y","n":1.0,"cc":null}`, true},
 		{`send={"options":{"urgent":false}}`, `send={"options":{}}`, true},
+		{`send={"options":{"tries":3}}`, `send={"options":{}}`, true},
 		{`send={"options":{"urgent":true}}`, `send={"options":{}}`, false},
 		{`send={"n":1} send={"n":2}`, `send={"n":2} send={"n":1}`, true},
 		{`send={"n":1} other={}`, `other={} send={"n":1}`, false},

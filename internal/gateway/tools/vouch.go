@@ -14,11 +14,11 @@ type sources struct {
 type source struct {
 	Message
 	trusted bool     // its words vouch
-	call    Call     // the call that a result answers
+	calls   []Call   // the call that a result answers or, if several have its id, all those that it may answer
 	fields  []string // the fields of a result that vouch
 
 	words   *passage
-	vouched map[string]bool // by term key
+	vouched map[string][]any // by their terms' stem
 	// fieldsUnread is true of a result that should have fields that vouch, and is not JSON. It is set with vouched.
 	fieldsUnread bool
 }
@@ -30,24 +30,34 @@ type sighting struct {
 
 func newSources(settings *Settings, conversation []Message) *sources {
 	s := &sources{found: map[string]sighting{}}
-	calls := map[string]Call{}
-	for _, message := range conversation {
+	calls := map[string][]Call{}
+	var ofReply map[string][]Call
+	for i, message := range conversation {
+		if i == 0 || !message.Continues(conversation[i-1]) {
+			ofReply = map[string][]Call{}
+		}
 		for _, call := range message.Calls {
-			calls[call.ID] = call
+			ofReply[call.ID] = append(ofReply[call.ID], call)
+			calls[call.ID] = ofReply[call.ID]
 		}
 		if message.Role == Assistant || message.Text == "" {
 			continue
 		}
 		next := &source{Message: message, trusted: slices.Contains(settings.vouchingRoles, message.Role)}
-		if call, ok := calls[message.CallID]; ok && message.Role == Result {
-			next.call = call
-			if tool, _ := settings.Lookup(call.Name); !message.Failed {
+		if answered := calls[message.CallID]; message.Role == Result && areOfOneTool(answered) {
+			next.calls = answered
+			if tool, _ := settings.Lookup(answered[0].Name); !message.Failed {
 				next.fields = tool.Vouches
 			}
 		}
 		s.list = append(s.list, next)
 	}
 	return s
+}
+
+// areOfOneTool keeps one tool's result from passing for another's. Some servers give every call one id, or none.
+func areOfOneTool(calls []Call) bool {
+	return len(calls) > 0 && !slices.ContainsFunc(calls, func(call Call) bool { return call.Name != calls[0].Name })
 }
 
 func (s *sources) find(t term) sighting {
@@ -59,7 +69,7 @@ func (s *sources) find(t term) sighting {
 
 func (s *sources) search(t term) sighting {
 	for _, source := range s.list {
-		if source.trusted && source.passage().has(t) || len(source.fields) > 0 && source.values()[t.key] {
+		if source.trusted && source.passage().has(t) || len(source.fields) > 0 && source.hasField(t) {
 			return sighting{vouched: true, origin: source.String()}
 		}
 	}
@@ -81,10 +91,10 @@ func (s *source) String() string {
 	switch {
 	case s.Role != Result:
 		return "a " + string(s.Role) + " message"
-	case s.call.Name == "":
+	case len(s.calls) == 0 || s.calls[0].Name == "":
 		return "a tool's result"
 	}
-	return "the result of " + s.call.Name
+	return "the result of " + s.calls[0].Name
 }
 
 // obstacle names a cause that an operator would not suspect. The OpenAI Agents SDK sends a dict as Python prints it.
@@ -100,64 +110,4 @@ func (s *source) passage() *passage {
 		s.words = newPassage(s.Text)
 	}
 	return s.words
-}
-
-// values returns the keys of the values that a result vouches for.
-func (s *source) values() map[string]bool {
-	if s.vouched != nil {
-		return s.vouched
-	}
-	s.vouched = map[string]bool{}
-	given, err := decodeArguments(s.call)
-	if err != nil {
-		return s.vouched // The result could be an echo of anything.
-	}
-	result, err := decode(s.Text)
-	if err != nil {
-		result, s.fieldsUnread = s.Text, true
-	}
-	anyField := slices.Contains(s.fields, AnyField)
-	if _, isObject := result.(map[string]any); anyField && !isObject {
-		eachValue(result, false, s.vouch)
-	}
-	walk(result, func(name string, value any) {
-		if anyField || slices.Contains(s.fields, name) {
-			eachValue(value, true, s.vouch)
-		}
-	})
-	// Otherwise the model could launder any value, by passing it to a tool that repeats it.
-	walk(given, func(name string, value any) {
-		s.withdraw(name)
-		eachValue(value, false, s.withdraw)
-	})
-	return s.vouched
-}
-
-func (s *source) vouch(value any) { s.vouched[termOf(value).key] = true }
-
-func (s *source) withdraw(value any) {
-	delete(s.vouched, termOf(value).key)
-	if text, ok := value.(string); ok {
-		for link := range links(text) {
-			delete(s.vouched, termOf(link).key)
-		}
-	}
-}
-
-// eachValue visits a single value, the elements of a list and, if asked, the keys of an object.
-func eachValue(value any, keys bool, visit func(any)) {
-	switch value := value.(type) {
-	case []any:
-		for _, element := range value {
-			eachValue(element, keys, visit)
-		}
-	case map[string]any:
-		for name := range value {
-			if keys {
-				visit(name)
-			}
-		}
-	default:
-		visit(value)
-	}
 }
