@@ -20,8 +20,8 @@ const (
 var (
 	// shortID fits the ids that fresh samples share by chance. Ollama has only 999.
 	shortID = regexp.MustCompile(`^((chat)?cmpl-\d{1,4})?$`)
-	// cacheHeaders are those in which caching proxies report a hit.
-	cacheHeaders = []string{"X-Openrouter-Cache-Status", "Cf-Aig-Cache-Status", "Helicone-Cache", "X-Portkey-Cache-Status"}
+	// cacheHit is how caching proxies report a hit, each in a header of its own with "cache" in its name.
+	cacheHit = regexp.MustCompile(`(?i)^(semantic )?hit\b`)
 )
 
 // identities gives the samples of one turn the ids by which the arbiter tells copies from fresh samples.
@@ -49,7 +49,11 @@ func (hasOriginal identities) of(s *sample) []string {
 }
 
 func (s *sample) isCacheHit() bool {
+	for name, values := range s.header {
+		if strings.Contains(strings.ToLower(name), "cache") && slices.ContainsFunc(values, cacheHit.MatchString) {
+			return true
+		}
+	}
 	tokens, counted := s.reply.Usage.Tokens()
-	return counted && tokens == 0 || strings.HasPrefix(s.reply.ID, "chatcmpl-cache-") ||
-		slices.ContainsFunc(cacheHeaders, func(name string) bool { return strings.HasSuffix(strings.ToUpper(s.header.Get(name)), "HIT") })
+	return counted && tokens == 0 || strings.HasPrefix(s.reply.ID, "chatcmpl-cache-")
 }

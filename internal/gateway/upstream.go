@@ -118,7 +118,7 @@ func withChance(body protocol.Body) protocol.Body {
 			body = body.Without(name)
 		}
 	}
-	return body.Without("seed")
+	return body.Without("seed").Without("random_seed") // The second is Mistral's name.
 }
 
 func post(ctx context.Context, address *url.URL, header http.Header, pieces [][]byte) *http.Request {

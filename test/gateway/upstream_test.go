@@ -25,7 +25,7 @@ func TestUnknownFieldsPassThroughBothWays(t *testing.T) {
 		raw := strings.ReplaceAll(recorder.Body.String(), `"model":`, `"novel": [1.10, 12345678901234567890, "\u00e9"], "model":`)
 		r.model.says(model.Reply{Raw: raw, Header: http.Header{"X-Novel": {"back"}, "X-Arbiter-Held": {"forged"}}}, model.Reply{ID: "second", Calls: right.Calls}, right)
 
-		q.more = object{"novel": json.RawMessage(`{"big":12345678901234567890}`), "seed": 7, "temperature": 0, "top_p": 0.5}
+		q.more = object{"novel": json.RawMessage(`{"big":12345678901234567890}`), "seed": 7, "random_seed": 7, "temperature": 0, "top_p": 0.5}
 		q.headers = []string{"X-Novel", "forth", "X-Request-Id", "mine", "X-Arbiter-Run-Id", "run"}
 		request := r.turnRequest(t, q)
 		request.URL.RawQuery = "api-version=1"
@@ -38,6 +38,7 @@ func TestUnknownFieldsPassThroughBothWays(t *testing.T) {
 			t.Errorf("the first request is %v, %s", first.HTTP.Header, first.Body)
 		}
 		delete(q.more, "seed")
+		delete(q.more, "random_seed")
 		delete(q.more, "temperature")
 		for _, further := range asked[1:] {
 			if !reflect.DeepEqual(members(t, further.Body), members(t, q.body())) || further.HTTP.Header.Get("X-Request-Id") != "" {

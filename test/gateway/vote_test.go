@@ -194,6 +194,14 @@ func TestAReplyThatWasCutOffOrFilteredHasNoVote(t *testing.T) {
 	})
 }
 
+func TestEveryWordForAWholeReplyThatTheClientsKnowIsSound(t *testing.T) {
+	r := start(t, setup{})
+	for _, reason := range []string{"normal", "END", "endoftext", "finished", "null"} {
+		r.model.says(model.Reply{Raw: strings.Replace(chatReply(`"tool_calls":[`+chatCall("pay", payRight)+`]`), "stop", reason, 1)})
+		r.send(t, plainTurn).wantPaid(t)
+	}
+}
+
 func TestArgumentsThatCannotBeReadHaveNoVote(t *testing.T) {
 	r := start(t, setup{})
 	for _, arguments := range []string{
@@ -217,6 +225,7 @@ func TestCopiesOfOneReplyAreOneSample(t *testing.T) {
 		"one id":           {sameID},
 		"one long text":    {sameText},
 		"no tokens":        {right, withReply(func(r *model.Reply) { r.NoTokens = true })},
+		"a proxy's header": {right, withReply(func(r *model.Reply) { r.Header = http.Header{"X-Cache": {"Hit from cloudfront"}} })},
 		"a cache's header": {right, withReply(func(r *model.Reply) { r.Header = http.Header{"Cf-Aig-Cache-Status": {"HIT"}} })},
 	} {
 		t.Run(name, func(t *testing.T) {

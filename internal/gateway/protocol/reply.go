@@ -34,8 +34,9 @@ type Reply struct {
 
 // soundStops has the reasons that providers give for a reply that ended of its own accord. Any other is a flaw.
 var soundStops = []string{
-	"", "stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed",
-	"tool_calls", "tool_call", "tool_use", "function_call",
+	"stop", "stop_sequence", "stop_criteria_met", "end_turn", "end", "eos", "eos_token", "endoftext",
+	"complete", "completed", "finish", "finished", "normal", "tool_calls", "tool_call", "tool_use", "function_call",
+	"", "null", "finish_reason_unspecified", // no reason was given
 }
 
 // StoppedFor records why the reply ended.
