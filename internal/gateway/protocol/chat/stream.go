@@ -113,21 +113,25 @@ func (c *streamedChoice) add(choice *choice) error {
 // so all three must tell the same story.
 func (c *streamedChoice) callOf(piece toolCall) (*streamedCall, error) {
 	if piece.Index != nil && c.byIndex[*piece.Index] != nil {
-		return c.byIndex[*piece.Index], nil
+		// Where the indexes have a gap, an earlier call's index can be a later call's position.
+		call, last := c.byIndex[*piece.Index], c.calls[len(c.calls)-1]
+		if call != last && *last.Index != len(c.calls)-1 {
+			return nil, errOddlySplit
+		}
+		return call, nil
 	}
 	inOrder := piece.Index == nil || *piece.Index >= 0
 	if len(c.calls) > 0 {
 		last := c.calls[len(c.calls)-1].Index
 		inOrder = last == nil && piece.Index == nil && piece.ID != "" || last != nil && piece.Index != nil && *piece.Index > *last
 	}
-	if !inOrder || len(c.calls) == maxCalls {
+	repeatsID := piece.ID != "" && slices.ContainsFunc(c.calls, func(other *streamedCall) bool { return other.ID == piece.ID })
+	if !inOrder || repeatsID || len(c.calls) == maxCalls {
 		return nil, errOddlySplit
 	}
 	call := &streamedCall{toolCall: piece}
 	if c.calls = append(c.calls, call); piece.Index != nil {
 		c.byIndex[*piece.Index] = call
-	} else if slices.ContainsFunc(c.calls, func(other *streamedCall) bool { return other != call && other.ID == piece.ID }) {
-		return nil, errOddlySplit
 	}
 	return call, nil
 }
