@@ -135,6 +135,9 @@ func TestWhichEndorsersReplyTheAgentGets(t *testing.T) {
 		foreign.other.says(thoughtful)
 		foreign.send(t, q).wantHeld(t, "foreign_state")
 	})
+	foreign.model.says(lie)
+	foreign.other.says(model.Reply{Raw: chatReply(`"reasoning_content":"It is 42.","tool_calls":[` + chatCall("pay", payRight) + `]`)})
+	foreign.send(t, plainTurn).wantHeld(t, "foreign_state")
 }
 
 func TestTheFirstCallsErrorReachesTheAgentAsItCame(t *testing.T) {

@@ -103,7 +103,8 @@ func (c *choice) addTo(reply *protocol.Reply, m *message) bool {
 		reply.Words.Add(part.Text)
 		reply.HasState = reply.HasState || !part.IsText()
 	}
-	reply.HasState = reply.HasState || len(m.ReasoningDetails.Parts)+len(m.ThinkingBlocks.Parts) > 0 || protocol.IsSet(m.ExtraContent)
+	// Even plain reasoning is state: frameworks send it back, and some providers refuse a message that has it.
+	reply.HasState = reply.HasState || reasoning != "" || len(m.ReasoningDetails.Parts)+len(m.ThinkingBlocks.Parts) > 0 || protocol.IsSet(m.ExtraContent)
 	for _, call := range m.ToolCalls {
 		reply.HasState = reply.HasState || protocol.IsSet(call.ExtraContent)
 	}
