@@ -1,8 +1,9 @@
 // Package gateway stands between an agent and its model, as docs/gateway-reference.md describes. A reply
 // that would change the world is put to a vote among further samples, and the agent gets one real reply, or none.
 //
-// A request is routed (route.go) and becomes a turn (turn.go). Its samples are sent for (upstream.go), read
-// (sample.go) and voted on (vote.go). The agent then gets an endorser's reply (answer.go) or a hold (hold.go).
+// A request is routed (route.go), checked (intake.go) and becomes a turn (turn.go). Its samples are sent for
+// (upstream.go), read (draw.go) and voted on (vote.go). The agent then gets an endorser's reply (answer.go) or a
+// hold (hold.go).
 package gateway
 
 import (

@@ -55,9 +55,6 @@ type Stream interface {
 	Say(text string, begun bool) []Event
 }
 
-// Event is a server-sent event.
-type Event struct{ Name, ID, Data string }
-
 // Kind says what an event is to the gateway.
 type Kind int
 

@@ -47,7 +47,11 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 		schema := t.schema(call.Name)
 		schema.dropDefaults(arguments)
 		found.inCall(call.Name, tool, arguments, schema)
-		dropProse(arguments, tool.Prose)
+		eachObject(arguments, func(object map[string]any) {
+			for _, name := range tool.Prose {
+				delete(object, name)
+			}
+		})
 		votes = append(votes, newVotedCall(call, arguments))
 	}
 	if len(found.targets) > MaxTargets {
@@ -91,26 +95,6 @@ func (t *Turn) schema(tool string) schema {
 		}
 	}
 	return t.schemas[tool]
-}
-
-func dropProse(arguments map[string]any, prose []string) {
-	var drop func(value any)
-	drop = func(value any) {
-		switch value := value.(type) {
-		case []any:
-			for _, element := range value {
-				drop(element)
-			}
-		case map[string]any:
-			for _, name := range prose {
-				delete(value, name)
-			}
-			for _, member := range value {
-				drop(member)
-			}
-		}
-	}
-	drop(arguments)
 }
 
 type votedCall struct{ tool, text, key string }

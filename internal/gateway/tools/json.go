@@ -117,5 +117,29 @@ func decodeArguments(call Call) (map[string]any, error) {
 	return arguments, nil
 }
 
+// eachObject visits every object in value, at any depth. It goes on into the members that visit leaves in.
+func eachObject(value any, visit func(map[string]any)) {
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			eachObject(element, visit)
+		}
+	case map[string]any:
+		visit(value)
+		for _, member := range value {
+			eachObject(member, visit)
+		}
+	}
+}
+
+// walk visits the members of every object in value.
+func walk(value any, visit func(name string, member any)) {
+	eachObject(value, func(object map[string]any) {
+		for name, member := range object {
+			visit(name, member)
+		}
+	})
+}
+
 // matchKey is equal for JSON texts that the arbiter takes for one value.
 func matchKey(text string) string { return match.Of(text, pb.ValueMatch_VALUE_MATCH_JSON).Key }

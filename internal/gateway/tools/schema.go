@@ -111,18 +111,3 @@ func (s *Settings) MissingTargets(offer Offer) []string {
 	})
 	return missing
 }
-
-// walk visits the members of every object in value, at any depth.
-func walk(value any, visit func(name string, member any)) {
-	switch value := value.(type) {
-	case []any:
-		for _, element := range value {
-			walk(element, visit)
-		}
-	case map[string]any:
-		for name, member := range value {
-			visit(name, member)
-			walk(member, visit)
-		}
-	}
-}

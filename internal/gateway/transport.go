@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// newTransport dials only what it is asked for: it uses no proxy, and a RoundTripper follows no redirect.
+// It asks for gzip and unpacks it, so that limits count a reply's real size.
+func newTransport(maxTurns int) *http.Transport {
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return directConn{conn}, nil
+		},
+		TLSHandshakeTimeout:    10 * time.Second,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConns:           maxTurns,
+		MaxIdleConnsPerHost:    maxTurns,
+		IdleConnTimeout:        50 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+	}
+}
+
+// directConn sends a body that is in memory with one write. The transport would copy it through a new buffer, in pieces.
+type directConn struct{ net.Conn }
+
+func (c directConn) ReadFrom(source io.Reader) (int64, error) {
+	if limited, ok := source.(*io.LimitedReader); ok {
+		if body, ok := limited.R.(*bytes.Reader); ok && int64(body.Len()) == limited.N {
+			limited.N = 0
+			return body.WriteTo(c.Conn)
+		}
+	}
+	return io.Copy(c.Conn, source)
+}
