@@ -1,5 +1,6 @@
 """Stock agents, gated and not. A gate may stop one before any effect, but never change what it does."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -242,6 +243,52 @@ def test_an_effect_that_a_later_function_may_call_is_never_made_twice(arb, daemo
     with Arbiter(daemon.address, shadow=True) as shadow:
         play(shadow)
     assert shop.done == [("refund", 42)] * 2
+
+
+class Executor:
+    def __init__(self, tools):
+        self.tools = tools
+
+    def __call__(self, state):
+        return self.execute(state)
+
+    def execute(self, state):
+        return self.tools.invoke(state)
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda tools: alone(tools, saver=True),
+        lambda tools: lambda state: tools.invoke(state),
+        lambda tools: tools | (lambda update: update),
+        lambda tools: functools.partial(Executor.execute, Executor(tools)),
+        lambda tools: Executor(tools).execute,
+        Executor,
+    ],
+)
+def test_an_effect_that_a_hidden_tool_node_may_call_is_never_made_twice(arb, hide):
+    shop = Shop()
+    node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared)
+    with pytest.raises(Ungateable, match="unclear who is to call it"):
+        followed_by(node, hide(ToolNode(shop.tools))).invoke(ASK)
+    assert shop.done == []
+
+
+def test_an_effect_is_left_to_the_tool_node_of_a_graph_around_it(arb):
+    shop = Shop()
+    node = arb.voted(calling_model(chat_model(lying(0))), **shop.declared)
+    followed_by(alone(node, saver=True), ToolNode(shop.tools)).invoke(ASK, THREAD)
+    assert shop.done == [("refund", 42)]
+
+
+def test_a_later_node_that_uses_other_tools_leaves_the_effect_to_the_gate(arb):
+    def notify(_):
+        shop.send_email.invoke({"body": model.invoke("q").type})
+
+    shop, model = Shop(), chat_model(lying(0))
+    followed_by(arb.voted(calling_model(model), **shop.declared), notify).invoke(ASK)
+    assert shop.done == [("refund", 42), ("send_email", "ai")]
 
 
 def test_prose_that_cannot_agree_is_named_after_one_round(arb):

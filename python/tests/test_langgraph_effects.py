@@ -64,6 +64,21 @@ def test_a_node_that_keeps_the_result_elsewhere(arb, refund, paid, call):
     assert (graph_of(arb.voted(node, effects=[refund])).invoke({})["answer"], paid) == ("Got a receipt.", [9])
 
 
+@pytest.mark.parametrize("shadow", [False, True])
+@pytest.mark.parametrize(("amount", "config"), [(5, None), (9, {"configurable": {"user": "ann"}})])
+def test_a_call_that_the_node_altered_is_not_also_made_as_asked(daemon, refund, paid, shadow, amount, config):
+    model = Model(lambda _: calling("refund", amount=9))
+
+    def node(_):
+        reply = model.invoke("q")
+        refund.invoke({"amount": amount}, config)
+        return {"messages": [reply]}
+
+    with Arbiter(daemon.address, shadow=shadow) as arb:
+        graph_of(arb.voted(node, effects=[refund])).invoke({})
+    assert paid == [amount]
+
+
 class Modelled(BaseModel):
     messages: Annotated[list, add_messages] = []
     answer: Any = None
@@ -77,9 +92,10 @@ class Plain:
 
 @pytest.mark.parametrize("schema", [Modelled, Plain])
 def test_an_update_that_is_an_object(arb, refund, paid, schema):
-    model = Model(lambda _: calling("refund", amount=9))
+    model, tip = Model(lambda _: calling("refund", amount=9)), refund.model_copy(update={"name": "tip"})
     node = arb.voted(
-        lambda _: schema(answer=refund.invoke({"amount": 1}), messages=[model.invoke("q")]), effects=[refund]
+        lambda _: schema(answer=tip.invoke({"amount": 1}), messages=[model.invoke("q")]),
+        effects=[refund, tip],
     )
     state = StateGraph(schema).add_node("node", node).add_edge(START, "node").compile().invoke({})
     assert (paid, state["answer"], state["messages"][-1].content) == ([1, 9], "receipt", "receipt")

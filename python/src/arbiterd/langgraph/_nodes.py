@@ -19,11 +19,11 @@ from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._models import bypass_caches
 from arbiterd.langgraph._pregel import RunnableCallable, coerce_to_runnable, is_async_callable
+from arbiterd.langgraph._reach import GIVEN, VOTED
 from arbiterd.langgraph._threads import follow_into_thread_pools
 from arbiterd.langgraph._toolbox import Toolbox
 from arbiterd.langgraph._tools import intercept_tools
 from arbiterd.langgraph._trail import trail_of
-from arbiterd.langgraph._wiring import GIVEN, VOTED
 
 
 class NodeOptions:

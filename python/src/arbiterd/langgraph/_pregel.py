@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from langchain_core.runnables import RunnableConfig
@@ -33,10 +33,20 @@ def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
     return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 
-def other_nodes(config: RunnableConfig) -> Iterator[Any]:
-    """What runs in each of the graph's other nodes."""
-    own = config["metadata"]["langgraph_node"]
-    return (node.bound for name, node in invocation(config).nodes.items() if name != own)
+def enclosing_tasks(config: RunnableConfig) -> Iterator[RunnableConfig]:
+    """This task's config, and that of the task in each graph around it."""
+    while config["configurable"].get(keys.CONFIG_KEY_CALL):
+        yield config
+        config = invocation(config).config
+
+
+def nodes(config: RunnableConfig) -> list[Any]:
+    return bodies(invocation(config).nodes)
+
+
+def bodies(by_name: Mapping[str, Any]) -> list[Any]:
+    """What runs in each of a graph's nodes."""
+    return [node.bound for node in by_name.values()]
 
 
 def routers(config: RunnableConfig) -> Iterator[Any]:

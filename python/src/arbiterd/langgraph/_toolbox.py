@@ -49,7 +49,7 @@ class Toolbox:
         They are left to the graph if it runs such calls. Otherwise the effects among them are held, and
         their answers are added to the update.
         """
-        called = {each.effect.key for each in branch.held}
+        called = {each.effect.name for each in branch.held}
         completed: dict[int, list[BaseMessage]] = {}
         for reply in {id(each): each for each in messages if isinstance(each, AIMessage)}.values():
             for call in unanswered(reply, messages):
@@ -60,12 +60,14 @@ class Toolbox:
                     branch.check_effect(call.name, call.arguments, call.id)
                     branch.pending.append(call)
                     continue
+                if call.name in called:
+                    # The node makes such calls itself, and may have changed the arguments or left one out.
+                    continue
                 request = ToolRequest(tool, call.arguments, call.id, {})
                 if missing := request.not_injected():
                     branch.refuse(f"{tool.name} needs {missing} injected: call it by a ToolNode")
-                if (effect := self.effect(request)).key not in called:
-                    answer = request.answered(self.hold(branch, request, effect).placeholder)
-                    completed.setdefault(id(reply), [reply]).append(answer)
+                answer = request.answered(self.hold(branch, request, self.effect(request)).placeholder)
+                completed.setdefault(id(reply), [reply]).append(answer)
         if completed:
             branch.update = rewritten(branch.update, lambda part: completed.get(id(part)))
 
@@ -92,8 +94,8 @@ class Toolbox:
             branch.trace.fail(
                 Ungateable(
                     f"the node's reply asks for {name}, and it is unclear who is to call it: the graph reads "
-                    f"tool calls, but has no ToolNode with {name}. If a later node calls it, gate this one "
-                    f"with key=tool_calls. Otherwise add it to a ToolNode, or invoke it in this node."
+                    f"tool calls or holds that tool, but has no ToolNode with {name}. If a later node calls "
+                    "it, gate this one with key=tool_calls. Otherwise invoke it in this node."
                 )
             )
         return caller is not Caller.NODE

@@ -2,16 +2,14 @@
 
 import enum
 import inspect
-from types import CodeType
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from arbiterd.langgraph import _pregel
-
-GIVEN, VOTED = "arbiterd_given", "arbiterd_voted"
-"""Attributes of what `given` and `voted` return. Each holds the node that was wrapped."""
+from arbiterd.langgraph._reach import GIVEN, VOTED, names_in, reachable
 
 # Where a wrapper keeps what it wraps: ours, with_fallbacks, with_retry, a plain function's and a partial.
 _WRAPPED = (GIVEN, "runnable", "bound", "func", "afunc")
@@ -24,7 +22,14 @@ class Caller(enum.Enum):
 
 
 def caller_of(tool_name: str, config: RunnableConfig) -> Caller:
-    others = [_unwrapped(node) for node in _pregel.other_nodes(config)]
+    """Asks the node's own graph, and then each graph around it."""
+    callers = (_caller_in(tool_name, task) for task in _pregel.enclosing_tasks(config))
+    return next((caller for caller in callers if caller is not Caller.NODE), Caller.NODE)
+
+
+def _caller_in(tool_name: str, config: RunnableConfig) -> Caller:
+    nodes = _pregel.nodes(config)
+    others = [_unwrapped(node) for node in nodes]
     tool_nodes = [node for node in others if isinstance(node, ToolNode)]
     if any(tool_name in node.tools_by_name for node in tool_nodes):
         return Caller.GRAPH
@@ -32,7 +37,8 @@ def caller_of(tool_name: str, config: RunnableConfig) -> Caller:
     if routed:
         # Were the node to answer the call, the router would see none, and end the loop.
         return Caller.UNCLEAR if tool_nodes else Caller.GRAPH
-    return Caller.UNCLEAR if any(map(_reads_tool_calls, others)) else Caller.NODE
+    held_elsewhere = any(isinstance(each, BaseTool) and each.name == tool_name for each in reachable(nodes))
+    return Caller.UNCLEAR if held_elsewhere or any(map(_reads_tool_calls, others)) else Caller.NODE
 
 
 def _unwrapped(node: Any) -> Any:
@@ -51,10 +57,4 @@ def _reads_tool_calls(function: Any) -> bool:
     if not callable(function):
         return False
     function = inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
-    return _mentions_tool_calls(getattr(function, "__code__", None))
-
-
-def _mentions_tool_calls(code: object) -> bool:
-    if not isinstance(code, CodeType):
-        return code == "tool_calls"
-    return "tool_calls" in code.co_names or any(map(_mentions_tool_calls, code.co_consts))
+    return "tool_calls" in names_in(getattr(function, "__code__", None))
