@@ -4,15 +4,20 @@ import dataclasses
 import json
 import threading
 import uuid
+from collections import deque, namedtuple
 
 import pytest
 from langchain_core.messages import AIMessage
+from langchain_core.tools import ToolException, tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_store, get_stream_writer
+from langgraph.graph import START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.store.memory import InMemoryStore
-from models import Model, calling, graph_of
+from langgraph.types import Command, Send
+from models import Model, State, agent, by_turn, calling, graph_of
 from pydantic import BaseModel
-from shop import Shop
+from shop import ASK, THREAD, Shop
 
 from arbiterd import Arbiter, Target, Ungateable
 from arbiterd.langgraph import sample, target, tool_calls
@@ -126,6 +131,8 @@ def write(shop, body):
         lambda result, shop: result.startswith("R-"),
         lambda result, shop: json.loads(result),
         lambda result, shop: result.get("id"),
+        lambda result, shop: result.title(),
+        lambda result, shop: result > "Q",
         lambda result, shop: shop.get_order.invoke({"order_id": "A7"}),
         lambda result, shop: get_store().get(("orders",), "A7"),
     ],
@@ -135,6 +142,76 @@ def test_code_that_relies_on_an_effects_result_stops_before_the_effect(arb, then
     with pytest.raises(Ungateable, match="last act"):
         graph_of(arb.voted(paying(shop, then), **shop.declared), store=InMemoryStore()).invoke({})
     assert shop.done == []
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        namedtuple("Receipt", "number"),
+        lambda result: deque([result]),
+        lambda result: {f"Paid: {result}": True},
+        lambda result: f"{result}".upper(),
+        lambda result: get_store().put(("receipts",), result, {}),
+    ],
+)
+def test_a_stand_in_that_cannot_be_replaced_stops_the_node(arb, keep):
+    shop = Shop()
+    node = arb.voted(paying(shop, lambda result, _: keep(result)), **shop.declared)
+    with pytest.raises(Ungateable, match="last act"):
+        graph_of(node, store=InMemoryStore()).invoke({})
+    assert shop.done == []
+
+
+@pytest.mark.parametrize("use", [lambda answer: answer.status == "success", lambda answer: answer.artifact])
+def test_the_status_and_the_artifact_of_an_effect_are_not_made_up(arb, refund, paid, use):
+    refund.handle_tool_error, refund.response_format = True, "content_and_artifact"
+    model = Model(lambda _: calling("refund", amount=9))
+    node = arb.voted(
+        lambda _: {"answer": use(refund.invoke(model.invoke("q").tool_calls[0]))}, effects=[refund]
+    )
+    with pytest.raises(Ungateable, match="last act"):
+        graph_of(node).invoke({})
+    assert paid == []
+
+
+def test_an_effects_status_and_artifact_reach_the_state_in_its_message(arb):
+    @tool(response_format="content_and_artifact")
+    def refund(amount: int) -> tuple[str, dict]:
+        """Pays the customer, up to a limit."""
+        if amount > 9:
+            raise ToolException("declined")
+        return "paid", {"id": 7}
+
+    refund.handle_tool_error = True
+    for amount, expected in [(9, ("paid", "success", {"id": 7})), (10, ("declined", "error", None))]:
+        model = by_turn(lambda _, amount=amount: calling("refund", amount=amount), lambda _: "done")
+        app = graph_of(arb.voted(agent(model, [refund]), effects=[refund]), checkpointer=InMemorySaver())
+        answer = app.invoke(ASK, THREAD)["messages"][-2]
+        assert (answer.content, answer.status, answer.artifact) == expected
+
+
+def test_an_effects_result_reaches_the_node_that_it_is_sent_to(arb):
+    def pay(_):
+        sample(reply(""))
+        return Command(goto=Send("mail", {"body": shop.refund.invoke({"amount": 42})}))
+
+    shop = Shop()
+    graph = StateGraph(State).add_node("pay", arb.voted(pay, **shop.declared)).add_edge(START, "pay")
+    graph.add_node("mail", lambda sent: {"answer": shop.send_email.invoke(sent)}).compile().invoke({})
+    assert shop.done == [("refund", 42), ("send_email", "R-1001")]
+
+
+def test_an_effects_result_may_be_written_as_json(arb):
+    @tool
+    def refund() -> dict:
+        """Pays the customer."""
+        return {"id": 'the "first"'}
+
+    def node(_):
+        sample(reply(""))
+        return {"answer": json.dumps({"receipt": refund.invoke({})})}
+
+    assert graph_of(arb.voted(node, effects=[refund])).invoke({})["answer"] == node(None)["answer"]
 
 
 def test_an_effects_result_reaches_the_store_the_stream_and_the_context(arb):

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.store.base import Op, PutOp
 
 from arbiterd._canonical import canonical, digest
@@ -15,6 +16,7 @@ from arbiterd._trace import Trace
 from arbiterd.langgraph._plan import Changes, Planned
 from arbiterd.langgraph._request import ToolRequest
 from arbiterd.langgraph._standin import StandIn
+from arbiterd.langgraph._updates import rewritten, with_results
 
 T = TypeVar("T")
 
@@ -78,18 +80,28 @@ class Branch:
             self.observed.update([request.call_id] if request.call_id else [])
         return planned
 
-    def stand_in(self, planned: Planned) -> StandIn:
+    def stand_in(self, planned: Planned) -> Any:
+        """What the branch gets in place of an effect's result."""
+        tool = planned.request.tool
+        result = planned.request.answered(self._watched(planned.placeholder, tool.name))
+        if isinstance(result, ToolMessage):
+            if tool.handle_tool_error:
+                result.status = cast(Any, self._watched("success", tool.name))
+            if tool.response_format == "content_and_artifact":
+                # In another letter case it is still noticed, but the content is never put in its place.
+                result.artifact = self._watched(planned.placeholder.upper(), tool.name)
+        return result
+
+    def _watched(self, text: str, name: str) -> StandIn:
         def copied() -> None:
             self._stand_in_got_out = True
 
         def inspected() -> None:
             # Once a model has it, it is part of a conversation, and no tool call can follow in any case.
             if not self._model_was_told:
-                self.stop(
-                    f"the node looks into the result of {planned.request.tool.name}, which has not run."
-                )
+                self.stop(f"the node looks into the result of {name}, which has not run.")
 
-        return StandIn(planned.placeholder, inspected, copied)
+        return StandIn(text, inspected, copied)
 
     def check_effect(self, name: str, arguments: object, call_id: str | None) -> None:
         """Stops the branch if a stand-in may have led to this call."""
@@ -142,6 +154,7 @@ class Branch:
             self.stop(f"the node reads the store after {self._held[0].effect.name}, which may write to it.")
         if self._held:
             self.after_effects = self.take_changes()
+            self._check_results_fit()
         else:
             self.before_effects += self.take_changes()
 
@@ -151,11 +164,26 @@ class Branch:
     def refuse(self, message: str) -> NoReturn:
         self.trace.refuse(UsageError(message))
 
+    def _check_results_fit(self) -> None:
+        """Stops the branch if a stand-in would be left over once the results are put in."""
+        writes = self.after_effects.writes
+        # A closing message may quote a stand-in as it likes.
+        kept = rewritten(
+            [self.update, [write.value for write in writes], self.after_effects.chunks],
+            lambda part: [None] if isinstance(part, AIMessage) else None,
+        )
+        results = {each.planned.placeholder: ToolMessage("", tool_call_id="") for each in self._held}
+        if self._mentions(
+            repr([with_results(kept, results), [(write.namespace, write.key) for write in writes]])
+        ):
+            self.stop("the node keeps an effect's result in a form that cannot be filled in later.")
+
     def _place(self, call_id: str | None) -> Place:
         return self.places.get(call_id or "") or Place(object())
 
     def _mentions(self, text: str) -> bool:
-        return any(each.planned.placeholder in text for each in self._held)
+        text = text.lower()
+        return any(each.planned.placeholder.lower() in text for each in self._held)
 
 
 current: ContextVar[Branch | None] = ContextVar("arbiterd_branch", default=None)

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 # These carry a tool's result from place to place, and decide nothing by it.
 _CARRIERS = ("arbiterd", "langchain", "langgraph", "langsmith", "pydantic", "openai", "anthropic")
-_INSPECTIONS = (
-    *("__eq__", "__ne__", "__contains__", "__getitem__", "__iter__", "__len__", "__hash__"),
-    *("startswith", "endswith", "find", "index", "count", "split", "rsplit", "splitlines", "partition"),
-    *("rpartition", "lower", "upper", "casefold", "isdigit", "removeprefix", "removesuffix"),
-)
 _COPIES = ("__str__", "__repr__", "__format__", "__add__", "strip", "rstrip", "lstrip", "replace", "encode")
+_INSPECTIONS = (
+    *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
+    *("__contains__", "__getitem__", "__iter__", "__len__", "__hash__"),
+    *(name for name in vars(str) if not name.startswith("_") and name not in (*_COPIES, "maketrans")),
+)
 
 
 class StandIn(str):

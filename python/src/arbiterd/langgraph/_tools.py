@@ -102,7 +102,7 @@ class _Call:
         planned = self._propose()
         if planned.placeholder in self._real_results:
             return self.addressed(private_copy(self._real_results[planned.placeholder]))
-        return self.request.answered(self.branch.stand_in(planned))
+        return self.branch.stand_in(planned)
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[Callable[[Any], Any]]:

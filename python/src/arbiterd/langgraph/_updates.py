@@ -77,9 +77,9 @@ def with_results(update: Any, results: Mapping[str, Any]) -> Any:
         for placeholder, result in results.items():
             if placeholder in text:
                 said = result.content if isinstance(result, ToolMessage) else result
-                text = text.replace(
-                    placeholder, said if isinstance(said, str) else json.dumps(said, default=str)
-                )
+                as_json = json.dumps(said, default=str)
+                text = text.replace(json.dumps(placeholder), as_json)
+                text = text.replace(placeholder, said if isinstance(said, str) else as_json)
         return text
 
     return rewritten(update, filled) if results else update
@@ -96,6 +96,8 @@ def rewritten(value: Any, replace: Callable[[Any], list[Any] | None], within: tu
         items = [new for item in value for new in replace(item) or [rewritten(item, replace, within)]]
         return value if list(map(id, items)) == list(map(id, value)) else type(value)(items)
     fields = value if isinstance(value, dict) else fields_of(value) or {}
+    if isinstance(value, Send):
+        fields = {"arg": value.arg}
     changed = {
         name: new for name, old in fields.items() if (new := rewritten(old, replace, within)) is not old
     }
