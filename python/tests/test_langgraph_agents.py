@@ -7,10 +7,12 @@ import sys
 
 import pytest
 from langchain_core.caches import InMemoryCache
+from langchain_core.messages import AIMessage, convert_to_openai_messages
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, Send
+from models import graph_of
 from pydantic import BaseModel
 from shop import (
     ASK,
@@ -32,7 +34,7 @@ from shop import (
 )
 
 from arbiterd import Arbiter, Target, Ungateable
-from arbiterd.langgraph import tool_calls
+from arbiterd.langgraph import sample, tool_calls
 from support import ROOT
 
 
@@ -179,6 +181,54 @@ def test_a_ballot_with_nothing_on_it_is_an_error(arb, options):
     with pytest.raises(Ungateable, match="nothing to vote on"):
         tool_loop(arb.voted(calling_model(chat_model(lying(0))), **options), shop.tools).invoke(ASK, THREAD)
     assert shop.done == []
+
+
+def test_a_ballot_that_is_emptied_further_down_is_an_error(arb):
+    model = chat_model(lambda _, number: str(number))
+    node = arb.voted(lambda _: {"answer": [{"text": model.invoke("q").text}]}, unvoted=["text"])
+    with pytest.raises(Ungateable, match="nothing to vote on"):
+        graph_of(node).invoke({})
+
+
+@pytest.mark.parametrize("match", [None, "text"])
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_the_arguments_of_a_turns_calls_are_compared_exactly(arb, shape, match):
+    shop, bodies = Shop(), ["a", " a", "a\n"]
+    model = chat_model(lambda _, number: [("send_email", {"body": bodies[number]})])
+    assert "__interrupt__" in shape(arb, model, shop, match=match, max_calls=3).invoke(ASK, THREAD)
+    assert shop.done == []
+
+
+@pytest.mark.parametrize("options", [{"key": tool_calls}, {"key": len}])
+@pytest.mark.parametrize("liar", range(3))
+def test_a_loop_on_the_providers_own_sdk_is_voted_on(arb, liar, options):
+    def call_model(state):
+        messages = convert_to_openai_messages(state["messages"])
+        response = sample(client.create(model="m", messages=messages))
+        return {"messages": [response.choices[0].message.model_dump()]}
+
+    shop, client = Shop(), chat_model(lying(liar)).client
+    tool_loop(arb.voted(call_model, **options), shop.tools).invoke(ASK, THREAD)
+    assert shop.done == [("refund", 42)]
+
+
+@pytest.mark.parametrize("liar", range(3))
+def test_a_call_that_travels_in_a_send_is_voted_on(arb, liar):
+    shop, model = Shop(), chat_model(lying(liar))
+    node = arb.voted(
+        lambda state: Command(goto=Send("tools", calling_model(model)(state))), unvoted=["messages"]
+    )
+    graph = StateGraph(MessagesState).add_node("agent", node).add_node("tools", ToolNode(shop.tools))
+    graph.add_edge(START, "agent").compile().invoke(ASK)
+    assert shop.done == [("refund", 42)]
+
+
+@pytest.mark.parametrize("shape", WHOLE)
+def test_an_earlier_reply_that_was_cut_off_costs_no_vote(arb, shape):
+    shop, cut = Shop(), AIMessage("The total is", response_metadata={"finish_reason": "length"})
+    start = {"messages": [("user", "How much was it?"), cut, *ASK["messages"]]}
+    shape(arb, chat_model(ends_with_its_effect), shop).invoke(start, THREAD)
+    assert shop.done == [("refund", 42)]
 
 
 def test_a_loop_whose_tool_node_lacks_the_effect_does_not_end_silently(arb):

@@ -29,6 +29,12 @@ def tool_calls(update: Any) -> list[dict[str, Any]]:
     return [{"name": call.name, "args": call.arguments} for call in unanswered(replies[-1], messages)]
 
 
+def calls_and_response(update: dict[str, Any]) -> object:
+    """The middleware's `key`."""
+    structured = update["structured_response"]
+    return tool_calls(update) if structured is None else [tool_calls(update), structured]
+
+
 def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
     # Some models use one call id again in a later turn, so only what follows the reply answers it.
     later = messages[next(index for index, each in enumerate(messages) if each is reply) :]
@@ -44,7 +50,8 @@ def read_node(options: StepOptions, has_effects: bool, branch: Branch, trace: Tr
         for each in branch.held:
             each.effect.check_unchanged()
     # Where effects are declared, choosing none of them is a decision.
-    if _is_nothing(voted, update) and (branch.pending or not has_effects) and not branch.held:
+    nothing = _is_nothing(voted, update) or _is_emptied(voted, update, options, branch)
+    if nothing and (branch.pending or not has_effects) and not branch.held:
         raise Ungateable(
             "the node has nothing to vote on: no part of its update is left, and it called no effect. "
             "To vote on a model's tool calls and not on its prose, use key=tool_calls. "
@@ -69,11 +76,15 @@ def shown(options: StepOptions, branch: Branch) -> str:
 
 
 def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
-    """The branch's effects, and what its options would hide of the calls that the graph will make for it."""
+    """The branch's effects, and the calls that the graph will make for it.
+
+    Arguments are compared exactly, unless a key of the user's own reads them and so says what matters.
+    """
     actions = [each.effect.key for each in branch.held]
     for call in branch.pending:
-        hidden = _with_other_arguments(call, options, branch) == update
-        actions.append(call_key(call.name, call.arguments, options.unvoted) if hidden else call.name)
+        exact = options.key in (None, tool_calls, calls_and_response)
+        exact = exact or _with_other_arguments(call, options, branch) == update
+        actions.append(call_key(call.name, call.arguments, options.unvoted) if exact else call.name)
     return actions
 
 
@@ -104,3 +115,16 @@ def _is_nothing(voted: Any, spelling: str) -> bool:
     if isinstance(voted, Command):
         return not data.get("update") and not data.get("goto")
     return data is None or data == "" or (isinstance(data, dict) and data.keys() <= {"$type"})
+
+
+def _is_emptied(voted: Any, spelling: str, options: StepOptions, branch: Branch) -> bool:
+    """Whether `unvoted` has left only the shells of what the update holds."""
+
+    def is_shell(data: Any) -> bool:
+        if isinstance(data, dict):
+            return all(is_shell(item) for name, item in data.items() if name != "$type")
+        return isinstance(data, list) and bool(data) and all(map(is_shell, data))
+
+    if not options.unvoted or not is_shell(json.loads(spelling, parse_constant=str)):
+        return False
+    return spelling != spelled(voted, (), branch.observed)

@@ -12,7 +12,7 @@ from langgraph.runtime import get_runtime
 from arbiterd._host import Host, off_loop
 from arbiterd._options import StepOptions
 from arbiterd._settings import Settings
-from arbiterd.langgraph._ballot import tool_calls
+from arbiterd.langgraph._ballot import calls_and_response
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._models import sampling
 from arbiterd.langgraph._nodes import NodeOptions, runnable
@@ -23,7 +23,7 @@ class VoteOnToolCalls(AgentMiddleware[Any, Any]):
     """The agent's own ToolNode runs the calls that win, so it needs no list of effects."""
 
     def __init__(self, settings: Settings, options: NodeOptions) -> None:
-        steps: StepOptions = dataclasses.replace(options.steps, key=options.steps.key or _decided)
+        steps: StepOptions = dataclasses.replace(options.steps, key=options.steps.key or calls_and_response)
         self._settings, self._options = settings, options
         self._box = Toolbox((), (), steps, options.targets)
 
@@ -49,11 +49,6 @@ class VoteOnToolCalls(AgentMiddleware[Any, Any]):
         return Gate(
             self._settings, runnable(call_model), self._options.check, self._box, self._options.on_cost
         )
-
-
-def _decided(update: dict[str, Any]) -> object:
-    structured = update["structured_response"]
-    return tool_calls(update) if structured is None else [tool_calls(update), structured]
 
 
 def _state(request: ModelRequest[Any]) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from arbiterd._canonical import private_copy
 from arbiterd._host import Host
 from arbiterd._recorder import Recorder
 from arbiterd._replies import Reply, check_replies, read_reply
-from arbiterd._trace import Trace
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._context import Fork
@@ -25,7 +24,7 @@ from arbiterd.langgraph._request import user_settings
 from arbiterd.langgraph._store import Overlay, Watched
 from arbiterd.langgraph._toolbox import Toolbox
 from arbiterd.langgraph._tools import Scope, note_private_use, scope
-from arbiterd.langgraph._updates import messages_in
+from arbiterd.langgraph._updates import WrittenReply, messages_in
 
 
 class Sampler:
@@ -45,9 +44,9 @@ class Sampler:
         current.set(branch)
         scope.set(Scope(self._box, self._real_results))
         listener.set(Listener(branch))
-        earlier = {}
+        earlier: list[BaseMessage] = []
         with branch.trace.unobtrusive():
-            earlier = {message.id or id(message): message for message in messages_in(state)}
+            earlier += messages_in(state)
         invoke: Callable[..., Any] = node.ainvoke if self._host.loop else node.invoke
         stop = self._host.abandoned if branch.trace.live else branch.trace.stop
         try:
@@ -57,11 +56,15 @@ class Sampler:
                 raise
             branch.refuse(f"a voted node cannot interrupt or steer its parent graph, but raised {error!r}")
         with branch.trace.unobtrusive():
-            messages = [each for each in messages_in(branch.update) if (each.id or id(each)) not in earlier]
+            messages = _new_messages(branch.update, earlier)
+            replies = _replies_in(messages)
             if not branch.trace.replies:
-                _take_samples(branch.trace, messages)
+                # The model was called neither through LangChain nor through `sample`.
+                branch.trace.meter.add(len(replies), sum(reply.tokens for reply in replies))
+                branch.trace.add_replies(replies)
             # Not even shadow mode may have the gate make a call that was cut off.
             check_replies(branch.trace.replies)
+            check_replies(replies)
             branch.finish()
             self._box.take_unanswered(branch, messages, self._config)
             branch.trace.targets += self._box.targets(branch, state)
@@ -99,13 +102,18 @@ class Sampler:
         return private_copy(self._state), _pregel.with_runtime(config, runtime)
 
 
-def _take_samples(trace: Trace, messages: list[BaseMessage]) -> None:
-    """For a model that was called neither through LangChain nor through `sample`."""
-    for message in messages:
-        if isinstance(message, AIMessage):
-            reply = read_reply(message, through_graph=True) or Reply()
-            trace.meter.add(1, reply.tokens)
-            trace.add_replies([reply])
+def _new_messages(update: Any, earlier: list[BaseMessage]) -> list[BaseMessage]:
+    known = {each.id or id(each) for each in earlier}
+    messages = [each for each in messages_in(update) if (each.id or id(each)) not in known]
+    # Written replies have no id to tell old from new, and their answers may be in a format that is not read.
+    older = {id(each) for each in messages if isinstance(each, WrittenReply)}
+    older.discard(next((id(each) for each in reversed(messages) if isinstance(each, AIMessage)), 0))
+    return [each for each in messages if id(each) not in older]
+
+
+def _replies_in(messages: list[BaseMessage]) -> list[Reply]:
+    whole = (each for each in messages if isinstance(each, AIMessage) and not isinstance(each, WrittenReply))
+    return [read_reply(each, through_graph=True) or Reply() for each in whole]
 
 
 def _noting(branch: Branch) -> Callable[[Op], None]:

@@ -16,7 +16,7 @@ from arbiterd.langgraph._ballot import tool_calls, unanswered
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._plan import Planned
 from arbiterd.langgraph._request import ToolRequest
-from arbiterd.langgraph._updates import rewritten
+from arbiterd.langgraph._updates import WrittenReply, rewritten
 from arbiterd.langgraph._wiring import Caller, caller_of
 
 
@@ -55,7 +55,7 @@ class Toolbox:
             for call in unanswered(reply, messages):
                 if call.id in branch.observed:
                     continue
-                tool = self.effects.get(call.name)
+                tool = None if isinstance(reply, WrittenReply) else self.effects.get(call.name)
                 if tool is None or self._graph_runs(branch, call.name, config):
                     branch.check_effect(call.name, call.arguments, call.id)
                     branch.pending.append(call)

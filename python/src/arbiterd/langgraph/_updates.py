@@ -5,11 +5,16 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.types import Send
 
 from arbiterd._canonical import canonical, fields_of, parsed
-from arbiterd._responses import answer_of
+from arbiterd._fields import field
+from arbiterd._replies import read_reply
+
+
+class WrittenReply(AIMessage):
+    """Stands for a reply that an update holds in a provider's own format."""
 
 
 def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> str:
@@ -23,18 +28,18 @@ def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> 
         return bool(calls) and all(call["id"] in observed for call in calls)
 
     def view(part: Any) -> Any:
-        part = _as_message(part)
+        message = _as_message(part)
+        # Data that only looks like a reply is compared whole.
+        part = part if isinstance(message, WrittenReply) and not message.tool_calls else message
         if isinstance(part, list):
             return [item for item in part if not is_history(item)]
         if isinstance(part, RemoveMessage):
             return {"remove": part.id}
-        if isinstance(part, BaseMessage):
-            return {part.type: answer_of(part)}
+        if isinstance(part, BaseMessage) and (reply := read_reply(part)):
+            return {part.type: reply.answer}
+        # A tool call, whose id differs in each sample.
         if isinstance(part, dict) and part.keys() - {"type"} == {"name", "args", "id"}:
-            return {
-                "name": part["name"],
-                "args": part["args"],
-            }  # A tool call, whose id differs in each sample.
+            return {"name": part["name"], "args": part["args"]}
         if isinstance(part, Send):
             return {"send": part.node, "arg": part.arg}
         return parsed(part)
@@ -112,7 +117,18 @@ def rewritten(value: Any, replace: Callable[[Any], list[Any] | None], within: tu
 
 
 def _as_message(part: Any) -> Any:
-    """A tool's answer may be written as a dict."""
-    if isinstance(part, dict) and part.get("role") == "tool" and "tool_call_id" in part:
-        return ToolMessage(part.get("content", ""), tool_call_id=part["tool_call_id"])
+    """A reply or a tool's answer may be written as a dict, or be an object of a provider's SDK."""
+    if not (isinstance(part, dict) or hasattr(type(part), "model_fields")) or isinstance(part, BaseMessage):
+        return part
+    role, content = field(part, "role"), field(part, "content")
+    if not (isinstance(role, str) and isinstance(content, str | list | None)):
+        return part
+    if role == "tool" and (call_id := field(part, "tool_call_id")):
+        return ToolMessage("" if content is None else content, tool_call_id=call_id)
+    if role == "assistant" and (reply := read_reply(part)):
+        calls = [
+            ToolCall(id=id_, name=name, args=given if isinstance(given, dict) else {"input": given})
+            for id_, name, given, _ in reply.calls
+        ]
+        return WrittenReply(content=reply.text, tool_calls=calls)
     return part
