@@ -1,13 +1,15 @@
 """A voted node that stops half way goes on from there, in this process or another."""
 
 import asyncio
+import contextlib
 import inspect
 import threading
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, RetryPolicy, Send
@@ -26,7 +28,7 @@ from shop import (
     transcript,
 )
 
-from arbiterd import Arbiter, EffectFailed, NotCommitted, UsageError
+from arbiterd import Arbiter, EffectFailed, NotCommitted, Ungateable, UsageError
 from support import codes
 
 BOTH_DONE = [("refund", 42), ("send_email", "Hello")]
@@ -87,12 +89,84 @@ def test_after_an_edit_a_finished_effect_is_not_run_with_other_arguments(arb):
     assert shop.done == [("refund", 42)]
 
 
-def test_new_input_is_a_new_request(arb):
-    shop = Shop()
-    app = alone(acting(arb, shop, lambda *_: [REFUND]))
+def subgraph(*nodes):
+    named = [(f"inner{number}", node) for number, node in enumerate(nodes)]
+    return StateGraph(MessagesState).add_sequence(named).add_edge(START, "inner0").compile()
+
+
+@both_ways
+@pytest.mark.parametrize("scripts", [[both], [lambda *_: [REFUND], lambda *_: [WRITE]]])
+def test_an_edit_that_starts_a_subgraph_over_does_not_repeat_a_finished_effect(arb, scripts, invoke):
+    shop = Shop(mail_failures=1)
+    app = alone(subgraph(*(acting(arb, shop, script) for script in scripts)))
+    with pytest.raises(EffectFailed):
+        invoke(app, ASK)
+    app.update_state(THREAD, {"messages": [("user", "Please try again.")]}, as_node=START)
+    invoke(app, None)
+    assert shop.done == BOTH_DONE
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+@pytest.mark.parametrize("nest", [lambda node: node, subgraph], ids=["top", "sub"])
+def test_new_input_is_a_new_request(arb, nest, durability):
+    shop = Shop(mail_failures=1)
+    app = alone(nest(acting(arb, shop, lambda *_: [REFUND, WRITE])))
+    with pytest.raises(EffectFailed):
+        app.invoke(ASK, THREAD, durability=durability)
     for _ in range(2):
-        app.invoke(ASK, THREAD)
-    assert shop.done == [("refund", 42)] * 2
+        app.invoke(ASK, THREAD, durability=durability)
+    assert shop.done == [("refund", 42), *BOTH_DONE * 2]
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+def test_each_turn_of_a_loop_through_a_subgraph_acts(arb, durability):
+    shop = Shop(asks=["refund"])
+    graph = StateGraph(MessagesState).add_node("sub", subgraph(acting(arb, shop, lambda *_: [REFUND])))
+    graph.add_edge(START, "sub").add_conditional_edges("sub", lambda _: "sub" if len(shop.done) < 3 else END)
+    app = graph.compile(checkpointer=InMemorySaver())
+    for start in (ASK, *(Command(resume=answer) for answer in "abc")):
+        app.invoke(start, THREAD, durability=durability)
+    assert shop.done == [("refund", (42, answer)) for answer in "abc"]
+
+
+def mailer(arb, shop):
+    def write(body):
+        chat_model(lambda *_: "ok").invoke("q")
+        return shop.send_email.invoke({"body": body})
+
+    return arb.voted(RunnableLambda(write), **shop.declared)
+
+
+def test_a_call_after_a_failed_one_does_not_carry_out_its_plan(arb):
+    def node(_):
+        for body in ("for Ann", "for Bob"):
+            with contextlib.suppress(EffectFailed):
+                voted.invoke(body)
+
+    shop = Shop(mail_failures=1)
+    voted = mailer(arb, shop)
+    alone(node).invoke(ASK, THREAD)
+    assert shop.done == [("send_email", "for Bob")]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_retry_inside_a_node_goes_on_with_the_call_that_failed(arb, whole):
+    def retried(runnable):
+        return runnable.with_retry(wait_exponential_jitter=False)
+
+    shop = Shop(mail_failures=1)
+    pay = arb.voted(RunnableLambda(calling_model(chat_model(lambda *_: [REFUND]))), **shop.declared)
+    write = (lambda _: "Hello") | mailer(arb, shop)
+    chain = retried(pay | write) if whole else pay | retried(write)
+    state = alone(lambda state: {"messages": [chain.invoke(state)]}).invoke(ASK, THREAD)
+    assert (shop.done, state["messages"][-1].text) == (BOTH_DONE, "sent")
+
+
+def test_a_subgraph_that_remembers_is_not_made_to_forget(arb):
+    inner = alone(calling_model(chat_model(both)), saver=True)
+    for node in (inner, lambda state: inner.invoke(state)):
+        with pytest.raises(Ungateable, match="checkpointer=True"):
+            arb.voted(node)
 
 
 def test_parallel_tasks_of_one_node_keep_their_own_records(arb):

@@ -36,7 +36,8 @@ from arbiterd.langgraph._plan import Plan
 from arbiterd.langgraph._review import gives_update, question, review
 from arbiterd.langgraph._sampling import Sampler
 from arbiterd.langgraph._toolbox import Toolbox
-from arbiterd.langgraph._trail import final_node, run_id, trail_of
+from arbiterd.langgraph._trail import final_node, run_id, task_of, trail_of
+from arbiterd.langgraph._wiring import is_voted_whole
 
 _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
 
@@ -64,20 +65,18 @@ class Gate:
 
     def _pass(self, state: Any, host: Host) -> Any:
         config = get_config()
-        task = config["metadata"]["langgraph_checkpoint_ns"]
+        task = task_of(config)
         if _task_at_work.get() == task:
             # An effect has called a voted Runnable. No resume may find that part of the effect by itself.
             return self._turn(state, config, Journal(config, uuid.uuid4(), self.box.effects, host), host)
         _task_at_work.set(task)
         attempt = task, getattr(getattr(get_runtime(), "execution_info", None), "node_attempt", 1)
-        passed = trail_of(config).gates_passed
         with _acting_lock:
             turn = _acting.setdefault((config["configurable"].get("thread_id"), task), threading.Lock())
-        with turn:
-            ordinal = passed.pop(attempt, 0)
+        call = self.box, None if is_voted_whole(config) else given_ballot(state)
+        with turn, trail_of(config).passes[attempt].numbered(call) as ordinal:
             update = self._turn(state, config, Journal(config, ordinal, self.box.effects, host), host)
             host.abandoned.check()
-            passed[attempt] = ordinal + 1
         return update
 
     def _turn(self, state: Any, config: RunnableConfig, journal: Journal, host: Host) -> Any:
@@ -107,7 +106,7 @@ class Gate:
         check = functools.partial(sampler.run, self.check) if self.check else None
         graph = Graph(self.settings, {}, run_id(config))
         # All branches get copies of one state, so any name for it will do.
-        start = final_node(given_message(_STATE, digest(config["metadata"]["langgraph_checkpoint_ns"])))
+        start = final_node(given_message(_STATE, digest(task_of(config))))
         common = Common(functools.partial(read_node, self.box.options, bool(self.box.effects)))
         node = (ShadowNode if shadow else VotedNode)(
             graph,

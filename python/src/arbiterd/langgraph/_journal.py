@@ -4,6 +4,7 @@ LangGraph starts a node over when it resumes. The record is therefore written to
 under a namespace of its own, before the first effect and after each one.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,10 +18,11 @@ from arbiterd._host import Host
 from arbiterd._settings import log
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._plan import Plan
-from arbiterd.langgraph._trail import superstep, trail_of
+from arbiterd.langgraph._trail import superstep, task_of, trail_of
 
 _CHANNEL = "arbiterd"
 _EDITS = ("update", "fork")
+_TASK_ID = re.compile(r":[^|]*")
 
 
 class Finished(NamedTuple):
@@ -31,8 +33,10 @@ class Finished(NamedTuple):
 
 @dataclass
 class Record:
-    task: str
-    step: int
+    tasks: list[str]
+    """The node's task, after those of the graphs around it."""
+    steps: list[int]
+    """The step of each."""
     question: dict[str, Any] | None = None
     """The value of the interrupt, while a person is to answer."""
     proposals: list[Plan | None] = field(default_factory=list)
@@ -50,21 +54,19 @@ class Journal:
         self, config: RunnableConfig, ordinal: object, tools: dict[str, BaseTool], host: Host
     ) -> None:
         self._saver, self._tools, self._host = _pregel.checkpointer(config), tools, host
-        self._memory = trail_of(config).records
-        metadata = config["metadata"]
-        task = metadata["langgraph_checkpoint_ns"]
         self._thread = config["configurable"].get("thread_id")
-        self._graph_namespace = task.rpartition("|")[0]
+        self._tasks = tasks = list(_pregel.enclosing_tasks(config))[::-1]
+        self._memory = trail_of(tasks[0]).records
+        self.record = Record([task_of(each) for each in tasks], [superstep(each) for each in tasks])
         # The place is the node's, not the task's, as update_state makes a new task of an unfinished one.
-        place = digest(repr((metadata["langgraph_node"], metadata["langgraph_path"], ordinal)))
-        self._namespace = f"{self._graph_namespace}|arbiterd:{place}"
+        paths = [each["metadata"]["langgraph_path"] for each in tasks]
+        self._namespace = f"|arbiterd:{digest(repr((_TASK_ID.sub('', task_of(config)), paths, ordinal)))}"
         self._version: Any = None
 
-        self.record = Record(task, superstep(config))
         self.kept = False
         """Whether this task has a record."""
         remembered = self._memory.get(self._namespace)
-        if remembered and remembered.task == task:
+        if remembered and remembered.tasks[-1] == self.record.tasks[-1]:
             self.record, self.kept = remembered, True
         elif not remembered and (latest := self._latest()):
             self._take_up(latest.checkpoint["channel_values"][_CHANNEL])
@@ -84,18 +86,24 @@ class Journal:
         checkpoint = empty_checkpoint()
         checkpoint["channel_values"] = {_CHANNEL: saved}
         checkpoint["channel_versions"] = versions = {_CHANNEL: self._version}
-        metadata: CheckpointMetadata = {"source": "update", "step": record.step, "parents": {}}
+        metadata: CheckpointMetadata = {"source": "update", "step": record.steps[-1], "parents": {}}
         put = self._saver.aput if self._host.loop else self._saver.put
         self._host.resolve(put(self._at(self._namespace), checkpoint, metadata, versions))
 
     def _take_up(self, saved: dict[str, Any]) -> None:
-        record, same_task = self.record, saved["task"] == self.record.task
-        if not same_task and (saved["complete"] or self._moved_on(saved["step"])):
+        record = self.record
+        same_task = saved["tasks"][-1] == record.tasks[-1]
+        # The outermost graph that has made a new task. A subgraph inside it has started over.
+        depth = next((n for n, task in enumerate(record.tasks) if task != saved["tasks"][n]), -1)
+        started_over = not same_task and depth < len(record.tasks) - 1
+        done = saved["complete"] and not started_over
+        if not same_task and (done or self._moved_on(self._tasks[depth], saved["steps"][depth])):
             return
         self.kept = True
         record.finished = [Finished(key, name, self._read(result)) for key, name, result in saved["finished"]]
-        record.question = saved["question"]
-        record.proposals = [self._read_plan(each) for each in saved["proposals"]]
+        if not started_over:
+            record.question = saved["question"]
+            record.proposals = [self._read_plan(each) for each in saved["proposals"]]
         # In a new task the state has been edited. The plan may no longer hold, but what has happened does.
         if same_task:
             record.plan, record.answers = self._read_plan(saved["plan"]), saved["answers"]
@@ -112,13 +120,14 @@ class Journal:
         latest = self._latest()
         return latest and latest.checkpoint["channel_versions"][_CHANNEL]
 
-    def _moved_on(self, step: int) -> bool:
-        """Whether the graph has taken new input, or run a step, since a task at this step."""
-        if (saver := self._saver) is None:
+    def _moved_on(self, task: RunnableConfig, step: int) -> bool:
+        """Whether a task's graph has taken new input, or run a step, since an earlier task at this step."""
+        # The checkpoint of this invocation's input may not have been written yet.
+        if (saver := self._saver) is None or _pregel.has_new_input(self._tasks[0]):
             return True
-        where = self._at(self._graph_namespace)
+        where = self._at(task_of(task).rpartition("|")[0])
         # Each edit is one step, so the checkpoints since the record are among this many of the newest.
-        limit = max(self.record.step - step, 0) + 1
+        limit = max(superstep(task) - step, 0) + 1
 
         async def listed() -> list[CheckpointTuple]:
             return [each async for each in saver.alist(where, limit=limit)]

@@ -6,9 +6,10 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 from langgraph.config import get_config
+from langgraph.pregel import Pregel
 
 from arbiterd._cost import Cost
-from arbiterd._errors import UsageError
+from arbiterd._errors import Ungateable, UsageError
 from arbiterd._given import given_ballot
 from arbiterd._host import Host, off_loop
 from arbiterd._node import given_message
@@ -19,7 +20,7 @@ from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._models import bypass_caches
 from arbiterd.langgraph._pregel import RunnableCallable, coerce_to_runnable, is_async_callable
-from arbiterd.langgraph._reach import GIVEN, VOTED
+from arbiterd.langgraph._reach import GIVEN, VOTED, reachable
 from arbiterd.langgraph._threads import follow_into_thread_pools
 from arbiterd.langgraph._toolbox import Toolbox
 from arbiterd.langgraph._tools import intercept_tools
@@ -42,6 +43,11 @@ def voted(
     settings: Settings, node: Any, tools: Collection[Any], effects: Collection[Any], options: NodeOptions
 ) -> Any:
     inner = runnable(node)
+    if not settings.shadow and any(_remembers(each) for each in reachable([inner])):
+        raise Ungateable(
+            "the node has a subgraph with checkpointer=True, whose memory a branch cannot see. Gate the "
+            "subgraph's own model node with key=tool_calls, or compile it with no checkpointer."
+        )
     box = Toolbox(tools, effects, options.steps, options.targets)
     gate = Gate(settings, inner, options.check, box, options.on_cost)
     intercept_tools()
@@ -56,6 +62,10 @@ def voted(
         return await off_loop(lambda host: gate(state, host))
 
     return _marked(_standing_in(node, run, arun, runs_in_place=settings.shadow), VOTED, node)
+
+
+def _remembers(part: Any) -> bool:
+    return isinstance(part, Pregel) and part.checkpointer is True
 
 
 def given(node: Any) -> Any:

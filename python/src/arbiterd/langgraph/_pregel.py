@@ -11,6 +11,7 @@ from langgraph._internal import _constants as keys
 from langgraph._internal._runnable import RunnableCallable, coerce_to_runnable, is_async_callable
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from arbiterd._errors import UsageError
 
@@ -40,6 +41,11 @@ def enclosing_tasks(config: RunnableConfig) -> Iterator[RunnableConfig]:
         config = invocation(config).config
 
 
+def has_new_input(config: RunnableConfig) -> bool:
+    """Whether the invocation is not a resume."""
+    return not isinstance(invocation(config).input, Command | None)
+
+
 def nodes(config: RunnableConfig) -> list[Any]:
     return bodies(invocation(config).nodes)
 
@@ -49,9 +55,14 @@ def bodies(by_name: Mapping[str, Any]) -> list[Any]:
     return [node.bound for node in by_name.values()]
 
 
+def own_node(config: RunnableConfig) -> Any:
+    """None for a task of the functional API."""
+    return invocation(config).nodes.get(config["metadata"]["langgraph_node"])
+
+
 def routers(config: RunnableConfig) -> Iterator[Any]:
     """What runs in the conditional edges that leave this node."""
-    node = invocation(config).nodes.get(config["metadata"]["langgraph_node"])
+    node = own_node(config)
     for writer in node.writers if node else ():
         yield getattr(getattr(getattr(writer, "func", None), "__self__", None), "path", None)
 

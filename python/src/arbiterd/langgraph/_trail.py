@@ -1,7 +1,9 @@
 """The steps that one invocation of a graph has taken, which are the path of the next."""
 
+import contextlib
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -13,14 +15,34 @@ from arbiterd._session import RunId
 from arbiterd.langgraph import _pregel
 
 
+class Passes:
+    """Numbers the calls that a node makes of voted Runnables, so that each has a record of its own."""
+
+    def __init__(self) -> None:
+        self._calls: list[object] = []
+        self._next = 0
+        self._broke_off = False
+
+    @contextlib.contextmanager
+    def numbered(self, call: object) -> Iterator[int]:
+        """After a failure, a call that was made before is a retry from there. Any other is a new call."""
+        if self._broke_off and call in self._calls:
+            self._next = self._calls.index(call)
+        number = self._next
+        self._calls[number : number + 1] = [call]
+        self._next, self._broke_off = number + 1, True
+        yield number
+        self._broke_off = False
+
+
 class Trail:
     """It keeps the last turn of each node. Any of them may have written the state that a later one reads."""
 
     def __init__(self) -> None:
         self.records: dict[str, Any] = {}
         """The journal's records, for a node that is retried within this invocation."""
-        self.gates_passed: Counter[object] = Counter()
-        """For each attempt at a task. A node may call several voted Runnables in turn."""
+        self.passes: defaultdict[object, Passes] = defaultdict(Passes)
+        """For each attempt at a task."""
         self._lock = threading.Lock()
         self._turns: Counter[str] = Counter()
         self._last: dict[str, tuple[int, Node]] = {}
@@ -58,6 +80,10 @@ def final_node(message: pb.Node) -> Node:
     node = Node(message.id, ())
     node.final, node.ballot = message, message.given.value or message.summary.value
     return node
+
+
+def task_of(config: RunnableConfig) -> str:
+    return str(config["metadata"]["langgraph_checkpoint_ns"])
 
 
 def superstep(config: RunnableConfig) -> int:

@@ -41,6 +41,12 @@ def _caller_in(tool_name: str, config: RunnableConfig) -> Caller:
     return Caller.UNCLEAR if held_elsewhere or any(map(_reads_tool_calls, others)) else Caller.NODE
 
 
+def is_voted_whole(config: RunnableConfig) -> bool:
+    """Whether the task is a voted node, and not code that calls voted Runnables."""
+    node = _pregel.own_node(config)
+    return node is not None and _unwrapped(node.bound) is None
+
+
 def _unwrapped(node: Any) -> Any:
     """None for a voted node, which makes no call that was not voted on."""
     if hasattr(node, VOTED):
