@@ -6,6 +6,7 @@ from typing import Annotated
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
+from langgraph.config import get_stream_writer
 from langgraph.prebuilt import InjectedStore
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
@@ -108,6 +109,19 @@ def test_tools_get_the_branchs_store(arb):
     node = arb.voted(agent(model, [count, record]), tools=[count], effects=[record], max_calls=3)
     graph_of(node, store=store).invoke({"messages": ["go"]})
     assert {item.key: item.value for item in store.search(("tally",))} == {"n": {"n": 1}, "kept": {"n": 1}}
+
+
+@pytest.mark.parametrize("liar", range(3))
+def test_what_a_shared_read_streams_is_streamed_once_whoever_wins(arb, liar):
+    @tool
+    def look_up() -> str:
+        """Reads."""
+        get_stream_writer()("looking")
+        return "the order"
+
+    model = Model(*["42"] * liar, "4200", "42")
+    node = arb.voted(lambda _: {"answer": model.invoke(look_up.invoke({})).text}, tools=[look_up])
+    assert list(graph_of(node).stream({}, stream_mode="custom")) == ["looking"]
 
 
 def test_a_failed_effect_is_raised(arb):

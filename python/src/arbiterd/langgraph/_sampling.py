@@ -23,7 +23,7 @@ from arbiterd.langgraph._plan import Changes
 from arbiterd.langgraph._request import user_settings
 from arbiterd.langgraph._store import Overlay, Watched
 from arbiterd.langgraph._toolbox import Toolbox
-from arbiterd.langgraph._tools import Scope, note_private_use, scope
+from arbiterd.langgraph._tools import Scope, note_chunk, note_private_use, scope
 from arbiterd.langgraph._updates import WrittenReply, messages_in
 
 
@@ -34,7 +34,7 @@ class Sampler:
         self._box, self._config, self._host, self._shadow = box, config, host, shadow
         self._state, self._runtime = state, get_runtime()
         self._shared: dict[str, Any] = {"context": self._runtime.context, "settings": user_settings(config)}
-        self._real_results: dict[str, Any] = {}
+        self._scope = Scope(box, {}, {})
 
     def run(self, node: Runnable[Any, Any], recorder: Recorder, *_: Any) -> Branch:
         branch = Branch(recorder._trace, self._box.effects.keys())
@@ -42,7 +42,7 @@ class Sampler:
         branch.configurable = config["configurable"]
         var_child_runnable_config.set(config)
         current.set(branch)
-        scope.set(Scope(self._box, self._real_results))
+        scope.set(self._scope)
         listener.set(Listener(branch))
         earlier: list[BaseMessage] = []
         with branch.trace.unobtrusive():
@@ -88,14 +88,16 @@ class Sampler:
         fork, real = self._fork(), self._runtime.store
         store = None if real is None else Overlay(real, branch.trace, _noting(branch))
 
+        def write(chunk: Any) -> None:
+            note_chunk(chunk)
+            chunks.append(chunk)
+
         def take_changes() -> Changes:
             taken, chunks[:] = list(chunks), []
             return Changes(store.take_writes() if store else [], taken, fork.take_changes())
 
         branch.take_changes = take_changes
-        runtime = self._runtime.override(
-            store=store, stream_writer=chunks.append, context=fork.value["context"]
-        )
+        runtime = self._runtime.override(store=store, stream_writer=write, context=fork.value["context"])
         config = _pregel.cut_off(self._config, lambda what: branch.refuse(f"a voted node cannot {what}"))
         config["configurable"] |= fork.value["settings"]
         config["callbacks"] = None if self._shadow else _unstreamed(config.get("callbacks"))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
+from langgraph.config import get_stream_writer
 from langgraph.types import Command
 from pydantic import ValidationError
 
@@ -25,6 +26,8 @@ class Scope(NamedTuple):
     box: Toolbox
     real_results: dict[str, Any]
     """In shadow mode, what the program's own effects returned, by placeholder."""
+    streamed: dict[str, list[Any]]
+    """The custom chunks of each read, for the branches that share its result."""
 
 
 scope: ContextVar[Scope] = ContextVar("arbiterd_scope")
@@ -34,6 +37,11 @@ def note_private_use() -> None:
     """The tool call in progress depends on its branch, so no other may have its result."""
     if reading := _reading.get():
         reading.shareable = False
+
+
+def note_chunk(chunk: Any) -> None:
+    if (reading := _reading.get()) and reading.chunks is not None:
+        reading.chunks.append(chunk)
 
 
 @functools.cache
@@ -59,7 +67,7 @@ def intercept_tools() -> None:
             with call.in_progress():
                 return call.answer(run(tool, tool_input, *args, **kwargs))
 
-        return call.addressed(call.trace.observe(call.question(), ask))
+        return call.received(call.trace.observe(call.question(), ask))
 
     @functools.wraps(arun)
     async def aintercepted(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +84,7 @@ def intercept_tools() -> None:
             with call.in_progress():
                 return call.answer(await arun(tool, tool_input, *args, **kwargs))
 
-        return call.addressed(await call.trace.aobserve(call.question(), ask))
+        return call.received(await call.trace.aobserve(call.question(), ask))
 
     BaseTool.run, BaseTool.arun = intercepted, aintercepted  # type: ignore[method-assign, assignment]
 
@@ -84,9 +92,11 @@ def intercept_tools() -> None:
 class _Call:
     def __init__(self, branch: Branch, request: ToolRequest) -> None:
         self.branch, self.request, self.trace = branch, request, branch.trace
-        self.box, self._real_results = scope.get()
+        self.box, self._real_results, self._streamed = scope.get()
         self.is_effect = request.tool.name in self.box.effects
         self.shareable = True
+        self.chunks: list[Any] | None = None
+        """What the tool has streamed, if this branch ran it."""
 
     @classmethod
     def inside_branch(cls, tool: BaseTool, tool_input: Any, keywords: dict[str, Any]) -> "_Call | None":
@@ -153,7 +163,7 @@ class _Call:
 
     @contextlib.contextmanager
     def in_progress(self) -> Iterator[None]:
-        token = _reading.set(self)
+        token, self.chunks = _reading.set(self), []
         try:
             yield
         finally:
@@ -164,7 +174,16 @@ class _Call:
         if isinstance(result, ToolMessage):
             said, failed = whole_content(result), result.status == "error"
         shareable = self.shareable and not failed and not isinstance(result, Command)
+        if self.chunks:
+            self._streamed[self.request.key()] = self.chunks
         return Answer(result, result_digest(said, self.box.options.mask), shareable)
+
+    def received(self, result: Any) -> Any:
+        """The result of a read, which another branch may have made."""
+        if self.chunks is None:
+            for chunk in self._streamed.get(self.request.key(), ()):
+                get_stream_writer()(chunk)
+        return self.addressed(result)
 
     def addressed(self, result: Any) -> Any:
         """A shared result answers this branch's call, whichever branch fetched it."""
