@@ -104,7 +104,15 @@ def test_a_chain_does_not_hide_what_its_model_reported(ask, wrap, metadata, find
     assert (result.verdict, finding in codes(result.decision)) == (Verdict.ESCALATE, True)
 
 
-@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: m.bind(stop=["."]) | StrOutputParser()])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda m: m,
+        lambda m: m.bind(stop=["."]) | StrOutputParser(),
+        lambda m: m.with_retry(),
+        lambda m: m.with_fallbacks([m]),
+    ],
+)
 def test_langchains_cache_is_not_asked(ask, wrap):
     model = wrap(Model("stale", "42", cache=InMemoryCache()))
     model.invoke("q")

@@ -8,7 +8,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.outputs import LLMResult
-from langchain_core.runnables import RunnableBinding, RunnableSequence
+from langchain_core.runnables import RunnableSequence, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tracers.context import register_configure_hook
 
 
@@ -36,8 +37,11 @@ def without_cache(model: Any) -> Any:
     if isinstance(model, BaseLanguageModel):
         cached = get_llm_cache() is not None if model.cache is None else model.cache is not False
         return model.model_copy(update={"cache": False}) if cached else model
-    if isinstance(model, RunnableBinding):
+    if isinstance(model, RunnableBindingBase):
         return model.model_copy(update={"bound": without_cache(model.bound)})
+    if isinstance(model, RunnableWithFallbacks):
+        first, *fallbacks = map(without_cache, model.runnables)
+        return model.model_copy(update={"runnable": first, "fallbacks": fallbacks})
     if isinstance(model, RunnableSequence):
         return RunnableSequence(*map(without_cache, model.steps), name=model.name)
     return model
