@@ -406,6 +406,18 @@ def test_the_middleware_votes_on_a_structured_response(arb):
         assert agent.invoke(ASK)["structured_response"] == Owed(amount=42)
 
 
+def test_a_whole_agent_does_not_report_an_outcome_that_it_has_not_seen(arb):
+    class Outcome(BaseModel):
+        refunded: bool
+
+    strategy = pytest.importorskip("langchain.agents.structured_output").ToolStrategy(Outcome)
+    model = chat_model(lambda seen, _: [("Outcome", {"refunded": seen[0] != "DECLINED"}) if seen else REFUND])
+    shop = Shop(declines=True)
+    agent = create_agent(model, shop.tools, response_format=strategy)
+    with pytest.raises(Ungateable, match="Outcome was asked for on a stand-in"):
+        alone(arb.voted(agent, **shop.declared)).invoke(ASK, THREAD)
+
+
 @pytest.mark.parametrize("shape", BY_TURN)
 def test_only_the_winners_reply_is_streamed(arb, shape):
     events = shape(arb, chat_model(lying(0)), Shop()).stream(ASK, THREAD, stream_mode="messages")

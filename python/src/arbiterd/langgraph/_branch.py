@@ -115,7 +115,7 @@ class Branch:
             or in_a_later_reply
             or self._mentions(canonical(arguments, by_identity=True))
         ):
-            self.stop(f"{name} was asked for on a stand-in for the result of {self._held[0].effect.name}.")
+            self.stop(self._on_stand_in(name))
 
     def check_read(self, name: str, call_id: str | None) -> None:
         """Stops the branch if this call should see an effect, which has not run."""
@@ -133,6 +133,9 @@ class Branch:
 
     def note_response(self, response: object, *, counted: bool) -> None:
         for each in self.trace.sample(response, counted=counted):
+            if each.calls and self._model_was_told:
+                # A structured response may be a call too. LangChain would swallow an error raised here.
+                self.trace.fail(Ungateable(f"{self._on_stand_in(each.calls[0].name)} {_ADVICE}"))
             reply, effect = object(), ""
             for position, call in enumerate(each.calls):
                 self.places[call.id] = Place(reply, position, effect)
@@ -177,6 +180,9 @@ class Branch:
             repr([with_results(kept, results), [(write.namespace, write.key) for write in writes]])
         ):
             self.stop("the node keeps an effect's result in a form that cannot be filled in later.")
+
+    def _on_stand_in(self, name: str) -> str:
+        return f"{name} was asked for on a stand-in for the result of {self._held[0].effect.name}."
 
     def _place(self, call_id: str | None) -> Place:
         return self.places.get(call_id or "") or Place(object())
