@@ -14,7 +14,7 @@ from arbiterd._host import Host, off_loop
 from arbiterd._options import VotingKeywords
 from arbiterd._poll import TargetsOf, Vote
 from arbiterd._run import Run
-from arbiterd._settings import Settings, quorum_with
+from arbiterd._settings import Settings, check_timeout, quorum_with
 from arbiterd._target import FindTargets, Target
 from arbiterd._values import HistoryRule, Match, listed, one_of
 from arbiterd._vote import vote
@@ -47,8 +47,7 @@ class Arbiter:
     ) -> None:
         if timeout is None:
             timeout = 2 if shadow else 30
-        if not 0 < timeout < float("inf"):
-            raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0")
+        check_timeout(timeout)
         if max_faults is not None and max_faults < 0:
             raise UsageError(f"max_faults is {max_faults}, and cannot be negative")
         checks = [str(check).upper() for check in listed("enforce", enforce)]

@@ -10,7 +10,7 @@ from arbiterd._errors import UsageError
 from arbiterd._host import Host
 from arbiterd._poll import Poll, TargetsOf, Vote
 from arbiterd._session import RunId, Session
-from arbiterd._settings import Settings, check_count, checked_run_id, quorum_with
+from arbiterd._settings import Settings, check_count, check_timeout, checked_run_id, quorum_with
 from arbiterd._values import MATCHES, Match, one_of
 
 _NODE = "ask"
@@ -47,8 +47,7 @@ class AskOptions:
             )
         one_of("match", self.match, MATCHES)
         checked_run_id(self.run_id)
-        if self.timeout is not None and not 0 < self.timeout < float("inf"):
-            raise UsageError(f"timeout is {self.timeout!r}, and must be a number of seconds above 0, or None")
+        check_timeout(self.timeout)
         for option in ("extract", "targets"):
             if getattr(self, option) is not None and not callable(getattr(self, option)):
                 raise UsageError(f"{option} must be a function")

@@ -43,12 +43,13 @@ def describe(decision: pb.Decision) -> str:
     return "\n".join(lines)
 
 
-def refusal(decision: pb.Decision) -> NotCommitted:
+def refusal(decision: pb.Decision, advice: str = "") -> NotCommitted:
     """The error for a decision that is not COMMIT."""
+    message = f"{describe(decision)}\n{advice}" if advice else describe(decision)
     if findings_with(decision, pb.FINDING_CODE_BUDGET_EXHAUSTED):
-        return BudgetExhausted(describe(decision), decision)
+        return BudgetExhausted(message, decision)
     kind = Escalated if verdict_of(decision) is Verdict.ESCALATE else NotCommitted
-    return kind(describe(decision), decision)
+    return kind(message, decision)
 
 
 def elected(decision: pb.Decision, values: Iterable[tuple[str, str]]) -> str:

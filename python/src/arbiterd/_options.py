@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from arbiterd._errors import UsageError
-from arbiterd._settings import check_count
+from arbiterd._settings import check_count, check_timeout
 from arbiterd._values import HISTORY_RULES, MATCHES, HistoryRule, Match, listed, one_of
 
 
@@ -51,8 +51,7 @@ class StepOptions:
     def __post_init__(self) -> None:
         check_count("replicas", self.replicas)
         check_count("lead", self.lead)
-        if self.timeout is not None and not 0 < self.timeout < float("inf"):
-            raise UsageError(f"timeout is {self.timeout!r}, and must be a number of seconds above 0, or None")
+        check_timeout(self.timeout)
         if self.budget < self.replicas:
             raise UsageError(f"max_calls is {self.max_calls}, which is less than {self.replicas} replicas")
         if self.shared and self.keep_stragglers:

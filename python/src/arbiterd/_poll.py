@@ -45,9 +45,9 @@ class Vote:
         """A copy of the committed value, or in shadow mode of the commonest. Else raises `NotCommitted`."""
         if self._winner is not None:
             return private_copy(self._winner[0])
-        error = refusal(self.decision) if self.decision else NotCommitted("no answer has a value")
-        if self._advice:
-            error = type(error)(f"{error}\n{self._advice}", self.decision)
+        error = (
+            refusal(self.decision, self._advice) if self.decision else NotCommitted("no answer has a value")
+        )
         raise error from self._failure
 
 

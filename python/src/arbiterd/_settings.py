@@ -47,6 +47,11 @@ def check_count(option: str, count: int | None) -> None:
         raise UsageError(f"{option} is {count!r}, and must be a whole number from 1 to {LARGEST_COUNT}")
 
 
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not 0 < timeout < float("inf"):
+        raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0, or None")
+
+
 def quorum_with(lead: int | None) -> pb.Quorum | None:
     check_count("lead", lead)
     return None if lead is None else pb.Quorum(lead=lead)

@@ -71,8 +71,7 @@ class VotedNode(SampledNode):
     def _follow(self, decision: pb.Decision, asked_at: int, host: Host) -> None:
         """Carries out the first remedy."""
         if verdict_of(decision) is Verdict.ESCALATE or not decision.remedies:
-            error = refusal(decision)
-            raise type(error)(f"{error}\n{_PROSE}", decision) if self._split_by_prose() else error
+            raise refusal(decision, _PROSE if self._split_by_prose() else "")
         remedy = decision.remedies[0]
         if remedy.node_id != self.id:
             self._repair_upstream(decision, asked_at, host)

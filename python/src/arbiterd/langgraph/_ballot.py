@@ -44,8 +44,7 @@ def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
 
 def read_node(options: StepOptions, has_effects: bool, branch: Branch, trace: Trace) -> Choice:
     """The `Reader` of a voted node."""
-    voted = options.key(branch.update) if options.key else branch.update
-    update = spelled(voted, options.unvoted, branch.observed)
+    voted, update = _voted(branch.update, options, branch)
     if not trace.live:
         for each in branch.held:
             each.effect.check_unchanged()
@@ -69,10 +68,14 @@ def read_node(options: StepOptions, has_effects: bool, branch: Branch, trace: Tr
 
 def shown(options: StepOptions, branch: Branch) -> str:
     """A branch's vote, for a reviewer."""
-    update = spelled(
-        options.key(branch.update) if options.key else branch.update, options.unvoted, branch.observed
-    )
+    _, update = _voted(branch.update, options, branch)
     return f'{{"update":{update},"effects":{canonical(_actions(options, branch, update))}}}'
+
+
+def _voted(update: Any, options: StepOptions, branch: Branch) -> tuple[Any, str]:
+    """What the key picks out of an update, and its spelling."""
+    voted = options.key(update) if options.key else update
+    return voted, spelled(voted, options.unvoted, branch.observed)
 
 
 def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
@@ -100,7 +103,7 @@ def _with_other_arguments(call: ToolCall, options: StepOptions, branch: Branch) 
 
     update = rewritten(branch.update, altered)
     try:
-        return spelled(options.key(update) if options.key else update, options.unvoted, branch.observed)
+        return _voted(update, options, branch)[1]
     except Exception:
         return None
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp
 from langgraph.store.memory import InMemoryStore
@@ -12,18 +12,23 @@ from arbiterd._memo import Answer
 from arbiterd._trace import Trace
 
 
-class Overlay(BaseStore):
-    """Reads see the branch's own writes, over answers that all branches of the step share."""
-
+class _View(BaseStore):
     def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
         self._store, self._trace, self._note_use = store, trace, note_use
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+
+class Overlay(_View):
+    """Reads see the branch's own writes, over answers that all branches of the step share."""
+
+    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
+        super().__init__(store, trace, note_use)
         self._writes: dict[tuple[tuple[str, ...], str], PutOp] = {}
         self._untaken: dict[tuple[tuple[str, ...], str], PutOp] = {}
         self._own = InMemoryStore()
-
-    def __deepcopy__(self, _: object) -> "Overlay":
-        return self
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         return [private_copy(self._perform(op)) for op in ops]
@@ -69,18 +74,11 @@ class Overlay(BaseStore):
         return answer.value
 
 
-class Watched(BaseStore):
+class Watched(_View):
     """The store itself, for shadow mode's first branch. The others are shown what it read."""
-
-    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
-        self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
-        self._store, self._trace, self._note_use = store, trace, note_use
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._store, name)
-
-    def __deepcopy__(self, _: object) -> "Watched":
-        return self
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops = list(ops)
