@@ -246,6 +246,18 @@ func TestCopiesOfOneReplyAreOneSample(t *testing.T) {
 	}
 }
 
+func TestOnlyAUsageOfZeroMarksACachesHit(t *testing.T) {
+	r := start(t, setup{})
+	send := func(usage string) answer {
+		r.model.says(model.Reply{Raw: `{"usage":` + usage + "," + chatReply(`"tool_calls":[` + chatCall("pay", payRight) + `]`)[1:]})
+		return r.send(t, plainTurn)
+	}
+	for _, usage := range []string{`null`, `{"prompt_tokens":12.0,"completion_tokens":0}`, `{"prompt_tokens":0,"completion_tokens":0,"total_tokens":50}`} {
+		send(usage).wantPaid(t)
+	}
+	send(`{"total_tokens":0}`).wantHeld(t, "copied_samples")
+}
+
 // hang answers only when the gateway has given up, and then says so on the channel.
 func hang(r *model.Request, cancelled chan<- struct{}) model.Reply {
 	<-r.HTTP.Context().Done()

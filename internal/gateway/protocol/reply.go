@@ -11,9 +11,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 )
 
@@ -71,34 +68,4 @@ func (w *Words) Add(text Loose) {
 func (w *Words) Digest() string {
 	w.Add("")
 	return hex.EncodeToString(w.digest.Sum(nil)[:16])
-}
-
-// Usage is a reply's own account of its tokens, as it came.
-type Usage jsontext.Value
-
-// Tokens adds up what the reply read and wrote. It reports false if the reply does not say.
-func (u Usage) Tokens() (uint64, bool) {
-	var counts map[string]jsontext.Value
-	if json.Unmarshal(u, &counts) != nil {
-		return 0, false
-	}
-	var sum uint64
-	known := false
-	for _, name := range []string{
-		"prompt_tokens", "completion_tokens", "input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens",
-	} {
-		var count *uint32
-		if json.Unmarshal(counts[name], &count) == nil && count != nil {
-			sum, known = sum+uint64(*count), true
-		}
-	}
-	return sum, known
-}
-
-// Or returns the usage as JSON, or else the fallback.
-func (u Usage) Or(fallback string) jsontext.Value {
-	if jsontext.Value(u).Kind() == '{' {
-		return jsontext.Value(u)
-	}
-	return jsontext.Value(fallback)
 }
