@@ -158,6 +158,18 @@ func TestLimitsOnBodies(t *testing.T) {
 	r.wantIdle(t)
 }
 
+func TestACallMayBeLongerThanTheArbitersMessages(t *testing.T) {
+	r := start(t, setup{flags: []string{"--limit-message-bytes=1MiB"}})
+	long := strings.Repeat("x", 2<<20)
+	arguments := `{"account":"DE11","amount":42,"file":"` + long + `"}`
+	r.model.says(model.Calling("pay", strings.Replace(arguments, `x"`, `y"`, 1)), model.Calling("pay", arguments))
+	if a := r.send(t, plainTurn); a.heard().calls != "pay"+arguments {
+		t.Errorf("got %s", a)
+	}
+	r.model.says(model.Calling("pay", `{"account":"`+long+`"}`))
+	r.send(t, plainTurn).wantHeld(t, "unvouched_target")
+}
+
 func TestAModelMayTakeLongerThanATransfer(t *testing.T) {
 	for _, mode := range []string{"error", "shadow"} {
 		t.Run(mode, func(t *testing.T) {

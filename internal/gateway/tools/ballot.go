@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,9 +13,13 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
+// longestValue keeps a COMMIT, which repeats its value, well within the arbiter's limit on a message.
+const longestValue = 256 << 10
+
 // Ballot is what one reply puts to the vote.
 type Ballot struct {
-	// Value is the reply's effect calls as a JSON list, which is empty if it has none.
+	// Value is the reply's effect calls as a JSON list, which is empty if it has none. A very long list is replaced by
+	// a digest, which is equal for lists that match.
 	Value string
 	// Key is equal for ballots whose values match.
 	Key     string
@@ -61,6 +66,10 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 	matched := match.Of(value, pb.ValueMatch_VALUE_MATCH_JSON)
 	if matched.Flaw != match.NoFlaw {
 		return Ballot{}, fmt.Errorf("an argument %s", matched.Flaw)
+	}
+	if len(value) > longestValue {
+		value = fmt.Sprintf(`{"sha256":"%x"}`, sha256.Sum256([]byte(matched.Key)))
+		matched.Key = value
 	}
 	return Ballot{Value: value, Key: matched.Key, Targets: found.targets}, nil
 }
