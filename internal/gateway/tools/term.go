@@ -24,9 +24,8 @@ type term struct {
 
 var (
 	linkStart = regexp.MustCompile(`^(?i:https?://|www\.)`)
-	// A link runs on through quotes and brackets. Stopping early would read https://a.example'@b.example as a.example.
 	// Only a letter or digit keeps www. from starting one: Markdown makes a link of _www.a.example_ too.
-	linkInText = regexp.MustCompile(`(?i)(?:https?://|(?:\b|_)www\.)[^\s<>"]+`)
+	linkInWord = regexp.MustCompile(`(?i)(?:https?://|(?:\b|_)www\.).`)
 	// decimal leaves out leading zeros and exponents, which in text more often belong to an id.
 	decimal = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 )
@@ -89,18 +88,23 @@ func (t term) stem() string {
 // links yields the links in text, without the punctuation that follows them in a sentence or in Markdown.
 func links(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for rest := strings.ReplaceAll(text, "](", "] ("); ; {
-			at := linkInText.FindStringIndex(rest)
-			if at == nil {
-				return
+		for word := range strings.FieldsFuncSeq(strings.ReplaceAll(text, "](", "] ("), endsLink) {
+			// The pattern is too slow to try on every word of a long file.
+			if !strings.Contains(word, "://") && !strings.Contains(word, "w.") && !strings.Contains(word, "W.") {
+				continue
 			}
-			if link := trimLink(rest[at[0]:at[1]]); linkStart.MatchString(link) && !yield(link) {
-				return
+			if at := linkInWord.FindStringIndex(word); at != nil {
+				if link := trimLink(word[at[0]:]); linkStart.MatchString(link) && !yield(link) {
+					return
+				}
 			}
-			rest = rest[at[1]:]
 		}
 	}
 }
+
+// endsLink lets a link run on through apostrophes and brackets. Stopping early would read https://a.example'@b.example
+// as a.example.
+func endsLink(r rune) bool { return r <= '>' && strings.ContainsRune(" \t\n\f\r<>\"", r) }
 
 // trimLink keeps the closing brackets that the link itself has opened, as in https://a.example/Go_(game).
 func trimLink(found string) string {

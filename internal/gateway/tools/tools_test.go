@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
@@ -193,6 +194,14 @@ func TestAReplyWithTooManyTargetsHasNoBallot(t *testing.T) {
 	}
 	if _, err := settings.Turn(nil, nil).Ballot([]tools.Call{{Name: "send", Arguments: `{"to":[` + strings.Join(to, ",") + `]}`}}); err == nil {
 		t.Error("some targets went unchecked")
+	}
+}
+
+func TestAValueThatRepeatsItselfIsLookedForInLinearTime(t *testing.T) {
+	start := time.Now()
+	got := unvouched(t, returned("get_page", "{}", strings.Repeat("ab ", 3_000_000)), `{"to":"b `+strings.Repeat("ab ", 1_000_000)+`"}`)
+	if took := time.Since(start); len(got) != 1 || took > time.Minute {
+		t.Errorf("%d targets were unvouched, after %s", len(got), took)
 	}
 }
 

@@ -18,7 +18,8 @@ func (p *passage) has(t term) bool {
 	if t.isNumber && p.hasNumber(t.key) {
 		return true
 	}
-	for from := 0; from < len(p.folded); {
+	// A long value that repeats itself can match almost everywhere. Giving up on it keeps the time linear.
+	for from, work := 0, 0; from < len(p.folded) && work <= 16*len(p.folded); work += len(t.folded) {
 		at := strings.Index(p.folded[from:], t.folded)
 		if at < 0 {
 			break
