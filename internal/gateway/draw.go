@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tmaxmax/go-sse"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 )
 
 // drainFor is how long the end of a response may trail its last event, for the connection to be used again.
@@ -30,11 +33,7 @@ func (t *turn) draw(ctx context.Context, s *sample, listener *answer) {
 	}
 	defer t.memory.shrink(callBytes)
 
-	request := t.firstRequest(ctx)
-	if s.witness != nil {
-		request = t.furtherRequest(ctx, s.witness)
-	}
-	response, err := t.transport.RoundTrip(request)
+	response, err := t.send(ctx, s.witness)
 	if err != nil {
 		s.failToRead(ctx, err)
 		return
@@ -45,6 +44,27 @@ func (t *turn) draw(ctx context.Context, s *sample, listener *answer) {
 	if s.stream != nil && s.failure == nil {
 		defer time.AfterFunc(drainFor, cancel).Stop()
 		_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
+	}
+}
+
+// staleRetries is how often a further sample may meet a connection that the server has closed.
+const staleRetries = 2
+
+// send makes the agent's own call if witness is nil. Whether to repeat that call is for the agent to decide.
+//
+// A further sample is sent again if a connection from the pool fails it. llama.cpp closes the connection after each
+// stream without notice, which is just when the further samples are sent.
+func (t *turn) send(ctx context.Context, witness *settings.Witness) (*http.Response, error) {
+	if witness == nil {
+		return t.transport.RoundTrip(t.firstRequest(ctx))
+	}
+	for retries := 0; ; retries++ {
+		var reused atomic.Bool
+		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
+		response, err := t.transport.RoundTrip(t.furtherRequest(traced, witness))
+		if err == nil || !reused.Load() || ctx.Err() != nil || retries == staleRetries {
+			return response, err
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 
 	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
@@ -233,6 +234,18 @@ func TestAModelThatDropsTheConnectionGetsAStatusToRetry(t *testing.T) {
 	r.model.follow(func(*model.Request) model.Reply { panic(http.ErrAbortHandler) })
 	r.send(t, plainTurn).wantError(t, http.StatusBadGateway, "arbiter_upstream_failed", "the call to the model failed")
 	r.wantMetric(t, `arbiter_gateway_upstream_errors_total{cause="connection",sample="first",workflow="shop"}`, 1)
+}
+
+func TestAFurtherSampleOutlivesAConnectionThatTheServerHasClosed(t *testing.T) {
+	r := start(t, setup{workflow: "policy: {quorum: {lead: 3}, max_branches: 3}"})
+	var used sync.Map
+	r.model.follow(func(q *model.Request) model.Reply {
+		if _, again := used.LoadOrStore(q.HTTP.RemoteAddr, true); again {
+			panic(http.ErrAbortHandler)
+		}
+		return right
+	})
+	r.send(t, turn{protocol: model.Chat, stream: true}).wantPaid(t)
 }
 
 func TestAPackedReplyIsReadOrRefused(t *testing.T) {
