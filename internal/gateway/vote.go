@@ -210,6 +210,9 @@ func (v *vote) branchOf(s *sample) *pb.Branch {
 	if s.failure != nil {
 		return branch
 	}
+	if s.reply.Flaw == "" && s.reply.Usage.Reaches(v.asked.SilentLimit) {
+		s.reply.Flaw = "it used all the tokens that the request allows"
+	}
 	if s.reply.Flaw != "" {
 		v.flaw = s.reply.Flaw
 		return branch

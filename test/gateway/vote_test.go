@@ -194,6 +194,17 @@ func TestAReplyThatWasCutOffOrFilteredHasNoVote(t *testing.T) {
 	})
 }
 
+// llama.cpp calls every response completed. One that was cut off after the tool's name looks like a call with no arguments.
+func TestAResponseThatUsedAllItsTokensHasNoVote(t *testing.T) {
+	r := start(t, setup{})
+	for _, stream := range []bool{false, true} {
+		r.model.says(model.Calling("pay", ""))
+		r.send(t, turn{protocol: model.Responses, stream: stream, more: object{"max_output_tokens": model.OutputTokens}}).wantHeld(t, "unusable_replies")
+		r.model.says(right)
+		r.send(t, turn{protocol: model.Responses, stream: stream, more: object{"max_output_tokens": model.OutputTokens + 1}}).wantPaid(t)
+	}
+}
+
 func TestEveryWordForAWholeReplyThatTheClientsKnowIsSound(t *testing.T) {
 	r := start(t, setup{})
 	for _, reason := range []string{"normal", "END", "endoftext", "finished", "null"} {

@@ -41,6 +41,8 @@ type Request struct {
 	Unvotable string
 	// Chained is true if earlier turns are kept by the provider, under the id of its last reply.
 	Chained bool
+	// SilentLimit is a number of output tokens at which a server may cut a reply off without saying so, or else 0.
+	SilentLimit uint64
 	// Refusal is set if the request is to be refused whatever it offers. Its details are those for the error.
 	Refusal *Problem
 }

@@ -36,6 +36,14 @@ func (u Usage) Tokens() (uint64, bool) {
 	return sum, known
 }
 
+// Reaches reports whether the reply wrote just as many tokens as a limit, other than 0, allows.
+func (u Usage) Reaches(limit uint64) bool {
+	var counts struct {
+		Output float64 `json:"output_tokens"`
+	}
+	return limit > 0 && json.Unmarshal(u, &counts) == nil && counts.Output == float64(limit)
+}
+
 // Or returns the usage as JSON, or else the fallback.
 func (u Usage) Or(fallback string) jsontext.Value {
 	if jsontext.Value(u).Kind() == '{' {

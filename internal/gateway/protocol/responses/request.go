@@ -73,6 +73,8 @@ func (p Protocol) Request(body protocol.Body) (protocol.Request, error) {
 		}
 	}
 	request := protocol.Request{Offers: appendOffers(nil, offered), Chained: body.Has("previous_response_id")}
+	// llama.cpp reports every response as completed. A limit that cannot be read is for the server to refuse.
+	_ = body.Read("max_output_tokens", &request.SilentLimit)
 	switch {
 	case body.IsTrue("background"):
 		request.Unvotable = "background is true, so the reply would be fetched later, without a vote"
