@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain_core.runnables import RunnableLambda
@@ -89,6 +90,27 @@ def test_after_an_edit_a_finished_effect_is_not_run_with_other_arguments(arb):
     assert shop.done == [("refund", 42)]
 
 
+def test_an_edit_after_a_router_failed_does_not_repeat_the_nodes_effects(arb):
+    shop, routes = Shop(), [END, "nowhere"]
+    graph = StateGraph(MessagesState).add_node("node", acting(arb, shop)).add_edge(START, "node")
+    graph.add_conditional_edges("node", lambda _: routes.pop(), [END])
+    app = graph.compile(checkpointer=InMemorySaver())
+    with pytest.raises(KeyError):
+        app.invoke(ASK, THREAD)
+    app.update_state(THREAD, {"messages": [("user", "Please try again.")]}, as_node=START)
+    app.invoke(None, THREAD)
+    assert shop.done == BOTH_DONE
+
+
+def test_an_edit_after_the_node_has_ended_is_a_new_request(arb):
+    shop = Shop()
+    app = alone(acting(arb, shop, lambda *_: [REFUND]))
+    app.invoke(ASK, THREAD)
+    app.update_state(THREAD, ASK, as_node=START)
+    app.invoke(None, THREAD)
+    assert shop.done == [("refund", 42)] * 2
+
+
 def subgraph(*nodes):
     named = [(f"inner{number}", node) for number, node in enumerate(nodes)]
     return StateGraph(MessagesState).add_sequence(named).add_edge(START, "inner0").compile()
@@ -127,6 +149,17 @@ def test_each_turn_of_a_loop_through_a_subgraph_acts(arb, durability):
     for start in (ASK, *(Command(resume=answer) for answer in "abc")):
         app.invoke(start, THREAD, durability=durability)
     assert shop.done == [("refund", (42, answer)) for answer in "abc"]
+
+
+def test_a_subgraph_may_be_given_only_part_of_its_parents_config(arb):
+    def node(state, config):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(inner.invoke, state, {"configurable": config["configurable"]}).result()
+
+    shop = Shop()
+    inner = subgraph(acting(arb, shop))
+    alone(node).invoke(ASK, THREAD)
+    assert shop.done == BOTH_DONE
 
 
 def mailer(arb, shop):

@@ -96,8 +96,7 @@ class Journal:
         # The outermost graph that has made a new task. A subgraph inside it has started over.
         depth = next((n for n, task in enumerate(record.tasks) if task != saved["tasks"][n]), -1)
         started_over = not same_task and depth < len(record.tasks) - 1
-        done = saved["complete"] and not started_over
-        if not same_task and (done or self._moved_on(self._tasks[depth], saved["steps"][depth])):
+        if not same_task and self._moved_on(self._tasks[depth], saved["steps"][depth]):
             return
         self.kept = True
         record.finished = [Finished(key, name, self._read(result)) for key, name, result in saved["finished"]]
@@ -122,8 +121,8 @@ class Journal:
 
     def _moved_on(self, task: RunnableConfig, step: int) -> bool:
         """Whether a task's graph has taken new input, or run a step, since an earlier task at this step."""
-        # The checkpoint of this invocation's input may not have been written yet.
-        if (saver := self._saver) is None or _pregel.has_new_input(self._tasks[0]):
+        # This invocation's own checkpoints may not have been written yet.
+        if (saver := self._saver) is None or _pregel.checkpoint_source(task) not in _EDITS:
             return True
         where = self._at(task_of(task).rpartition("|")[0])
         # Each edit is one step, so the checkpoints since the record are among this many of the newest.

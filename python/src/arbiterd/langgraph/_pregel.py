@@ -11,7 +11,6 @@ from langgraph._internal import _constants as keys
 from langgraph._internal._runnable import RunnableCallable, coerce_to_runnable, is_async_callable
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 
 from arbiterd._errors import UsageError
 
@@ -36,14 +35,14 @@ def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
 
 def enclosing_tasks(config: RunnableConfig) -> Iterator[RunnableConfig]:
     """This task's config, and that of the task in each graph around it."""
-    while config["configurable"].get(keys.CONFIG_KEY_CALL):
+    while config["configurable"].get(keys.CONFIG_KEY_CALL) and "langgraph_path" in config.get("metadata", {}):
         yield config
         config = invocation(config).config
 
 
-def has_new_input(config: RunnableConfig) -> bool:
-    """Whether the invocation is not a resume."""
-    return not isinstance(invocation(config).input, Command | None)
+def checkpoint_source(config: RunnableConfig) -> str:
+    """What made the checkpoint from which the task runs."""
+    return str(invocation(config).checkpoint_metadata.get("source"))
 
 
 def nodes(config: RunnableConfig) -> list[Any]:
