@@ -128,10 +128,9 @@ func (x *Index) addWrite(write *Write) {
 		key.written.widen(write.Sequence, write.Sequence)
 	}
 	if last := cmp.Or(write.Sequence, endOfTime); !write.Reversible && last > key.lastIrreversible {
-		if len(key.writes.events) > 0 {
-			// The key's writes since the last irreversible one now last too.
-			key.written.widen(min(last, max(key.lastIrreversible, key.writes.events[0].sequence)), last)
-		}
+		// The key's writes since the last irreversible one now last too. Those of this message are in the span already.
+		settled := key.writes.inOrder()
+		key.written.widen(min(last, settled.firstAfter(key.lastIrreversible)), last)
 		key.lastIrreversible = last
 	}
 	for scope := range key.withCovering {

@@ -45,6 +45,9 @@ func (t *timeline[T]) settle() {
 	t.ordered = len(t.events)
 }
 
+// inOrder returns the part that can be searched before settle.
+func (t *timeline[T]) inOrder() timeline[T] { return timeline[T]{t.events[:t.ordered], t.ordered} }
+
 // countBefore returns the number of events strictly before the sequence.
 func (t *timeline[T]) countBefore(sequence uint64) int {
 	low, high := 0, len(t.events)
