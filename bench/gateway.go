@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -71,6 +72,9 @@ func (b *bench) withGateway(ctx context.Context, model http.Handler, measure fun
 	return measure(ctx, &gatewayRig{daemon, &process{daemon.Command(), daemon.GatewayAddr}, "http://" + daemon.GatewayAddr + "/shop", upstream.URL})
 }
 
+// agentKey goes with every turn. Only the LiteLLM proxy checks it, as it does not start without a key.
+var agentKey = "sk-" + rand.Text() + rand.Text()
+
 var agent = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}, Timeout: 5 * time.Minute}
 
 // beginTurn returns when the reply's headers have come. finish reads the rest, and checks that it is the model's.
@@ -80,6 +84,7 @@ func beginTurn(ctx context.Context, base string, body []byte, stream bool) (fini
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Authorization", "Bearer "+agentKey)
 	if stream {
 		request.Header.Set("Accept", "text/event-stream")
 	}

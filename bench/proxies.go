@@ -69,7 +69,7 @@ func (b *bench) liteLLMAt(ctx context.Context, file string) func(string) *exec.C
 	return func(address string) *exec.Cmd {
 		host, port, _ := strings.Cut(address, ":")
 		cmd := exec.CommandContext(ctx, b.LiteLLM, "--config", file, "--host", host, "--port", port, "--num_workers", fmt.Sprint(runtime.NumCPU()))
-		cmd.Env = append(os.Environ(), "LITELLM_LOG=ERROR", "TIMEOUT_WORKER_HEALTHCHECK=300", "NO_PROXY=127.0.0.1")
+		cmd.Env = append(os.Environ(), "LITELLM_MASTER_KEY="+agentKey, "LITELLM_LOG=ERROR", "TIMEOUT_WORKER_HEALTHCHECK=300", "NO_PROXY=127.0.0.1")
 		for _, list := range []string{"MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"} {
 			cmd.Env = append(cmd.Env, "LITELLM_LOCAL_"+list+"=True")
 		}

@@ -9,8 +9,8 @@ import (
 // a fifth of their time, and large ones so much that a high percentage would break their allowance. So the percentage
 // is low, and a ballast adds a fixed amount. The ballast is never touched, and so is never resident.
 const (
-	garbagePercent = 50
-	ballastBytes   = 24 << 20
+	garbagePercent = 33
+	ballastBytes   = 40 << 20
 )
 
 var ballast []byte
