@@ -11,7 +11,7 @@ import (
 )
 
 // DefaultQueueBytes is the queue's size if Options leaves it at 0.
-const DefaultQueueBytes = 16 << 20
+const DefaultQueueBytes = 8 << 20
 
 // StandardOutput is the path that stands for standard output.
 const StandardOutput = "-"
