@@ -200,6 +200,9 @@ func (s *Session) absorb(change *evidence.Change) {
 		added = make([]state, len(change.New))
 	}
 	s.states = slices.Grow(s.states, len(added))
+	for tier, waiting := range s.outdated {
+		s.outdated[tier] = slices.Grow(waiting, len(added))
+	}
 	for i, node := range change.New {
 		added[i].Node = node
 		s.states = append(s.states, &added[i])
