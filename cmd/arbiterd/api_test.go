@@ -35,7 +35,7 @@ func TestEveryWayInGivesTheRulesAnswer(t *testing.T) {
 		}
 		fromStream := func(opts ...grpc.CallOption) *pb.Decision {
 			s := must(c.ArbitrateStream(ctx, opts...))
-			decisions := must(exchange(s, AsMessage(req))).Decisions
+			decisions := must(exchange(s, arbiter.AsMessage(req))).Decisions
 			check(t, s.CloseSend())
 			if _, err := s.Recv(); !errors.Is(err, io.EOF) {
 				t.Errorf("the stream ended with %v; want OK", err)
@@ -71,7 +71,7 @@ func TestInvalidEvidenceNamesItsField(t *testing.T) {
 
 	_, err := c.Arbitrate(deadline(t), req)
 	wantInvalid(t, err, "branches[2].node_id")
-	_, err = exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(req))
+	_, err = exchange(must(c.ArbitrateStream(deadline(t))), arbiter.AsMessage(req))
 	wantInvalid(t, err, "branches[2].node_id")
 	r := post(t, d, asJSON(req))
 	wantInvalid(t, r.err(), "branches[2].node_id")

@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
@@ -53,7 +54,7 @@ func TestTheDecisionLogRotatesAndIsCompleteAtExit(t *testing.T) {
 	check(t, os.Rename(path, path+".1"))
 	check(t, d.Signal(syscall.SIGHUP))
 	waitForLog(t, d, "reopened")
-	streamed := must(exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(unanimous()))).Decisions[0].DecisionId
+	streamed := must(exchange(must(c.ArbitrateStream(deadline(t))), arbiter.AsMessage(unanimous()))).Decisions[0].DecisionId
 	check(t, d.Stop())
 
 	for file, want := range map[string][]string{path + ".1": {"call f=2 " + called}, path: {"message f=2 " + streamed, "end"}} {

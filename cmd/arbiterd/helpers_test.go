@@ -26,6 +26,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
@@ -91,13 +92,6 @@ func workedCase(name string) *pb.ArbitrateRequest {
 	return must(req, protojson.Unmarshal(file.Request, req))
 }
 
-func AsMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
-	return &pb.ArbitrateStreamRequest{
-		Decide: []string{req.MergeNode}, Nodes: req.Nodes, Branches: req.Branches,
-		Checkpoints: req.Checkpoints, Baselines: req.Baselines, Policy: req.Policy, Workflow: req.Workflow, RunId: req.RunId,
-	}
-}
-
 var askAgain = &pb.ArbitrateStreamRequest{Decide: []string{"q"}}
 
 func client(t *testing.T, d *daemontest.Daemon, opts ...grpc.DialOption) pb.ArbiterServiceClient {
@@ -115,7 +109,7 @@ func exchange(s stream, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResp
 func openStream(t *testing.T, c pb.ArbiterServiceClient) stream {
 	t.Helper()
 	s := must(c.ArbitrateStream(deadline(t)))
-	wantStreamCommit(t, s, AsMessage(unanimous()))
+	wantStreamCommit(t, s, arbiter.AsMessage(unanimous()))
 	return s
 }
 

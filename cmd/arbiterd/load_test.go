@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
@@ -102,7 +103,7 @@ func TestOversizedMessagesAreRefusedAndCounted(t *testing.T) {
 		if detail[*errdetails.RetryInfo](err) != nil {
 			t.Error("a retry cannot help")
 		}
-		_, err = exchange(must(c.ArbitrateStream(deadline(t), opts...)), AsMessage(tooBig))
+		_, err = exchange(must(c.ArbitrateStream(deadline(t), opts...)), arbiter.AsMessage(tooBig))
 		wantStatus(t, err, codes.ResourceExhausted, "limit")
 	}
 	for _, r := range []reply{post(t, d, asJSON(tooBig)), post(t, d, gzipped(asJSON(tooBig)), "Content-Encoding", "gzip")} {
@@ -118,14 +119,14 @@ func TestEachLimitIsAFlag(t *testing.T) {
 	t.Parallel()
 	req := workedCase("entangled")
 	req.Nodes = append(req.Nodes, &pb.Node{Id: "spare", Launched: 2, MaxFaults: new(uint32(2))})
-	must(exchange(must(client(t, daemontest.Start(t)).ArbitrateStream(deadline(t))), AsMessage(req)))
+	must(exchange(must(client(t, daemontest.Start(t)).ArbitrateStream(deadline(t))), arbiter.AsMessage(req)))
 	for _, limit := range []string{"evidence-bytes", "nodes", "branches", "branches-per-node", "elements", "id-bytes", "key-bytes", "max-faults", "count"} {
 		want := codes.InvalidArgument
 		if limit == "evidence-bytes" {
 			want = codes.ResourceExhausted
 		}
 		d := daemontest.Start(t, "--limit-"+limit+"=1", "--max-branches=1")
-		if _, err := exchange(must(client(t, d).ArbitrateStream(deadline(t))), AsMessage(req)); status.Code(err) != want {
+		if _, err := exchange(must(client(t, d).ArbitrateStream(deadline(t))), arbiter.AsMessage(req)); status.Code(err) != want {
 			t.Errorf("--limit-%s: got %v; want %v", limit, err, want)
 		}
 	}
@@ -143,7 +144,7 @@ func TestAFullBudgetShedsNewWorkAndSparesStreams(t *testing.T) {
 	var streams []stream
 	for err = nil; err == nil && len(streams) < 1000; {
 		s := must(c.ArbitrateStream(ctx))
-		if _, err = exchange(s, AsMessage(unanimous())); err == nil {
+		if _, err = exchange(s, arbiter.AsMessage(unanimous())); err == nil {
 			streams = append(streams, s)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
@@ -71,7 +72,7 @@ func TestValuesNeverReachTheLog(t *testing.T) {
 	c := client(t, d)
 	for _, req := range []*pb.ArbitrateRequest{vote("s3cret", "s3cret", "s3cret"), vote("s3cret"), vote("s3cret", "S3CRET ")} {
 		must(c.Arbitrate(deadline(t), req))
-		must(exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(req)))
+		must(exchange(must(c.ArbitrateStream(deadline(t))), arbiter.AsMessage(req)))
 	}
 	for _, body := range []string{`{"branches":[{"value":s3cret}]}`, `{"branches":[{"status":"s3cret"}]}`, `{"branches":[{"value":{"s3cret":1}}]}`, `{"branches":["s3cret"]}`} {
 		wantStatus(t, post(t, d, []byte(body)).err(), codes.InvalidArgument, "JSON")

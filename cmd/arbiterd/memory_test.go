@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
@@ -77,8 +78,10 @@ func TestACallerThatHangsUpGivesItsMemoryBackAtOnce(t *testing.T) {
 	c := client(t, d)
 	wantCommit(t, c)
 	for way, send := range map[string]func(context.Context){
-		"call":   func(ctx context.Context) { _, _ = c.Arbitrate(ctx, bulky(100_000)) },
-		"stream": func(ctx context.Context) { _, _ = exchange(must(c.ArbitrateStream(ctx)), AsMessage(bulky(100_000))) },
+		"call": func(ctx context.Context) { _, _ = c.Arbitrate(ctx, bulky(100_000)) },
+		"stream": func(ctx context.Context) {
+			_, _ = exchange(must(c.ArbitrateStream(ctx)), arbiter.AsMessage(bulky(100_000)))
+		},
 		"HTTP": func(ctx context.Context) {
 			req := newPOST(t, "http://"+d.HTTPAddr+callMethod, bytes.NewReader(asJSON(bulky(100_000))), nil)
 			if resp, err := new(http.Transport).RoundTrip(req.WithContext(ctx)); err == nil {
@@ -109,7 +112,7 @@ func TestSmallMessagesCannotBuildAnIndexPastTheBudget(t *testing.T) {
 	d := daemontest.Start(t, "--memory-budget=5MiB")
 	_, err := client(t, d).Arbitrate(deadline(t), req)
 	wantStatus(t, err, codes.ResourceExhausted, "--memory-budget")
-	_, err = exchange(must(client(t, d).ArbitrateStream(deadline(t))), AsMessage(req))
+	_, err = exchange(must(client(t, d).ArbitrateStream(deadline(t))), arbiter.AsMessage(req))
 	wantStatus(t, err, codes.ResourceExhausted, "--memory-budget")
 	wantMetric(t, d, reservedBytes, 0)
 }

@@ -3,6 +3,7 @@ package main_test
 import (
 	"testing"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
@@ -34,7 +35,7 @@ func TestMetricsGiveTheContaminationRate(t *testing.T) {
 	entangled := inWorkflow("billing", workedCase("entangled"))
 	s := must(c.ArbitrateStream(deadline(t)))
 	for range 3 {
-		must(exchange(s, AsMessage(entangled)))
+		must(exchange(s, arbiter.AsMessage(entangled)))
 	}
 
 	for series, want := range map[string]float64{
@@ -75,7 +76,7 @@ func TestGivenStepsAreNoVotes(t *testing.T) {
 	given := &pb.ArbitrateRequest{MergeNode: "g", Nodes: []*pb.Node{{Id: "g", Outcome: &pb.Node_Given{Given: &pb.Given{Value: "1"}}}}}
 	for _, req := range []*pb.ArbitrateRequest{given, unanimous(), inWorkflow("", workedCase("entangled"))} {
 		must(c.Arbitrate(deadline(t), req))
-		must(exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(req)))
+		must(exchange(must(c.ArbitrateStream(deadline(t))), arbiter.AsMessage(req)))
 	}
 	wantMetric(t, d, `arbiter_decisions_total{verdict="commit",workflow="none"}`, 4)
 	wantMetric(t, d, `arbiter_votes_total{verdict="commit",workflow="none"}`, 2)
@@ -93,7 +94,7 @@ func TestABranchsCostIsCountedOnceHoweverOftenItIsSent(t *testing.T) {
 			branch.Tokens, branch.ModelCalls = 100, 2
 		}
 		must(c.Arbitrate(deadline(t), inWorkflow("calls", req)))
-		must(exchange(s, AsMessage(inWorkflow("stream", req))))
+		must(exchange(s, arbiter.AsMessage(inWorkflow("stream", req))))
 	}
 	for _, workflow := range []string{"calls", "stream"} {
 		wantMetric(t, d, `arbiter_branch_tokens_total{workflow="`+workflow+`"}`, 300)

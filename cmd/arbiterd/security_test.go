@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
@@ -89,7 +90,7 @@ func TestTokensGuardEverythingButHealth(t *testing.T) {
 		}
 		_, err := c.Arbitrate(ctx, unanimous())
 		wantStatus(t, err, want, "")
-		_, err = exchange(must(c.ArbitrateStream(ctx)), AsMessage(unanimous()))
+		_, err = exchange(must(c.ArbitrateStream(ctx)), arbiter.AsMessage(unanimous()))
 		wantStatus(t, err, want, "")
 		if r := post(t, d, asJSON(unanimous()), "Authorization", header); r.code != wantHTTP {
 			t.Errorf("%q: HTTP status %d; want %d", header, r.code, wantHTTP)
@@ -139,7 +140,7 @@ func TestCredentialsFollowASecretAndSurviveABadOne(t *testing.T) {
 	wantStatus(t, err, codes.Unavailable, "")
 	open := must(client(t, d, grpc.WithTransportCredentials(credentials.NewTLS(trusting(oldServer, oldClient)))).
 		ArbitrateStream(metadata.AppendToOutgoingContext(deadline(t), "authorization", "Bearer old")))
-	wantStreamCommit(t, open, AsMessage(unanimous()))
+	wantStreamCommit(t, open, arbiter.AsMessage(unanimous()))
 
 	mountSecret(t, dir, map[string]string{"tls.crt": newServer.cert, "tls.key": oldServer.key, "ca.crt": newClient.cert, "tokens": "\n"})
 	wantMetric(t, d, `arbiter_reload_failures_total{source="tls"}`, 1)

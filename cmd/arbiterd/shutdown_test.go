@@ -10,6 +10,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
@@ -19,7 +20,7 @@ func TestShutdownFinishesCallsAndEndsStreamsBetweenMessages(t *testing.T) {
 	watch := must(healthpb.NewHealthClient(d.Dial(t)).Watch(deadline(t), &healthpb.HealthCheckRequest{}))
 	must(watch.Recv())
 
-	call, message, text := frame(0, must(proto.Marshal(unanimous()))), frame(0, must(proto.Marshal(AsMessage(unanimous())))), asJSON(unanimous())
+	call, message, text := frame(0, must(proto.Marshal(unanimous()))), frame(0, must(proto.Marshal(arbiter.AsMessage(unanimous())))), asJSON(unanimous())
 	callBody, finishCall := stalled(t, call[:20])
 	streamBody, finishMessage := stalled(t, message[:20])
 	httpBody, finishHTTP := stalled(t, text[:20])

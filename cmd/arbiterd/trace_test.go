@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
@@ -104,8 +105,8 @@ func TestSpansJoinTheCallersTraceWithTheVerdictAndFindings(t *testing.T) {
 		must(c.Arbitrate(ctx, req))
 		post(t, d, asJSON(req), "Traceparent", traceparent)
 		s := must(c.ArbitrateStream(ctx))
-		must(exchange(s, AsMessage(req)))
-		wantStreamCommit(t, s, AsMessage(vote("s3cret", "s3cret", "s3cret")))
+		must(exchange(s, arbiter.AsMessage(req)))
+		wantStreamCommit(t, s, arbiter.AsMessage(vote("s3cret", "s3cret", "s3cret")))
 		post(t, d, []byte(`{"nodes": "s3cret"}`), "Traceparent", traceparent)
 		check(t, d.Stop())
 

@@ -56,7 +56,7 @@ func TestAWeakerRequestOrNodeIsRaisedToItsWorkflowsFloor(t *testing.T) {
 	weakNode.Nodes[0].MaxFaults = new(uint32(0))
 	for _, req := range []*pb.ArbitrateRequest{unguarded("refunds"), weakNode} {
 		wantRequired(t, call(req), 5, "max_faults")
-		wantRequired(t, must(exchange(must(c.ArbitrateStream(deadline(t))), AsMessage(req))).Decisions[0], 5, "max_faults")
+		wantRequired(t, must(exchange(must(c.ArbitrateStream(deadline(t))), arbiter.AsMessage(req))).Decisions[0], 5, "max_faults")
 		overHTTP := &pb.ArbitrateResponse{}
 		check(t, protojson.Unmarshal(post(t, d, asJSON(req)).body, overHTTP))
 		wantRequired(t, overHTTP.Decision, 5, "max_faults")
@@ -74,7 +74,7 @@ func TestAStreamKeepsItsFloorAndABadReloadKeepsTheLastGoodOne(t *testing.T) {
 	d := daemontest.Start(t, "--config", file)
 	c := client(t, d)
 	s := must(c.ArbitrateStream(deadline(t)))
-	wantRequired(t, must(exchange(s, AsMessage(unguarded("refunds")))).Decisions[0], 5, "max_faults")
+	wantRequired(t, must(exchange(s, arbiter.AsMessage(unguarded("refunds")))).Decisions[0], 5, "max_faults")
 
 	const failing = `arbiter_reload_failing{source="config"}`
 	replaceFile(t, file, "workflows:\n  refunds:\n    flor: {max_faults: 0}\n")
@@ -97,7 +97,7 @@ func TestTheDecisionLogHoldsEnoughToDecideAgainWithoutTheFile(t *testing.T) {
 	d := daemontest.Start(t, "--config", writeFile(t, floors), "--decision-log", path)
 	for _, req := range []*pb.ArbitrateRequest{unguarded("refunds"), inWorkflow("refunds", vote("yes"))} {
 		must(client(t, d).Arbitrate(deadline(t), req))
-		must(exchange(must(client(t, d).ArbitrateStream(deadline(t))), AsMessage(req)))
+		must(exchange(must(client(t, d).ArbitrateStream(deadline(t))), arbiter.AsMessage(req)))
 	}
 	check(t, d.Stop())
 
@@ -108,7 +108,7 @@ func TestTheDecisionLogHoldsEnoughToDecideAgainWithoutTheFile(t *testing.T) {
 	for _, record := range records {
 		rules, msg := must(must(arbiter.New(nil, evidence.DefaultLimits())).With(record.Policy, record.Floor)), record.Message
 		if msg == nil {
-			msg = AsMessage(record.Request)
+			msg = arbiter.AsMessage(record.Request)
 		}
 		again := must(rules.NewSession().Apply(deadline(t), msg))[0]
 		if again.DecisionId = record.Decisions[0].DecisionId; !proto.Equal(again, record.Decisions[0]) {
@@ -131,7 +131,7 @@ func TestATokenCannotPickAWorkflowBeyondItsOwn(t *testing.T) {
 		req := unguarded(try.workflow)
 		_, err := c.Arbitrate(withToken(t, try.token), req)
 		wantStatus(t, err, try.want, "")
-		_, err = exchange(must(c.ArbitrateStream(withToken(t, try.token))), AsMessage(req))
+		_, err = exchange(must(c.ArbitrateStream(withToken(t, try.token))), arbiter.AsMessage(req))
 		wantStatus(t, err, try.want, "")
 		if r := post(t, d, asJSON(req), "Authorization", "Bearer "+try.token); (r.code == http.StatusForbidden) != (try.want != codes.OK) {
 			t.Errorf("%+v: HTTP status %d", try, r.code)
@@ -141,8 +141,8 @@ func TestATokenCannotPickAWorkflowBeyondItsOwn(t *testing.T) {
 	waitForLog(t, d, `"reason":"forbidden","field":"workflow","caller":"shop"`)
 
 	s := must(c.ArbitrateStream(withToken(t, "limited")))
-	must(exchange(s, AsMessage(unguarded("refunds"))))
-	_, err := exchange(s, AsMessage(unguarded("drafts")))
+	must(exchange(s, arbiter.AsMessage(unguarded("refunds"))))
+	_, err := exchange(s, arbiter.AsMessage(unguarded("drafts")))
 	wantInvalid(t, err, "workflow")
 }
 
@@ -154,7 +154,7 @@ func TestTheRunAndTheCallerReachBothLogs(t *testing.T) {
 	req.RunId = "run-7"
 	must(c.Arbitrate(withToken(t, "s3cret"), req))
 	s := must(c.ArbitrateStream(withToken(t, "s3cret")))
-	must(exchange(s, AsMessage(req)))
+	must(exchange(s, arbiter.AsMessage(req)))
 	must(exchange(s, askAgain))
 	if page := string(get(t, d.AdminAddr, "/metrics").body); strings.Contains(page, "run-7") {
 		t.Error("a run id is a label")
