@@ -84,9 +84,9 @@ def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
     Arguments are compared exactly, unless a key of the user's own reads them and so says what matters.
     """
     actions = [each.effect.key for each in branch.held]
+    key_is_ours = options.key in (None, tool_calls, calls_and_response)
     for call in branch.pending:
-        exact = options.key in (None, tool_calls, calls_and_response)
-        exact = exact or _with_other_arguments(call, options, branch) == update
+        exact = key_is_ours or _with_other_arguments(call, options, branch) == update
         actions.append(call_key(call.name, call.arguments, options.unvoted) if exact else call.name)
     return actions
 

@@ -37,8 +37,10 @@ def _caller_in(tool_name: str, config: RunnableConfig) -> Caller:
     if routed:
         # Were the node to answer the call, the router would see none, and end the loop.
         return Caller.UNCLEAR if tool_nodes else Caller.GRAPH
+    if any(map(_reads_tool_calls, others)):
+        return Caller.UNCLEAR
     held_elsewhere = any(isinstance(each, BaseTool) and each.name == tool_name for each in reachable(nodes))
-    return Caller.UNCLEAR if held_elsewhere or any(map(_reads_tool_calls, others)) else Caller.NODE
+    return Caller.UNCLEAR if held_elsewhere else Caller.NODE
 
 
 def is_voted_whole(config: RunnableConfig) -> bool:
