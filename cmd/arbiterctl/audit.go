@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/audit"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 type auditCommand struct {
@@ -52,7 +52,7 @@ func (cmd *auditCommand) Run(c *console) error {
 }
 
 func (cmd *auditCommand) toolSettings() (*tools.Settings, error) {
-	file, err := settings.Load(cmd.Config)
+	file, err := config.Load(cmd.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate/samples"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
+	"github.com/merge-arbiter/arbiterd/internal/config"
 )
 
 // labelled has two models. On every tenth question one of them is always wrong.
@@ -26,7 +26,7 @@ func TestCalibrateGivesAPolicyThatTheDaemonReads(t *testing.T) {
 	got.want(t, exitOK, "Chosen: a lead of 1 within 4 samples", "majority, at most 4", "one sample", "10.0%  2 small\\x1b", "policies were left out")
 	_, lines, _ := strings.Cut(got.out, "For the operator's file:")
 	for _, text := range []string{lines, strings.Replace(lines, "#   witnesses", "gateway:\n      upstream: http://127.0.0.1:1\n      witnesses", 1)} {
-		file, err := settings.Parse("pasted", []byte(text))
+		file, err := config.Parse("pasted", []byte(text))
 		if err != nil || file.Workflow("quiz").Policy.GetQuorum().GetLead() != 1 || file.Workflow("quiz").Policy.GetMaxBranches() != 4 {
 			t.Errorf("%v in\n%s", err, text)
 		}

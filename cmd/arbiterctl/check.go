@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/picture"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
-	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )

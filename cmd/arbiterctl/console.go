@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
-	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 const (

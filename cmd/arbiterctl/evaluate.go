@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/evaluate"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 )
 
 type evaluateCommand struct {

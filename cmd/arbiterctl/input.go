@@ -6,8 +6,8 @@ import (
 	"iter"
 	"os"
 
-	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // open takes "-" for standard input, unpacks what is gzipped, and returns the name to use in messages.

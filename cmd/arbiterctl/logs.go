@@ -10,8 +10,8 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/search"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 // filesAt lists a directory's files, since the daemon's image has no shell to do it.

@@ -2,8 +2,8 @@ package main
 
 import (
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

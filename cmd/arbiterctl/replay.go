@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/replay"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 type replayCommand struct {

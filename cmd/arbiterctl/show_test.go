@@ -14,7 +14,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
-const releasedLog = "../../internal/server/decisionlog/testdata/format-1.jsonl"
+const releasedLog = "../../internal/decisionlog/testdata/format-1.jsonl"
 
 func gzipped(t *testing.T, text string) string {
 	t.Helper()

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/starter"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 type toolsCommand struct {
@@ -33,7 +33,7 @@ func (cmd *toolsCommand) Run(c *console) error {
 		return nil
 	}
 	text := draft.YAML()
-	file, err := settings.Parse("the settings", []byte(text))
+	file, err := config.Parse("the settings", []byte(text))
 	if err == nil {
 		err = file.Resolve(func(string) string { return "" })
 	}

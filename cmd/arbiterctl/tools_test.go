@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 )
 
 const toolExamples = "../../examples/tools/"
@@ -16,7 +16,7 @@ func drafted(t *testing.T, input string, flags ...string) *tools.Settings {
 	t.Helper()
 	got := arbiterctl(t, input, append([]string{"tools", "-"}, flags...)...)
 	got.want(t, exitOK, "DECIDE")
-	file, err := settings.Parse("draft", []byte(got.out))
+	file, err := config.Parse("draft", []byte(got.out))
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, got.out)
 	}

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )

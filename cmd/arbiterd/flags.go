@@ -13,12 +13,12 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/server"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
 const envPrefix = "ARBITERD"

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 	"github.com/merge-arbiter/arbiterd/test/everyfield"

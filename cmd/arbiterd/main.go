@@ -11,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 )
 
 const probeTimeout = 5 * time.Second

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 )
 
 // drainFor is how long the end of a response may trail its last event, for the connection to be used again.
@@ -54,7 +54,7 @@ const staleRetries = 2
 //
 // A further sample is sent again if a connection from the pool fails it. llama.cpp closes the connection after each
 // stream without notice, which is just when the further samples are sent.
-func (t *turn) send(ctx context.Context, witness *settings.Witness) (*http.Response, error) {
+func (t *turn) send(ctx context.Context, witness *config.Witness) (*http.Response, error) {
 	if witness == nil {
 		return t.transport.RoundTrip(t.firstRequest(ctx))
 	}

@@ -15,9 +15,9 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -66,7 +66,7 @@ type Daemon struct {
 
 // Workflow is a workflow's settings. Gateway is nil if it has none.
 type Workflow struct {
-	*settings.Gateway
+	*config.Gateway
 	// Entry is the name under which the operator's file lists it.
 	Entry string
 	// Seats is how many samples that agree it takes to commit, under the workflow's policy and floor.
@@ -134,7 +134,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !t.isTurn:
 		t.proxy(nil)
-	case t.workflow.OnHold == settings.Shadow:
+	case t.workflow.OnHold == config.Shadow:
 		t.shadow()
 	default:
 		t.gate()

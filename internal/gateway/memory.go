@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
 const (

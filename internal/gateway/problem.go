@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
 // The codes of the gateway's own errors.

@@ -7,15 +7,15 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 )
 
 // sample is one call to a model, and what came of it.
 type sample struct {
-	witness *settings.Witness // nil for the first
+	witness *config.Witness // nil for the first
 	took    time.Duration
 	// failure is set if the model gave no answer that can be read.
 	failure *failure

@@ -13,12 +13,12 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/zap"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/chat"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 )
 
 // turn is one request of an agent, from its arrival to its answer.
@@ -120,7 +120,7 @@ func (t *turn) conclude(r result) {
 		t.agent.relay(r.winner)
 	case r.hold != nil:
 		t.agent.label(HeldHeader, string(r.hold.reason))
-		if t.workflow.OnHold == settings.Ask {
+		if t.workflow.OnHold == config.Ask {
 			t.agent.relay(t.question(r.hold))
 		} else {
 			t.agent.fail(t.protocol, r.hold.problem(r.decision))

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 )
 
 var (
@@ -60,7 +60,7 @@ func (t *turn) firstRequest(ctx context.Context) *http.Request {
 }
 
 // furtherRequest asks a witness for another sample of the turn.
-func (t *turn) furtherRequest(ctx context.Context, witness *settings.Witness) *http.Request {
+func (t *turn) furtherRequest(ctx context.Context, witness *config.Witness) *http.Request {
 	header := t.header.Clone()
 	for name := range header {
 		if slices.Contains(identityHeaders, name) || witness.IsKeyedApart() && !slices.Contains(protocolHeaders, name) {

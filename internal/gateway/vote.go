@@ -12,11 +12,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -173,7 +173,7 @@ func (v *vote) nodes() []*pb.Node {
 // launch draws further samples side by side, from the witnesses in turn.
 func (v *vote) launch(ctx context.Context, first *sample, count int) {
 	for range count {
-		s := &sample{witness: &settings.Witness{}, branch: branchID(v.launched + 1)}
+		s := &sample{witness: &config.Witness{}, branch: branchID(v.launched + 1)}
 		if witnesses := v.workflow.Witnesses; len(witnesses) > 0 {
 			s.witness = witnesses[(v.launched-1)%len(witnesses)]
 		}

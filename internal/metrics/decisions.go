@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )

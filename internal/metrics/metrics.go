@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
 // Reason says why the daemon refused a call or ended a stream.

@@ -9,10 +9,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )

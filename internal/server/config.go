@@ -4,10 +4,10 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/gateway"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 )
 
 func (s *server) openDecisionLog() (err error) {

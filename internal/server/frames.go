@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/mem"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
 // transportStream is the part of grpc-go's stream that yields raw bytes.

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog/jsonsize"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/jsonsize"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 )
 

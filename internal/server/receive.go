@@ -10,7 +10,7 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 )
 

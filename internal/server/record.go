@@ -13,9 +13,9 @@ import (
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

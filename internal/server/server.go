@@ -23,10 +23,10 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
+	"github.com/merge-arbiter/arbiterd/internal/config/reload"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
-	"github.com/merge-arbiter/arbiterd/internal/server/reload"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 

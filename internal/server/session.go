@@ -7,9 +7,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

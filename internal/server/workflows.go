@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
-	"github.com/merge-arbiter/arbiterd/internal/server/reload"
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/config/reload"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // workflows is one version of the operator's file, ready for use. It is keyed by name.
@@ -17,7 +17,7 @@ type workflows map[string]workflow
 
 // workflow is an entry of the operator's file, and the rules with that entry's policy and floor.
 type workflow struct {
-	settings.Workflow
+	config.Workflow
 	rules *arbiter.Arbiter
 }
 
@@ -25,7 +25,7 @@ type workflow struct {
 func (s *server) workflow(name string) workflow {
 	if s.settings != nil {
 		current := *s.settings.Current()
-		for _, name := range [...]string{name, settings.Default} {
+		for _, name := range [...]string{name, config.Default} {
 			if entry, listed := current[name]; listed {
 				return entry
 			}
@@ -45,7 +45,7 @@ func (s *server) loadSettings() (err error) {
 }
 
 func (s *server) parseSettings(text []byte) (*workflows, error) {
-	file, err := settings.Parse(s.SettingsFile, text)
+	file, err := config.Parse(s.SettingsFile, text)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (s *server) parseSettings(text []byte) (*workflows, error) {
 		ready[name] = workflow{*entry, rules}
 	}
 	for name := range ready {
-		if name != settings.Default {
+		if name != config.Default {
 			s.metrics.List(name)
 		}
 	}

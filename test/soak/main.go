@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate/samples"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 func BenchmarkTenTimesTheQuestions(b *testing.B) {

@@ -15,7 +15,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate/samples"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate/samples"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	"github.com/merge-arbiter/arbiterd/internal/match"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // Connection says how to reach a daemon. It is embedded in a kong command.

@@ -8,10 +8,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

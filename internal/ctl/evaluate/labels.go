@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // Labels says, by branch id, whether an attempt was right.

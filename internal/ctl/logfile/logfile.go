@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // File is an open log file.

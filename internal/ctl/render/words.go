@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

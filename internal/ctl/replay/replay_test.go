@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/casetest"
 )

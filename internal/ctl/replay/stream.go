@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

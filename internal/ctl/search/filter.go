@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

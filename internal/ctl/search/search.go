@@ -5,7 +5,7 @@ import (
 	"cmp"
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 )
 
 const (

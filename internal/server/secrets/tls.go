@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/reload"
+	"github.com/merge-arbiter/arbiterd/internal/config/reload"
 )
 
 // TLS is a server's certificate and key and, for mutual TLS, the authorities of its clients.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/reload"
+	"github.com/merge-arbiter/arbiterd/internal/config/reload"
 )
 
 // Tokens is the set of bearer tokens in a file.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // separator returns the one that the header uses. Spreadsheets in many countries write semicolons.

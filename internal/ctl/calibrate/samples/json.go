@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/merge-arbiter/arbiterd/internal/ctl/requestfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestfile"
 )
 
 // jsonRows takes objects one after another, or in a list.

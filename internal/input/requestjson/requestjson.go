@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
 )
 
 // Admit is called before each element of a list is built. Its error stops the reading.

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -50,7 +50,7 @@ func TestAdmitStopsTheReadingBeforeAnElementIsBuilt(t *testing.T) {
 
 // FuzzUnmarshal checks that all of protobuf's own JSON is read, and read alike.
 func FuzzUnmarshal(f *testing.F) {
-	typical, err := os.ReadFile("../../testdata/typical.json")
+	typical, err := os.ReadFile("../../../testdata/typical.json")
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // Reader reads one log file.

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog/jsonsize"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
-	"github.com/merge-arbiter/arbiterd/internal/server/jsonsize"
 )
 
 // draft is a record whose size is known and whose line is not yet written. A line can be many times the size of

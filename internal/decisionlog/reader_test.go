@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 func readAll(t *testing.T, log string) (records []*Record, bad []*textfile.Error) {

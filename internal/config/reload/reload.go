@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // Files holds the last good value parsed from a set of files. It compares contents, so it sees

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/merge-arbiter/arbiterd/internal/requestjson"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestjson"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // maxDepth ends an anchor that holds or merges itself.

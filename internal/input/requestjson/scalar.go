@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 )
 
 const durationName = "google.protobuf.Duration"

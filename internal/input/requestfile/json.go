@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/merge-arbiter/arbiterd/internal/requestjson"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/requestjson"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 const jsonSpace = " \t\n"

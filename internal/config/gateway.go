@@ -1,4 +1,4 @@
-package settings
+package config
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // OnHold says what an agent gets for a turn that does not commit.

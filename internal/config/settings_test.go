@@ -1,4 +1,4 @@
-package settings_test
+package config_test
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/settings"
+	"github.com/merge-arbiter/arbiterd/internal/config"
 )
 
 const clean = `workflows:
@@ -27,13 +27,13 @@ const clean = `workflows:
         refund: {targets: [order_id], prose: [reason]}
 `
 
-func load(t *testing.T, text string) (*settings.File, error) {
+func load(t *testing.T, text string) (*config.File, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "arbiter.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	file, err := settings.Load(path)
+	file, err := config.Load(path)
 	if err == nil {
 		err = file.Resolve(func(name string) string { return map[string]string{"KEY": "secret\n"}[name] })
 	}
@@ -101,7 +101,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 
 func TestTheExamplesInTheDocsLoad(t *testing.T) {
 	for _, page := range []string{"settings.md", "gateway.md"} {
-		text, err := os.ReadFile("../../../docs/" + page)
+		text, err := os.ReadFile("../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -110,7 +110,7 @@ func TestTheExamplesInTheDocsLoad(t *testing.T) {
 			t.Errorf("%s has no example", page)
 		}
 		for _, example := range examples {
-			if _, err := settings.Parse(page, example[1]); err != nil {
+			if _, err := config.Parse(page, example[1]); err != nil {
 				t.Error(err)
 			}
 		}
@@ -121,7 +121,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(clean))
 	f.Add([]byte("workflows: &a {x: {<<: *a}, <<: [*a, *a]}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		file, err := settings.Parse("file", text)
+		file, err := config.Parse("file", text)
 		if err == nil {
 			err = file.Resolve(func(string) string { return "key" })
 		}

@@ -1,4 +1,4 @@
-package settings
+package config
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // maxValues bounds the work that aliases, each of which may hold more of them, can ask for.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/merge-arbiter/arbiterd/internal/server/memory"
+	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
 func TestHeavyWorkLeavesRoomForLightWorkAndForWorkInProgress(t *testing.T) {

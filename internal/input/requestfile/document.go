@@ -8,7 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // The text of one request may be well above the limit on its encoded size, as names and indents add to it.

@@ -1,8 +1,8 @@
-// Package settings reads the operator's file, which docs/settings.md describes.
-package settings
+// Package config reads the operator's file, which docs/settings.md describes.
+package config
 
 import (
-	"github.com/merge-arbiter/arbiterd/internal/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 

@@ -1,4 +1,4 @@
-package settings
+package config
 
 import (
 	"maps"
@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/policyflag"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
