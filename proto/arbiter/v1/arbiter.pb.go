@@ -386,6 +386,7 @@ const (
 	FindingCode_FINDING_CODE_LATENCY_ANOMALY       FindingCode = 20
 	FindingCode_FINDING_CODE_BUDGET_EXHAUSTED      FindingCode = 21
 	FindingCode_FINDING_CODE_UNVOUCHED_TARGET      FindingCode = 22
+	FindingCode_FINDING_CODE_SHARED_DRAFT          FindingCode = 23
 )
 
 // Enum value maps for FindingCode.
@@ -414,6 +415,7 @@ var (
 		20: "FINDING_CODE_LATENCY_ANOMALY",
 		21: "FINDING_CODE_BUDGET_EXHAUSTED",
 		22: "FINDING_CODE_UNVOUCHED_TARGET",
+		23: "FINDING_CODE_SHARED_DRAFT",
 	}
 	FindingCode_value = map[string]int32{
 		"FINDING_CODE_UNSPECIFIED":           0,
@@ -439,6 +441,7 @@ var (
 		"FINDING_CODE_LATENCY_ANOMALY":       20,
 		"FINDING_CODE_BUDGET_EXHAUSTED":      21,
 		"FINDING_CODE_UNVOUCHED_TARGET":      22,
+		"FINDING_CODE_SHARED_DRAFT":          23,
 	}
 )
 
@@ -666,7 +669,7 @@ func (Standing) EnumDescriptor() ([]byte, []int) {
 
 type ArbitrateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Id of the node to decide.
+	// Id of the node to decide. A call that only has `plans` or `reports` leaves it empty.
 	MergeNode   string        `protobuf:"bytes,1,opt,name=merge_node,json=mergeNode,proto3" json:"merge_node,omitempty"`
 	Nodes       []*Node       `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Branches    []*Branch     `protobuf:"bytes,3,rep,name=branches,proto3" json:"branches,omitempty"`
@@ -678,7 +681,13 @@ type ArbitrateRequest struct {
 	// Fill Decision.explanation.
 	Explain bool `protobuf:"varint,8,opt,name=explain,proto3" json:"explain,omitempty"`
 	// Names the run in logs and traces. It is never a metric's label.
-	RunId         string `protobuf:"bytes,9,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	RunId string `protobuf:"bytes,9,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// Steps that are about to start, to be answered with their Terms. They are not evidence.
+	Plans []*Node `protobuf:"bytes,10,rep,name=plans,proto3" json:"plans,omitempty"`
+	// One closing report for each step that has ended. They are not evidence.
+	Reports []*StepReport `protobuf:"bytes,11,rep,name=reports,proto3" json:"reports,omitempty"`
+	// The caller sends a report for every step, so steps and their cost are counted from reports alone.
+	ReportsSteps  bool `protobuf:"varint,12,opt,name=reports_steps,json=reportsSteps,proto3" json:"reports_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -776,9 +785,32 @@ func (x *ArbitrateRequest) GetRunId() string {
 	return ""
 }
 
+func (x *ArbitrateRequest) GetPlans() []*Node {
+	if x != nil {
+		return x.Plans
+	}
+	return nil
+}
+
+func (x *ArbitrateRequest) GetReports() []*StepReport {
+	if x != nil {
+		return x.Reports
+	}
+	return nil
+}
+
+func (x *ArbitrateRequest) GetReportsSteps() bool {
+	if x != nil {
+		return x.ReportsSteps
+	}
+	return false
+}
+
 type ArbitrateResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Decision      *Decision              `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Decision *Decision              `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
+	// One for each of the request's plans, in their order.
+	Terms         []*Terms `protobuf:"bytes,2,rep,name=terms,proto3" json:"terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -820,6 +852,13 @@ func (x *ArbitrateResponse) GetDecision() *Decision {
 	return nil
 }
 
+func (x *ArbitrateResponse) GetTerms() []*Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
 type ArbitrateStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Ids of nodes to decide now, ripe or not.
@@ -835,7 +874,11 @@ type ArbitrateStreamRequest struct {
 	// Ids of branches whose status becomes DISCARDED.
 	Discard []string `protobuf:"bytes,9,rep,name=discard,proto3" json:"discard,omitempty"`
 	// As in ArbitrateRequest. The first message sets it, and a later one may only repeat it.
-	RunId         string `protobuf:"bytes,10,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	RunId string `protobuf:"bytes,10,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// These three are as in ArbitrateRequest. Once set, `reports_steps` holds for the rest of the stream.
+	Plans         []*Node       `protobuf:"bytes,11,rep,name=plans,proto3" json:"plans,omitempty"`
+	Reports       []*StepReport `protobuf:"bytes,12,rep,name=reports,proto3" json:"reports,omitempty"`
+	ReportsSteps  bool          `protobuf:"varint,13,opt,name=reports_steps,json=reportsSteps,proto3" json:"reports_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -940,10 +983,33 @@ func (x *ArbitrateStreamRequest) GetRunId() string {
 	return ""
 }
 
+func (x *ArbitrateStreamRequest) GetPlans() []*Node {
+	if x != nil {
+		return x.Plans
+	}
+	return nil
+}
+
+func (x *ArbitrateStreamRequest) GetReports() []*StepReport {
+	if x != nil {
+		return x.Reports
+	}
+	return nil
+}
+
+func (x *ArbitrateStreamRequest) GetReportsSteps() bool {
+	if x != nil {
+		return x.ReportsSteps
+	}
+	return false
+}
+
 type ArbitrateStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those asked for, those that became ripe and those that changed, upstream first.
-	Decisions     []*Decision `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	Decisions []*Decision `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	// One for each of the message's plans, in their order.
+	Terms         []*Terms `protobuf:"bytes,2,rep,name=terms,proto3" json:"terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -985,6 +1051,229 @@ func (x *ArbitrateStreamResponse) GetDecisions() []*Decision {
 	return nil
 }
 
+func (x *ArbitrateStreamResponse) GetTerms() []*Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+// What a planned step needs, under the policy and the floor that will judge it.
+// Of the plan, only the id, `launched`, `draft` and the settings are read.
+type Terms struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	// The fewest seats that can commit, if they all agree. For a draft, the fewest branches.
+	FewestSeats uint32 `protobuf:"varint,2,opt,name=fewest_seats,json=fewestSeats,proto3" json:"fewest_seats,omitempty"`
+	// The step's budget: the plan's own `max_branches`, if it has one. Otherwise it is four
+	// times the greater of `fewest_seats` and `launched`, at least 12, and at most the policy's.
+	MaxBranches   uint32 `protobuf:"varint,3,opt,name=max_branches,json=maxBranches,proto3" json:"max_branches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terms) Reset() {
+	*x = Terms{}
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terms) ProtoMessage() {}
+
+func (x *Terms) ProtoReflect() protoreflect.Message {
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
+func (*Terms) Descriptor() ([]byte, []int) {
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Terms) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+func (x *Terms) GetFewestSeats() uint32 {
+	if x != nil {
+		return x.FewestSeats
+	}
+	return 0
+}
+
+func (x *Terms) GetMaxBranches() uint32 {
+	if x != nil {
+		return x.MaxBranches
+	}
+	return 0
+}
+
+// How a step ended, and what it cost. It feeds the metrics, and changes no verdict.
+type StepReport struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	// The last verdict on the step. Unset if it ended without one.
+	Verdict Verdict `protobuf:"varint,2,opt,name=verdict,proto3,enum=arbiter.v1.Verdict" json:"verdict,omitempty"`
+	// Each kind that any decision on the step listed, those before a repair too.
+	Contamination []Contamination `protobuf:"varint,3,rep,packed,name=contamination,proto3,enum=arbiter.v1.Contamination" json:"contamination,omitempty"`
+	// The cost of all its branches, the discarded and cancelled ones too.
+	Tokens     uint64 `protobuf:"varint,4,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	ModelCalls uint32 `protobuf:"varint,5,opt,name=model_calls,json=modelCalls,proto3" json:"model_calls,omitempty"`
+	// The part of `tokens` that was spent on branches which contamination spoiled.
+	Losses []*Loss `protobuf:"bytes,6,rep,name=losses,proto3" json:"losses,omitempty"`
+	// It adds only cost, and is not counted as a step: a draft, or a later repair of a step that was reported.
+	CostOnly      bool `protobuf:"varint,7,opt,name=cost_only,json=costOnly,proto3" json:"cost_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepReport) Reset() {
+	*x = StepReport{}
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepReport) ProtoMessage() {}
+
+func (x *StepReport) ProtoReflect() protoreflect.Message {
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepReport.ProtoReflect.Descriptor instead.
+func (*StepReport) Descriptor() ([]byte, []int) {
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StepReport) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+func (x *StepReport) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *StepReport) GetContamination() []Contamination {
+	if x != nil {
+		return x.Contamination
+	}
+	return nil
+}
+
+func (x *StepReport) GetTokens() uint64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+func (x *StepReport) GetModelCalls() uint32 {
+	if x != nil {
+		return x.ModelCalls
+	}
+	return 0
+}
+
+func (x *StepReport) GetLosses() []*Loss {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
+}
+
+func (x *StepReport) GetCostOnly() bool {
+	if x != nil {
+		return x.CostOnly
+	}
+	return false
+}
+
+// Tokens of the branches that remedies discarded, under the first kind that the remedy's decision listed.
+type Loss struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Contamination          `protobuf:"varint,1,opt,name=kind,proto3,enum=arbiter.v1.Contamination" json:"kind,omitempty"`
+	Tokens        uint64                 `protobuf:"varint,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loss) Reset() {
+	*x = Loss{}
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loss) ProtoMessage() {}
+
+func (x *Loss) ProtoReflect() protoreflect.Message {
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loss.ProtoReflect.Descriptor instead.
+func (*Loss) Descriptor() ([]byte, []int) {
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Loss) GetKind() Contamination {
+	if x != nil {
+		return x.Kind
+	}
+	return Contamination_CONTAMINATION_UNSPECIFIED
+}
+
+func (x *Loss) GetTokens() uint64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
 // A step of the task graph. Each turn of a loop is a node of its own.
 type Node struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1007,6 +1296,8 @@ type Node struct {
 	HistoryRule HistoryRule `protobuf:"varint,10,opt,name=history_rule,json=historyRule,proto3,enum=arbiter.v1.HistoryRule" json:"history_rule,omitempty"`
 	ValueMatch  ValueMatch  `protobuf:"varint,11,opt,name=value_match,json=valueMatch,proto3,enum=arbiter.v1.ValueMatch" json:"value_match,omitempty"`
 	MaxBranches *uint32     `protobuf:"varint,14,opt,name=max_branches,json=maxBranches,proto3,oneof" json:"max_branches,omitempty"`
+	// No vote is taken, as for free text. Each consumer gets the value of one branch, and names it.
+	Draft bool `protobuf:"varint,15,opt,name=draft,proto3" json:"draft,omitempty"`
 	// Set for a node whose branches are not sent.
 	//
 	// Types that are valid to be assigned to Outcome:
@@ -1020,7 +1311,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[4]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1323,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[4]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1336,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{4}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Node) GetId() string {
@@ -1132,6 +1423,13 @@ func (x *Node) GetMaxBranches() uint32 {
 	return 0
 }
 
+func (x *Node) GetDraft() bool {
+	if x != nil {
+		return x.Draft
+	}
+	return false
+}
+
 func (x *Node) GetOutcome() isNode_Outcome {
 	if x != nil {
 		return x.Outcome
@@ -1187,7 +1485,7 @@ type Quorum struct {
 
 func (x *Quorum) Reset() {
 	*x = Quorum{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[5]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1497,7 @@ func (x *Quorum) String() string {
 func (*Quorum) ProtoMessage() {}
 
 func (x *Quorum) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[5]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1510,7 @@ func (x *Quorum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quorum.ProtoReflect.Descriptor instead.
 func (*Quorum) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{5}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Quorum) GetSeats() uint32 {
@@ -1250,7 +1548,7 @@ type Given struct {
 
 func (x *Given) Reset() {
 	*x = Given{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[6]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1560,7 @@ func (x *Given) String() string {
 func (*Given) ProtoMessage() {}
 
 func (x *Given) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[6]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1573,7 @@ func (x *Given) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Given.ProtoReflect.Descriptor instead.
 func (*Given) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{6}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Given) GetValue() string {
@@ -1318,7 +1616,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[7]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1628,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[7]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1641,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{7}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Summary) GetValue() string {
@@ -1424,7 +1722,7 @@ type Branch struct {
 
 func (x *Branch) Reset() {
 	*x = Branch{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[8]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1734,7 @@ func (x *Branch) String() string {
 func (*Branch) ProtoMessage() {}
 
 func (x *Branch) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[8]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1747,7 @@ func (x *Branch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Branch.ProtoReflect.Descriptor instead.
 func (*Branch) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{8}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Branch) GetId() string {
@@ -1573,7 +1871,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1883,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[9]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1896,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{9}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Target) GetName() string {
@@ -1631,16 +1929,18 @@ func (x *Target) GetOrigin() string {
 
 // The value that was consumed from a direct dependency.
 type Input struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	NodeId        string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
-	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	Value  string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// The branch that was consumed, if the dependency is a draft. `value` may then be left out.
+	BranchId      string `protobuf:"bytes,3,opt,name=branch_id,json=branchId,proto3" json:"branch_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1952,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[10]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1965,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{10}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Input) GetNodeId() string {
@@ -1682,6 +1982,13 @@ func (x *Input) GetValue() string {
 	return ""
 }
 
+func (x *Input) GetBranchId() string {
+	if x != nil {
+		return x.BranchId
+	}
+	return ""
+}
+
 type History struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the order in which the branch asked.
@@ -1692,7 +1999,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +2011,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[11]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +2024,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{11}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *History) GetObservations() []*Observation {
@@ -1741,7 +2048,7 @@ type Observation struct {
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +2060,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[12]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +2073,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{12}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Observation) GetKey() string {
@@ -1801,7 +2108,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +2120,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[13]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +2133,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{13}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ledger) GetReads() []*Read {
@@ -1856,7 +2163,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +2175,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[14]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +2188,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{14}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Read) GetKey() string {
@@ -1917,7 +2224,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2236,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[15]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2249,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{15}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Write) GetKey() string {
@@ -1978,7 +2285,7 @@ type Baseline struct {
 
 func (x *Baseline) Reset() {
 	*x = Baseline{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2297,7 @@ func (x *Baseline) String() string {
 func (*Baseline) ProtoMessage() {}
 
 func (x *Baseline) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[16]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2310,7 @@ func (x *Baseline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Baseline.ProtoReflect.Descriptor instead.
 func (*Baseline) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{16}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Baseline) GetKey() string {
@@ -2032,7 +2339,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2044,7 +2351,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[17]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2057,7 +2364,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{17}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Checkpoint) GetHash() string {
@@ -2096,7 +2403,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2415,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[18]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2428,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{18}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Policy) GetMaxFaults() uint32 {
@@ -2197,7 +2504,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2516,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[19]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2529,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{19}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Decision) GetNodeId() string {
@@ -2341,7 +2648,7 @@ type Count struct {
 
 func (x *Count) Reset() {
 	*x = Count{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2353,7 +2660,7 @@ func (x *Count) String() string {
 func (*Count) ProtoMessage() {}
 
 func (x *Count) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[20]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2366,7 +2673,7 @@ func (x *Count) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Count.ProtoReflect.Descriptor instead.
 func (*Count) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{20}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Count) GetReplicas() uint32 {
@@ -2421,7 +2728,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2740,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[21]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2753,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{21}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Tally) GetSupport() uint32 {
@@ -2480,7 +2787,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2492,7 +2799,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[22]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2505,7 +2812,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{22}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Path) GetWeakestNode() string {
@@ -2559,7 +2866,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2571,7 +2878,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[23]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2584,7 +2891,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{23}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Finding) GetCode() FindingCode {
@@ -2640,14 +2947,16 @@ type Remedy struct {
 	// State to fork from. Empty if the evidence shows none in common.
 	FromState string `protobuf:"bytes,5,opt,name=from_state,json=fromState,proto3" json:"from_state,omitempty"`
 	// Store keys to restore first. Report each as a Baseline.
-	RestoreKeys   []string `protobuf:"bytes,6,rep,name=restore_keys,json=restoreKeys,proto3" json:"restore_keys,omitempty"`
+	RestoreKeys []string `protobuf:"bytes,6,rep,name=restore_keys,json=restoreKeys,proto3" json:"restore_keys,omitempty"`
+	// Drafts, upstream first, of which each new branch needs a branch that no other lane has used.
+	FreshInputs   []string `protobuf:"bytes,7,rep,name=fresh_inputs,json=freshInputs,proto3" json:"fresh_inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Remedy) Reset() {
 	*x = Remedy{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2659,7 +2968,7 @@ func (x *Remedy) String() string {
 func (*Remedy) ProtoMessage() {}
 
 func (x *Remedy) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[24]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2672,7 +2981,7 @@ func (x *Remedy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
 func (*Remedy) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{24}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Remedy) GetAction() Action {
@@ -2717,6 +3026,13 @@ func (x *Remedy) GetRestoreKeys() []string {
 	return nil
 }
 
+func (x *Remedy) GetFreshInputs() []string {
+	if x != nil {
+		return x.FreshInputs
+	}
+	return nil
+}
+
 type Explanation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The request's policy with the daemon's defaults filled in.
@@ -2729,7 +3045,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2741,7 +3057,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[25]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2754,7 +3070,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{25}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Explanation) GetPolicy() *Policy {
@@ -2783,7 +3099,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2795,7 +3111,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[26]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2808,7 +3124,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{26}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *NodeReport) GetNodeId() string {
@@ -2849,7 +3165,7 @@ type BranchReport struct {
 
 func (x *BranchReport) Reset() {
 	*x = BranchReport{}
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[27]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2861,7 +3177,7 @@ func (x *BranchReport) String() string {
 func (*BranchReport) ProtoMessage() {}
 
 func (x *BranchReport) ProtoReflect() protoreflect.Message {
-	mi := &file_arbiter_v1_arbiter_proto_msgTypes[27]
+	mi := &file_arbiter_v1_arbiter_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2874,7 +3190,7 @@ func (x *BranchReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BranchReport.ProtoReflect.Descriptor instead.
 func (*BranchReport) Descriptor() ([]byte, []int) {
-	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{27}
+	return file_arbiter_v1_arbiter_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *BranchReport) GetBranchId() string {
@@ -2896,7 +3212,7 @@ var File_arbiter_v1_arbiter_proto protoreflect.FileDescriptor
 const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\n" +
 	"\x18arbiter/v1/arbiter.proto\x12\n" +
-	"arbiter.v1\x1a\x1egoogle/protobuf/duration.proto\"\xf0\x02\n" +
+	"arbiter.v1\x1a\x1egoogle/protobuf/duration.proto\"\xef\x03\n" +
 	"\x10ArbitrateRequest\x12\x1d\n" +
 	"\n" +
 	"merge_node\x18\x01 \x01(\tR\tmergeNode\x12&\n" +
@@ -2907,9 +3223,14 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x06policy\x18\x06 \x01(\v2\x12.arbiter.v1.PolicyR\x06policy\x12\x1a\n" +
 	"\bworkflow\x18\a \x01(\tR\bworkflow\x12\x18\n" +
 	"\aexplain\x18\b \x01(\bR\aexplain\x12\x15\n" +
-	"\x06run_id\x18\t \x01(\tR\x05runId\"E\n" +
+	"\x06run_id\x18\t \x01(\tR\x05runId\x12&\n" +
+	"\x05plans\x18\n" +
+	" \x03(\v2\x10.arbiter.v1.NodeR\x05plans\x120\n" +
+	"\areports\x18\v \x03(\v2\x16.arbiter.v1.StepReportR\areports\x12#\n" +
+	"\rreports_steps\x18\f \x01(\bR\freportsSteps\"n\n" +
 	"\x11ArbitrateResponse\x120\n" +
-	"\bdecision\x18\x01 \x01(\v2\x14.arbiter.v1.DecisionR\bdecision\"\x89\x03\n" +
+	"\bdecision\x18\x01 \x01(\v2\x14.arbiter.v1.DecisionR\bdecision\x12'\n" +
+	"\x05terms\x18\x02 \x03(\v2\x11.arbiter.v1.TermsR\x05terms\"\x88\x04\n" +
 	"\x16ArbitrateStreamRequest\x12\x16\n" +
 	"\x06decide\x18\x01 \x03(\tR\x06decide\x12&\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x10.arbiter.v1.NodeR\x05nodes\x12.\n" +
@@ -2921,9 +3242,30 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\aexplain\x18\b \x01(\bR\aexplain\x12\x18\n" +
 	"\adiscard\x18\t \x03(\tR\adiscard\x12\x15\n" +
 	"\x06run_id\x18\n" +
-	" \x01(\tR\x05runId\"M\n" +
+	" \x01(\tR\x05runId\x12&\n" +
+	"\x05plans\x18\v \x03(\v2\x10.arbiter.v1.NodeR\x05plans\x120\n" +
+	"\areports\x18\f \x03(\v2\x16.arbiter.v1.StepReportR\areports\x12#\n" +
+	"\rreports_steps\x18\r \x01(\bR\freportsSteps\"v\n" +
 	"\x17ArbitrateStreamResponse\x122\n" +
-	"\tdecisions\x18\x01 \x03(\v2\x14.arbiter.v1.DecisionR\tdecisions\"\xfc\x04\n" +
+	"\tdecisions\x18\x01 \x03(\v2\x14.arbiter.v1.DecisionR\tdecisions\x12'\n" +
+	"\x05terms\x18\x02 \x03(\v2\x11.arbiter.v1.TermsR\x05terms\"f\n" +
+	"\x05Terms\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12!\n" +
+	"\ffewest_seats\x18\x02 \x01(\rR\vfewestSeats\x12!\n" +
+	"\fmax_branches\x18\x03 \x01(\rR\vmaxBranches\"\x95\x02\n" +
+	"\n" +
+	"StepReport\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12-\n" +
+	"\averdict\x18\x02 \x01(\x0e2\x13.arbiter.v1.VerdictR\averdict\x12?\n" +
+	"\rcontamination\x18\x03 \x03(\x0e2\x19.arbiter.v1.ContaminationR\rcontamination\x12\x16\n" +
+	"\x06tokens\x18\x04 \x01(\x04R\x06tokens\x12\x1f\n" +
+	"\vmodel_calls\x18\x05 \x01(\rR\n" +
+	"modelCalls\x12(\n" +
+	"\x06losses\x18\x06 \x03(\v2\x10.arbiter.v1.LossR\x06losses\x12\x1b\n" +
+	"\tcost_only\x18\a \x01(\bR\bcostOnly\"M\n" +
+	"\x04Loss\x12-\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x19.arbiter.v1.ContaminationR\x04kind\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\x04R\x06tokens\"\x92\x05\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -2940,7 +3282,8 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	" \x01(\x0e2\x17.arbiter.v1.HistoryRuleR\vhistoryRule\x127\n" +
 	"\vvalue_match\x18\v \x01(\x0e2\x16.arbiter.v1.ValueMatchR\n" +
 	"valueMatch\x12&\n" +
-	"\fmax_branches\x18\x0e \x01(\rH\x02R\vmaxBranches\x88\x01\x01\x12)\n" +
+	"\fmax_branches\x18\x0e \x01(\rH\x02R\vmaxBranches\x88\x01\x01\x12\x14\n" +
+	"\x05draft\x18\x0f \x01(\bR\x05draft\x12)\n" +
 	"\x05given\x18\f \x01(\v2\x11.arbiter.v1.GivenH\x00R\x05given\x12/\n" +
 	"\asummary\x18\r \x01(\v2\x13.arbiter.v1.SummaryH\x00R\asummaryB\t\n" +
 	"\aoutcomeB\r\n" +
@@ -2986,10 +3329,11 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x18\n" +
 	"\avouched\x18\x03 \x01(\bR\avouched\x12\x16\n" +
-	"\x06origin\x18\x04 \x01(\tR\x06origin\"6\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"S\n" +
 	"\x05Input\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"F\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x1b\n" +
+	"\tbranch_id\x18\x03 \x01(\tR\bbranchId\"F\n" +
 	"\aHistory\x12;\n" +
 	"\fobservations\x18\x01 \x03(\v2\x17.arbiter.v1.ObservationR\fobservations\"O\n" +
 	"\vObservation\x12\x10\n" +
@@ -3069,7 +3413,7 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x1d\n" +
 	"\n" +
 	"branch_ids\x18\x05 \x03(\tR\tbranchIds\x12\x1a\n" +
-	"\bsubjects\x18\x06 \x03(\tR\bsubjects\"\xc5\x01\n" +
+	"\bsubjects\x18\x06 \x03(\tR\bsubjects\"\xe8\x01\n" +
 	"\x06Remedy\x12*\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x12.arbiter.v1.ActionR\x06action\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\x12\x1a\n" +
@@ -3077,7 +3421,8 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\adiscard\x18\x04 \x03(\tR\adiscard\x12\x1d\n" +
 	"\n" +
 	"from_state\x18\x05 \x01(\tR\tfromState\x12!\n" +
-	"\frestore_keys\x18\x06 \x03(\tR\vrestoreKeys\"g\n" +
+	"\frestore_keys\x18\x06 \x03(\tR\vrestoreKeys\x12!\n" +
+	"\ffresh_inputs\x18\a \x03(\tR\vfreshInputs\"g\n" +
 	"\vExplanation\x12*\n" +
 	"\x06policy\x18\x01 \x01(\v2\x12.arbiter.v1.PolicyR\x06policy\x12,\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x16.arbiter.v1.NodeReportR\x05nodes\"\xb3\x01\n" +
@@ -3121,7 +3466,7 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\vEFFECT_NOTE\x10\x01\x12\x16\n" +
 	"\x12EFFECT_PROVISIONAL\x10\x02\x12\x13\n" +
 	"\x0fEFFECT_REEXPAND\x10\x03\x12\x13\n" +
-	"\x0fEFFECT_ESCALATE\x10\x04*\x8d\x06\n" +
+	"\x0fEFFECT_ESCALATE\x10\x04*\xac\x06\n" +
 	"\vFindingCode\x12\x1c\n" +
 	"\x18FINDING_CODE_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aFINDING_CODE_INVALID_VALUE\x10\x01\x12\x1f\n" +
@@ -3146,7 +3491,8 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\"FINDING_CODE_CROSS_CHECK_UNSETTLED\x10\x13\x12 \n" +
 	"\x1cFINDING_CODE_LATENCY_ANOMALY\x10\x14\x12!\n" +
 	"\x1dFINDING_CODE_BUDGET_EXHAUSTED\x10\x15\x12!\n" +
-	"\x1dFINDING_CODE_UNVOUCHED_TARGET\x10\x16*\xbb\x01\n" +
+	"\x1dFINDING_CODE_UNVOUCHED_TARGET\x10\x16\x12\x1d\n" +
+	"\x19FINDING_CODE_SHARED_DRAFT\x10\x17*\xbb\x01\n" +
 	"\rContamination\x12\x1d\n" +
 	"\x19CONTAMINATION_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16CONTAMINATION_UPSTREAM\x10\x01\x12\x1a\n" +
@@ -3188,7 +3534,7 @@ func file_arbiter_v1_arbiter_proto_rawDescGZIP() []byte {
 }
 
 var file_arbiter_v1_arbiter_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_arbiter_v1_arbiter_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_arbiter_v1_arbiter_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_arbiter_v1_arbiter_proto_goTypes = []any{
 	(Isolation)(0),                  // 0: arbiter.v1.Isolation
 	(BranchStatus)(0),               // 1: arbiter.v1.BranchStatus
@@ -3204,92 +3550,105 @@ var file_arbiter_v1_arbiter_proto_goTypes = []any{
 	(*ArbitrateResponse)(nil),       // 11: arbiter.v1.ArbitrateResponse
 	(*ArbitrateStreamRequest)(nil),  // 12: arbiter.v1.ArbitrateStreamRequest
 	(*ArbitrateStreamResponse)(nil), // 13: arbiter.v1.ArbitrateStreamResponse
-	(*Node)(nil),                    // 14: arbiter.v1.Node
-	(*Quorum)(nil),                  // 15: arbiter.v1.Quorum
-	(*Given)(nil),                   // 16: arbiter.v1.Given
-	(*Summary)(nil),                 // 17: arbiter.v1.Summary
-	(*Branch)(nil),                  // 18: arbiter.v1.Branch
-	(*Target)(nil),                  // 19: arbiter.v1.Target
-	(*Input)(nil),                   // 20: arbiter.v1.Input
-	(*History)(nil),                 // 21: arbiter.v1.History
-	(*Observation)(nil),             // 22: arbiter.v1.Observation
-	(*Ledger)(nil),                  // 23: arbiter.v1.Ledger
-	(*Read)(nil),                    // 24: arbiter.v1.Read
-	(*Write)(nil),                   // 25: arbiter.v1.Write
-	(*Baseline)(nil),                // 26: arbiter.v1.Baseline
-	(*Checkpoint)(nil),              // 27: arbiter.v1.Checkpoint
-	(*Policy)(nil),                  // 28: arbiter.v1.Policy
-	(*Decision)(nil),                // 29: arbiter.v1.Decision
-	(*Count)(nil),                   // 30: arbiter.v1.Count
-	(*Tally)(nil),                   // 31: arbiter.v1.Tally
-	(*Path)(nil),                    // 32: arbiter.v1.Path
-	(*Finding)(nil),                 // 33: arbiter.v1.Finding
-	(*Remedy)(nil),                  // 34: arbiter.v1.Remedy
-	(*Explanation)(nil),             // 35: arbiter.v1.Explanation
-	(*NodeReport)(nil),              // 36: arbiter.v1.NodeReport
-	(*BranchReport)(nil),            // 37: arbiter.v1.BranchReport
-	(*durationpb.Duration)(nil),     // 38: google.protobuf.Duration
+	(*Terms)(nil),                   // 14: arbiter.v1.Terms
+	(*StepReport)(nil),              // 15: arbiter.v1.StepReport
+	(*Loss)(nil),                    // 16: arbiter.v1.Loss
+	(*Node)(nil),                    // 17: arbiter.v1.Node
+	(*Quorum)(nil),                  // 18: arbiter.v1.Quorum
+	(*Given)(nil),                   // 19: arbiter.v1.Given
+	(*Summary)(nil),                 // 20: arbiter.v1.Summary
+	(*Branch)(nil),                  // 21: arbiter.v1.Branch
+	(*Target)(nil),                  // 22: arbiter.v1.Target
+	(*Input)(nil),                   // 23: arbiter.v1.Input
+	(*History)(nil),                 // 24: arbiter.v1.History
+	(*Observation)(nil),             // 25: arbiter.v1.Observation
+	(*Ledger)(nil),                  // 26: arbiter.v1.Ledger
+	(*Read)(nil),                    // 27: arbiter.v1.Read
+	(*Write)(nil),                   // 28: arbiter.v1.Write
+	(*Baseline)(nil),                // 29: arbiter.v1.Baseline
+	(*Checkpoint)(nil),              // 30: arbiter.v1.Checkpoint
+	(*Policy)(nil),                  // 31: arbiter.v1.Policy
+	(*Decision)(nil),                // 32: arbiter.v1.Decision
+	(*Count)(nil),                   // 33: arbiter.v1.Count
+	(*Tally)(nil),                   // 34: arbiter.v1.Tally
+	(*Path)(nil),                    // 35: arbiter.v1.Path
+	(*Finding)(nil),                 // 36: arbiter.v1.Finding
+	(*Remedy)(nil),                  // 37: arbiter.v1.Remedy
+	(*Explanation)(nil),             // 38: arbiter.v1.Explanation
+	(*NodeReport)(nil),              // 39: arbiter.v1.NodeReport
+	(*BranchReport)(nil),            // 40: arbiter.v1.BranchReport
+	(*durationpb.Duration)(nil),     // 41: google.protobuf.Duration
 }
 var file_arbiter_v1_arbiter_proto_depIdxs = []int32{
-	14, // 0: arbiter.v1.ArbitrateRequest.nodes:type_name -> arbiter.v1.Node
-	18, // 1: arbiter.v1.ArbitrateRequest.branches:type_name -> arbiter.v1.Branch
-	27, // 2: arbiter.v1.ArbitrateRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
-	26, // 3: arbiter.v1.ArbitrateRequest.baselines:type_name -> arbiter.v1.Baseline
-	28, // 4: arbiter.v1.ArbitrateRequest.policy:type_name -> arbiter.v1.Policy
-	29, // 5: arbiter.v1.ArbitrateResponse.decision:type_name -> arbiter.v1.Decision
-	14, // 6: arbiter.v1.ArbitrateStreamRequest.nodes:type_name -> arbiter.v1.Node
-	18, // 7: arbiter.v1.ArbitrateStreamRequest.branches:type_name -> arbiter.v1.Branch
-	27, // 8: arbiter.v1.ArbitrateStreamRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
-	26, // 9: arbiter.v1.ArbitrateStreamRequest.baselines:type_name -> arbiter.v1.Baseline
-	28, // 10: arbiter.v1.ArbitrateStreamRequest.policy:type_name -> arbiter.v1.Policy
-	29, // 11: arbiter.v1.ArbitrateStreamResponse.decisions:type_name -> arbiter.v1.Decision
-	15, // 12: arbiter.v1.Node.quorum:type_name -> arbiter.v1.Quorum
-	0,  // 13: arbiter.v1.Node.isolation:type_name -> arbiter.v1.Isolation
-	2,  // 14: arbiter.v1.Node.history_rule:type_name -> arbiter.v1.HistoryRule
-	3,  // 15: arbiter.v1.Node.value_match:type_name -> arbiter.v1.ValueMatch
-	16, // 16: arbiter.v1.Node.given:type_name -> arbiter.v1.Given
-	17, // 17: arbiter.v1.Node.summary:type_name -> arbiter.v1.Summary
-	20, // 18: arbiter.v1.Given.inputs:type_name -> arbiter.v1.Input
-	20, // 19: arbiter.v1.Summary.inputs:type_name -> arbiter.v1.Input
-	1,  // 20: arbiter.v1.Branch.status:type_name -> arbiter.v1.BranchStatus
-	21, // 21: arbiter.v1.Branch.history:type_name -> arbiter.v1.History
-	23, // 22: arbiter.v1.Branch.ledger:type_name -> arbiter.v1.Ledger
-	20, // 23: arbiter.v1.Branch.inputs:type_name -> arbiter.v1.Input
-	38, // 24: arbiter.v1.Branch.latency:type_name -> google.protobuf.Duration
-	19, // 25: arbiter.v1.Branch.targets:type_name -> arbiter.v1.Target
-	22, // 26: arbiter.v1.History.observations:type_name -> arbiter.v1.Observation
-	24, // 27: arbiter.v1.Ledger.reads:type_name -> arbiter.v1.Read
-	25, // 28: arbiter.v1.Ledger.writes:type_name -> arbiter.v1.Write
-	2,  // 29: arbiter.v1.Policy.history_rule:type_name -> arbiter.v1.HistoryRule
-	3,  // 30: arbiter.v1.Policy.value_match:type_name -> arbiter.v1.ValueMatch
-	6,  // 31: arbiter.v1.Policy.enforce:type_name -> arbiter.v1.FindingCode
-	15, // 32: arbiter.v1.Policy.quorum:type_name -> arbiter.v1.Quorum
-	4,  // 33: arbiter.v1.Decision.verdict:type_name -> arbiter.v1.Verdict
-	30, // 34: arbiter.v1.Decision.count:type_name -> arbiter.v1.Count
-	32, // 35: arbiter.v1.Decision.path:type_name -> arbiter.v1.Path
-	33, // 36: arbiter.v1.Decision.findings:type_name -> arbiter.v1.Finding
-	34, // 37: arbiter.v1.Decision.remedies:type_name -> arbiter.v1.Remedy
-	7,  // 38: arbiter.v1.Decision.contamination:type_name -> arbiter.v1.Contamination
-	35, // 39: arbiter.v1.Decision.explanation:type_name -> arbiter.v1.Explanation
-	31, // 40: arbiter.v1.Count.tally:type_name -> arbiter.v1.Tally
-	6,  // 41: arbiter.v1.Finding.code:type_name -> arbiter.v1.FindingCode
-	5,  // 42: arbiter.v1.Finding.effect:type_name -> arbiter.v1.Effect
-	8,  // 43: arbiter.v1.Remedy.action:type_name -> arbiter.v1.Action
-	28, // 44: arbiter.v1.Explanation.policy:type_name -> arbiter.v1.Policy
-	36, // 45: arbiter.v1.Explanation.nodes:type_name -> arbiter.v1.NodeReport
-	4,  // 46: arbiter.v1.NodeReport.verdict:type_name -> arbiter.v1.Verdict
-	30, // 47: arbiter.v1.NodeReport.count:type_name -> arbiter.v1.Count
-	37, // 48: arbiter.v1.NodeReport.branches:type_name -> arbiter.v1.BranchReport
-	9,  // 49: arbiter.v1.BranchReport.standing:type_name -> arbiter.v1.Standing
-	10, // 50: arbiter.v1.ArbiterService.Arbitrate:input_type -> arbiter.v1.ArbitrateRequest
-	12, // 51: arbiter.v1.ArbiterService.ArbitrateStream:input_type -> arbiter.v1.ArbitrateStreamRequest
-	11, // 52: arbiter.v1.ArbiterService.Arbitrate:output_type -> arbiter.v1.ArbitrateResponse
-	13, // 53: arbiter.v1.ArbiterService.ArbitrateStream:output_type -> arbiter.v1.ArbitrateStreamResponse
-	52, // [52:54] is the sub-list for method output_type
-	50, // [50:52] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	17, // 0: arbiter.v1.ArbitrateRequest.nodes:type_name -> arbiter.v1.Node
+	21, // 1: arbiter.v1.ArbitrateRequest.branches:type_name -> arbiter.v1.Branch
+	30, // 2: arbiter.v1.ArbitrateRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
+	29, // 3: arbiter.v1.ArbitrateRequest.baselines:type_name -> arbiter.v1.Baseline
+	31, // 4: arbiter.v1.ArbitrateRequest.policy:type_name -> arbiter.v1.Policy
+	17, // 5: arbiter.v1.ArbitrateRequest.plans:type_name -> arbiter.v1.Node
+	15, // 6: arbiter.v1.ArbitrateRequest.reports:type_name -> arbiter.v1.StepReport
+	32, // 7: arbiter.v1.ArbitrateResponse.decision:type_name -> arbiter.v1.Decision
+	14, // 8: arbiter.v1.ArbitrateResponse.terms:type_name -> arbiter.v1.Terms
+	17, // 9: arbiter.v1.ArbitrateStreamRequest.nodes:type_name -> arbiter.v1.Node
+	21, // 10: arbiter.v1.ArbitrateStreamRequest.branches:type_name -> arbiter.v1.Branch
+	30, // 11: arbiter.v1.ArbitrateStreamRequest.checkpoints:type_name -> arbiter.v1.Checkpoint
+	29, // 12: arbiter.v1.ArbitrateStreamRequest.baselines:type_name -> arbiter.v1.Baseline
+	31, // 13: arbiter.v1.ArbitrateStreamRequest.policy:type_name -> arbiter.v1.Policy
+	17, // 14: arbiter.v1.ArbitrateStreamRequest.plans:type_name -> arbiter.v1.Node
+	15, // 15: arbiter.v1.ArbitrateStreamRequest.reports:type_name -> arbiter.v1.StepReport
+	32, // 16: arbiter.v1.ArbitrateStreamResponse.decisions:type_name -> arbiter.v1.Decision
+	14, // 17: arbiter.v1.ArbitrateStreamResponse.terms:type_name -> arbiter.v1.Terms
+	4,  // 18: arbiter.v1.StepReport.verdict:type_name -> arbiter.v1.Verdict
+	7,  // 19: arbiter.v1.StepReport.contamination:type_name -> arbiter.v1.Contamination
+	16, // 20: arbiter.v1.StepReport.losses:type_name -> arbiter.v1.Loss
+	7,  // 21: arbiter.v1.Loss.kind:type_name -> arbiter.v1.Contamination
+	18, // 22: arbiter.v1.Node.quorum:type_name -> arbiter.v1.Quorum
+	0,  // 23: arbiter.v1.Node.isolation:type_name -> arbiter.v1.Isolation
+	2,  // 24: arbiter.v1.Node.history_rule:type_name -> arbiter.v1.HistoryRule
+	3,  // 25: arbiter.v1.Node.value_match:type_name -> arbiter.v1.ValueMatch
+	19, // 26: arbiter.v1.Node.given:type_name -> arbiter.v1.Given
+	20, // 27: arbiter.v1.Node.summary:type_name -> arbiter.v1.Summary
+	23, // 28: arbiter.v1.Given.inputs:type_name -> arbiter.v1.Input
+	23, // 29: arbiter.v1.Summary.inputs:type_name -> arbiter.v1.Input
+	1,  // 30: arbiter.v1.Branch.status:type_name -> arbiter.v1.BranchStatus
+	24, // 31: arbiter.v1.Branch.history:type_name -> arbiter.v1.History
+	26, // 32: arbiter.v1.Branch.ledger:type_name -> arbiter.v1.Ledger
+	23, // 33: arbiter.v1.Branch.inputs:type_name -> arbiter.v1.Input
+	41, // 34: arbiter.v1.Branch.latency:type_name -> google.protobuf.Duration
+	22, // 35: arbiter.v1.Branch.targets:type_name -> arbiter.v1.Target
+	25, // 36: arbiter.v1.History.observations:type_name -> arbiter.v1.Observation
+	27, // 37: arbiter.v1.Ledger.reads:type_name -> arbiter.v1.Read
+	28, // 38: arbiter.v1.Ledger.writes:type_name -> arbiter.v1.Write
+	2,  // 39: arbiter.v1.Policy.history_rule:type_name -> arbiter.v1.HistoryRule
+	3,  // 40: arbiter.v1.Policy.value_match:type_name -> arbiter.v1.ValueMatch
+	6,  // 41: arbiter.v1.Policy.enforce:type_name -> arbiter.v1.FindingCode
+	18, // 42: arbiter.v1.Policy.quorum:type_name -> arbiter.v1.Quorum
+	4,  // 43: arbiter.v1.Decision.verdict:type_name -> arbiter.v1.Verdict
+	33, // 44: arbiter.v1.Decision.count:type_name -> arbiter.v1.Count
+	35, // 45: arbiter.v1.Decision.path:type_name -> arbiter.v1.Path
+	36, // 46: arbiter.v1.Decision.findings:type_name -> arbiter.v1.Finding
+	37, // 47: arbiter.v1.Decision.remedies:type_name -> arbiter.v1.Remedy
+	7,  // 48: arbiter.v1.Decision.contamination:type_name -> arbiter.v1.Contamination
+	38, // 49: arbiter.v1.Decision.explanation:type_name -> arbiter.v1.Explanation
+	34, // 50: arbiter.v1.Count.tally:type_name -> arbiter.v1.Tally
+	6,  // 51: arbiter.v1.Finding.code:type_name -> arbiter.v1.FindingCode
+	5,  // 52: arbiter.v1.Finding.effect:type_name -> arbiter.v1.Effect
+	8,  // 53: arbiter.v1.Remedy.action:type_name -> arbiter.v1.Action
+	31, // 54: arbiter.v1.Explanation.policy:type_name -> arbiter.v1.Policy
+	39, // 55: arbiter.v1.Explanation.nodes:type_name -> arbiter.v1.NodeReport
+	4,  // 56: arbiter.v1.NodeReport.verdict:type_name -> arbiter.v1.Verdict
+	33, // 57: arbiter.v1.NodeReport.count:type_name -> arbiter.v1.Count
+	40, // 58: arbiter.v1.NodeReport.branches:type_name -> arbiter.v1.BranchReport
+	9,  // 59: arbiter.v1.BranchReport.standing:type_name -> arbiter.v1.Standing
+	10, // 60: arbiter.v1.ArbiterService.Arbitrate:input_type -> arbiter.v1.ArbitrateRequest
+	12, // 61: arbiter.v1.ArbiterService.ArbitrateStream:input_type -> arbiter.v1.ArbitrateStreamRequest
+	11, // 62: arbiter.v1.ArbiterService.Arbitrate:output_type -> arbiter.v1.ArbitrateResponse
+	13, // 63: arbiter.v1.ArbiterService.ArbitrateStream:output_type -> arbiter.v1.ArbitrateStreamResponse
+	62, // [62:64] is the sub-list for method output_type
+	60, // [60:62] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_arbiter_v1_arbiter_proto_init() }
@@ -3297,19 +3656,19 @@ func file_arbiter_v1_arbiter_proto_init() {
 	if File_arbiter_v1_arbiter_proto != nil {
 		return
 	}
-	file_arbiter_v1_arbiter_proto_msgTypes[4].OneofWrappers = []any{
+	file_arbiter_v1_arbiter_proto_msgTypes[7].OneofWrappers = []any{
 		(*Node_Given)(nil),
 		(*Node_Summary)(nil),
 	}
-	file_arbiter_v1_arbiter_proto_msgTypes[7].OneofWrappers = []any{}
-	file_arbiter_v1_arbiter_proto_msgTypes[18].OneofWrappers = []any{}
+	file_arbiter_v1_arbiter_proto_msgTypes[10].OneofWrappers = []any{}
+	file_arbiter_v1_arbiter_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_arbiter_v1_arbiter_proto_rawDesc), len(file_arbiter_v1_arbiter_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

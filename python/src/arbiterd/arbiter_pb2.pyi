@@ -78,6 +78,7 @@ class FindingCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FINDING_CODE_LATENCY_ANOMALY: _ClassVar[FindingCode]
     FINDING_CODE_BUDGET_EXHAUSTED: _ClassVar[FindingCode]
     FINDING_CODE_UNVOUCHED_TARGET: _ClassVar[FindingCode]
+    FINDING_CODE_SHARED_DRAFT: _ClassVar[FindingCode]
 
 class Contamination(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -156,6 +157,7 @@ FINDING_CODE_CROSS_CHECK_UNSETTLED: FindingCode
 FINDING_CODE_LATENCY_ANOMALY: FindingCode
 FINDING_CODE_BUDGET_EXHAUSTED: FindingCode
 FINDING_CODE_UNVOUCHED_TARGET: FindingCode
+FINDING_CODE_SHARED_DRAFT: FindingCode
 CONTAMINATION_UNSPECIFIED: Contamination
 CONTAMINATION_UPSTREAM: Contamination
 CONTAMINATION_DIVERGED: Contamination
@@ -179,7 +181,7 @@ STANDING_FAILED: Standing
 STANDING_DISCARDED: Standing
 
 class ArbitrateRequest(_message.Message):
-    __slots__ = ("merge_node", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "run_id")
+    __slots__ = ("merge_node", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "run_id", "plans", "reports", "reports_steps")
     MERGE_NODE_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     BRANCHES_FIELD_NUMBER: _ClassVar[int]
@@ -189,6 +191,9 @@ class ArbitrateRequest(_message.Message):
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    PLANS_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_STEPS_FIELD_NUMBER: _ClassVar[int]
     merge_node: str
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     branches: _containers.RepeatedCompositeFieldContainer[Branch]
@@ -198,16 +203,21 @@ class ArbitrateRequest(_message.Message):
     workflow: str
     explain: bool
     run_id: str
-    def __init__(self, merge_node: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: bool = ..., run_id: _Optional[str] = ...) -> None: ...
+    plans: _containers.RepeatedCompositeFieldContainer[Node]
+    reports: _containers.RepeatedCompositeFieldContainer[StepReport]
+    reports_steps: bool
+    def __init__(self, merge_node: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: bool = ..., run_id: _Optional[str] = ..., plans: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., reports: _Optional[_Iterable[_Union[StepReport, _Mapping]]] = ..., reports_steps: bool = ...) -> None: ...
 
 class ArbitrateResponse(_message.Message):
-    __slots__ = ("decision",)
+    __slots__ = ("decision", "terms")
     DECISION_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
     decision: Decision
-    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
+    terms: _containers.RepeatedCompositeFieldContainer[Terms]
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ...) -> None: ...
 
 class ArbitrateStreamRequest(_message.Message):
-    __slots__ = ("decide", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "discard", "run_id")
+    __slots__ = ("decide", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "discard", "run_id", "plans", "reports", "reports_steps")
     DECIDE_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     BRANCHES_FIELD_NUMBER: _ClassVar[int]
@@ -218,6 +228,9 @@ class ArbitrateStreamRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     DISCARD_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    PLANS_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_STEPS_FIELD_NUMBER: _ClassVar[int]
     decide: _containers.RepeatedScalarFieldContainer[str]
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     branches: _containers.RepeatedCompositeFieldContainer[Branch]
@@ -228,16 +241,57 @@ class ArbitrateStreamRequest(_message.Message):
     explain: bool
     discard: _containers.RepeatedScalarFieldContainer[str]
     run_id: str
-    def __init__(self, decide: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: bool = ..., discard: _Optional[_Iterable[str]] = ..., run_id: _Optional[str] = ...) -> None: ...
+    plans: _containers.RepeatedCompositeFieldContainer[Node]
+    reports: _containers.RepeatedCompositeFieldContainer[StepReport]
+    reports_steps: bool
+    def __init__(self, decide: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., branches: _Optional[_Iterable[_Union[Branch, _Mapping]]] = ..., checkpoints: _Optional[_Iterable[_Union[Checkpoint, _Mapping]]] = ..., baselines: _Optional[_Iterable[_Union[Baseline, _Mapping]]] = ..., policy: _Optional[_Union[Policy, _Mapping]] = ..., workflow: _Optional[str] = ..., explain: bool = ..., discard: _Optional[_Iterable[str]] = ..., run_id: _Optional[str] = ..., plans: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., reports: _Optional[_Iterable[_Union[StepReport, _Mapping]]] = ..., reports_steps: bool = ...) -> None: ...
 
 class ArbitrateStreamResponse(_message.Message):
-    __slots__ = ("decisions",)
+    __slots__ = ("decisions", "terms")
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
     decisions: _containers.RepeatedCompositeFieldContainer[Decision]
-    def __init__(self, decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
+    terms: _containers.RepeatedCompositeFieldContainer[Terms]
+    def __init__(self, decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., terms: _Optional[_Iterable[_Union[Terms, _Mapping]]] = ...) -> None: ...
+
+class Terms(_message.Message):
+    __slots__ = ("node_id", "fewest_seats", "max_branches")
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    FEWEST_SEATS_FIELD_NUMBER: _ClassVar[int]
+    MAX_BRANCHES_FIELD_NUMBER: _ClassVar[int]
+    node_id: str
+    fewest_seats: int
+    max_branches: int
+    def __init__(self, node_id: _Optional[str] = ..., fewest_seats: _Optional[int] = ..., max_branches: _Optional[int] = ...) -> None: ...
+
+class StepReport(_message.Message):
+    __slots__ = ("node_id", "verdict", "contamination", "tokens", "model_calls", "losses", "cost_only")
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    CONTAMINATION_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_CALLS_FIELD_NUMBER: _ClassVar[int]
+    LOSSES_FIELD_NUMBER: _ClassVar[int]
+    COST_ONLY_FIELD_NUMBER: _ClassVar[int]
+    node_id: str
+    verdict: Verdict
+    contamination: _containers.RepeatedScalarFieldContainer[Contamination]
+    tokens: int
+    model_calls: int
+    losses: _containers.RepeatedCompositeFieldContainer[Loss]
+    cost_only: bool
+    def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., contamination: _Optional[_Iterable[_Union[Contamination, str]]] = ..., tokens: _Optional[int] = ..., model_calls: _Optional[int] = ..., losses: _Optional[_Iterable[_Union[Loss, _Mapping]]] = ..., cost_only: bool = ...) -> None: ...
+
+class Loss(_message.Message):
+    __slots__ = ("kind", "tokens")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    kind: Contamination
+    tokens: int
+    def __init__(self, kind: _Optional[_Union[Contamination, str]] = ..., tokens: _Optional[int] = ...) -> None: ...
 
 class Node(_message.Message):
-    __slots__ = ("id", "depends_on", "launched", "quorum", "required_observations", "isolation", "first_sequence", "cross_check_of", "max_faults", "history_rule", "value_match", "max_branches", "given", "summary")
+    __slots__ = ("id", "depends_on", "launched", "quorum", "required_observations", "isolation", "first_sequence", "cross_check_of", "max_faults", "history_rule", "value_match", "max_branches", "draft", "given", "summary")
     ID_FIELD_NUMBER: _ClassVar[int]
     DEPENDS_ON_FIELD_NUMBER: _ClassVar[int]
     LAUNCHED_FIELD_NUMBER: _ClassVar[int]
@@ -250,6 +304,7 @@ class Node(_message.Message):
     HISTORY_RULE_FIELD_NUMBER: _ClassVar[int]
     VALUE_MATCH_FIELD_NUMBER: _ClassVar[int]
     MAX_BRANCHES_FIELD_NUMBER: _ClassVar[int]
+    DRAFT_FIELD_NUMBER: _ClassVar[int]
     GIVEN_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     id: str
@@ -264,9 +319,10 @@ class Node(_message.Message):
     history_rule: HistoryRule
     value_match: ValueMatch
     max_branches: int
+    draft: bool
     given: Given
     summary: Summary
-    def __init__(self, id: _Optional[str] = ..., depends_on: _Optional[_Iterable[str]] = ..., launched: _Optional[int] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., required_observations: _Optional[_Iterable[str]] = ..., isolation: _Optional[_Union[Isolation, str]] = ..., first_sequence: _Optional[int] = ..., cross_check_of: _Optional[str] = ..., max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., max_branches: _Optional[int] = ..., given: _Optional[_Union[Given, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., depends_on: _Optional[_Iterable[str]] = ..., launched: _Optional[int] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., required_observations: _Optional[_Iterable[str]] = ..., isolation: _Optional[_Union[Isolation, str]] = ..., first_sequence: _Optional[int] = ..., cross_check_of: _Optional[str] = ..., max_faults: _Optional[int] = ..., history_rule: _Optional[_Union[HistoryRule, str]] = ..., value_match: _Optional[_Union[ValueMatch, str]] = ..., max_branches: _Optional[int] = ..., draft: bool = ..., given: _Optional[_Union[Given, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
 
 class Quorum(_message.Message):
     __slots__ = ("seats", "of", "lead")
@@ -351,12 +407,14 @@ class Target(_message.Message):
     def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ..., vouched: bool = ..., origin: _Optional[str] = ...) -> None: ...
 
 class Input(_message.Message):
-    __slots__ = ("node_id", "value")
+    __slots__ = ("node_id", "value", "branch_id")
     NODE_ID_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    BRANCH_ID_FIELD_NUMBER: _ClassVar[int]
     node_id: str
     value: str
-    def __init__(self, node_id: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    branch_id: str
+    def __init__(self, node_id: _Optional[str] = ..., value: _Optional[str] = ..., branch_id: _Optional[str] = ...) -> None: ...
 
 class History(_message.Message):
     __slots__ = ("observations",)
@@ -521,20 +579,22 @@ class Finding(_message.Message):
     def __init__(self, code: _Optional[_Union[FindingCode, str]] = ..., node_id: _Optional[str] = ..., effect: _Optional[_Union[Effect, str]] = ..., message: _Optional[str] = ..., branch_ids: _Optional[_Iterable[str]] = ..., subjects: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Remedy(_message.Message):
-    __slots__ = ("action", "node_id", "branches", "discard", "from_state", "restore_keys")
+    __slots__ = ("action", "node_id", "branches", "discard", "from_state", "restore_keys", "fresh_inputs")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     NODE_ID_FIELD_NUMBER: _ClassVar[int]
     BRANCHES_FIELD_NUMBER: _ClassVar[int]
     DISCARD_FIELD_NUMBER: _ClassVar[int]
     FROM_STATE_FIELD_NUMBER: _ClassVar[int]
     RESTORE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    FRESH_INPUTS_FIELD_NUMBER: _ClassVar[int]
     action: Action
     node_id: str
     branches: int
     discard: _containers.RepeatedScalarFieldContainer[str]
     from_state: str
     restore_keys: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., node_id: _Optional[str] = ..., branches: _Optional[int] = ..., discard: _Optional[_Iterable[str]] = ..., from_state: _Optional[str] = ..., restore_keys: _Optional[_Iterable[str]] = ...) -> None: ...
+    fresh_inputs: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., node_id: _Optional[str] = ..., branches: _Optional[int] = ..., discard: _Optional[_Iterable[str]] = ..., from_state: _Optional[str] = ..., restore_keys: _Optional[_Iterable[str]] = ..., fresh_inputs: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Explanation(_message.Message):
     __slots__ = ("policy", "nodes")
