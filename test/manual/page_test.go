@@ -44,5 +44,5 @@ func everyPage(t *testing.T) []string {
 	if err != nil || len(pages) == 0 {
 		t.Fatalf("no pages: %v", err)
 	}
-	return append(pages, root+"/README.md")
+	return append(pages, root+"/README.md", root+"/CHANGELOG.md")
 }
