@@ -52,11 +52,7 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 		schema := t.schema(call.Name)
 		schema.dropDefaults(arguments)
 		found.inCall(call.Name, tool, arguments, schema)
-		eachObject(arguments, func(object map[string]any) {
-			for _, name := range tool.Prose {
-				delete(object, name)
-			}
-		})
+		votedForm(arguments, tool)
 		votes = append(votes, newVotedCall(call, arguments))
 	}
 	if len(found.targets) > MaxTargets {
@@ -72,6 +68,44 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 		matched.Key = value
 	}
 	return Ballot{Value: value, Key: matched.Key, Targets: found.targets}, nil
+}
+
+// votedForm rewrites a value so that honest samples agree on it. A link gets one spelling, and of prose there remains
+// only that it is not blank.
+func votedForm(value any, tool Tool) any {
+	switch value := value.(type) {
+	case []any:
+		for i, element := range value {
+			value[i] = votedForm(element, tool)
+		}
+	case map[string]any:
+		for name, member := range value {
+			if !slices.Contains(tool.Prose, name) {
+				value[name] = votedForm(member, tool)
+			} else if value[name] = proseMark; isBlank(member) {
+				delete(value, name)
+			}
+		}
+	case string:
+		if link := termOf(value); link.isLink {
+			return link.key[1:]
+		}
+	}
+	return value
+}
+
+const proseMark = "…"
+
+func isBlank(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return strings.TrimSpace(value) == ""
+	case []any:
+		return len(value) == 0
+	case map[string]any:
+		return len(value) == 0
+	}
+	return value == nil
 }
 
 // Footprint estimates the memory that the search for targets adds to the conversation's own.

@@ -178,6 +178,10 @@ func TestWhichRepliesHoldOneValue(t *testing.T) {
 		{`send={} send={}`, `send={}`, false},
 		{`send={"n":1}`, `send={"n":"1"}`, false},
 		{`other={"body":"x"}`, `other={"body":"y"}`, false},
+		{`send={"body":"x"}`, `send={"body":""}`, false},
+		{`send={}`, `send={"body":"\n"}`, true},
+		{`other={"url":"https://WWW.a.example/"}`, `other={"url":"www.a.example"}`, true},
+		{`other={"url":"https://a.example/X"}`, `other={"url":"https://a.example/x"}`, false},
 		{`other=`, `other={}`, true},
 		{``, `get_x={}`, true},
 	} {
