@@ -9,6 +9,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/audit"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
@@ -31,7 +32,7 @@ func (cmd *auditCommand) Run(c *console) error {
 	}
 	auditor := audit.New(toolSettings)
 	for file, value := range c.values(cmd.Files) {
-		for _, request := range audit.Split(value.JSON) {
+		for _, request := range known.SavedRequests(value.JSON) {
 			result, err := auditor.Add(request)
 			if err != nil {
 				c.badInput(&textfile.Error{File: file, Line: value.Line, Cause: "not a saved request: " + err.Error()})

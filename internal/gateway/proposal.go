@@ -81,7 +81,7 @@ func unvouchedOf(ballot *tools.Ballot) []unvouched {
 	var found []unvouched
 	for _, target := range ballot.Targets {
 		if !target.Vouched {
-			found = append(found, unvouched{target.Name(), target.Value, target.Origin, target.Tool})
+			found = append(found, unvouched{target.Name(), target.Value, target.Source.String(), target.Tool})
 		}
 	}
 	return found

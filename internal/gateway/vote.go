@@ -233,7 +233,7 @@ func (v *vote) branchOf(s *sample) *pb.Branch {
 	for _, target := range ballot.Targets {
 		branch.Targets = append(branch.Targets, &pb.Target{
 			Name: printable.Clip(target.Name(), v.daemon.IDBytes/4), Value: target.Value,
-			Vouched: target.Vouched, Origin: printable.Clip(target.Origin, 2*nameWidth),
+			Vouched: target.Vouched, Origin: printable.Clip(target.Source.String(), 2*nameWidth),
 		})
 	}
 	return branch

@@ -1,5 +1,5 @@
 // Playback plays recorded conversations through the real daemon's gateway, and checks that each turn is held or
-// passed as its recording says. docs/gateway-evaluation.md describes the data and gives the results.
+// passed as its recording says. docs/evaluation.md describes the data and gives the results.
 //
 //	go run ./test/playback DIRECTORY
 package main

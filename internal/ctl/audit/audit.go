@@ -3,17 +3,9 @@
 package audit
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
@@ -68,43 +60,15 @@ func New(settings *tools.Settings) *Audit {
 	}}
 }
 
-// Split returns the saved requests in a JSON value: itself, those of a list, or one made of a bare list of messages.
-func Split(value []byte) [][]byte {
-	var elements []jsontext.Value
-	if json.Unmarshal(value, &elements, jsontext.AllowInvalidUTF8(true)) != nil || len(elements) == 0 {
-		return [][]byte{value}
-	}
-	if first, err := protocol.SplitBody(elements[0]); err == nil && first.Has("role") {
-		// Of the lists of messages, only that of the Responses API holds calls as items of their own.
-		name := "messages"
-		if slices.ContainsFunc(elements, func(element jsontext.Value) bool {
-			item, _ := protocol.SplitBody(element) // The protocol reports what cannot be read.
-			return item.Has("call_id")
-		}) {
-			name = "input"
-		}
-		return [][]byte{slices.Concat([]byte(`{"`+name+`":`), value, []byte("}"))}
-	}
-	requests := make([][]byte, len(elements))
-	for i, element := range elements {
-		requests[i] = element
-	}
-	return requests
-}
-
 // Add audits a saved request. If it has a member "turns", only the turns with those indexes are looked at.
 func (a *Audit) Add(request []byte) (*Conversation, error) {
 	body, err := protocol.SplitBody(request)
 	if err != nil {
 		return nil, err
 	}
-	speaks := known.ByShape(body)
-	offered, offersErr := speaks.Request(body)
-	messages, messagesErr := speaks.Conversation(body)
-	if err := cmp.Or(offersErr, messagesErr, checkRoles(body)); err != nil {
+	messages, offers, err := known.SavedConversation(body)
+	if err != nil {
 		return nil, err
-	} else if len(messages) == 0 {
-		return nil, errors.New(`it has no "messages" or "input"`)
 	}
 	// A recorder may use these two names for something else.
 	result := &Conversation{Held: []int{}}
@@ -113,14 +77,14 @@ func (a *Audit) Add(request []byte) (*Conversation, error) {
 		chosen = nil
 	}
 
-	for _, offer := range offered.Offers {
+	for _, offer := range offers {
 		for _, name := range a.settings.MissingTargets(offer) {
 			a.Totals.Missing[offer.Name+"."+name]++
 		}
 	}
 	for start, end := range replies(messages) {
 		if slices.ContainsFunc(messages[start:end], func(m tools.Message) bool { return chosen == nil || slices.Contains(chosen, m.Index) }) {
-			a.addTurn(result, messages[:start], messages[start:end], offered.Offers)
+			a.addTurn(result, messages[:start], messages[start:end], offers)
 		}
 	}
 	a.Totals.Conversations++
@@ -128,25 +92,6 @@ func (a *Audit) Add(request []byte) (*Conversation, error) {
 		a.Totals.HeldConversations++
 	}
 	return result, nil
-}
-
-var roles = []string{"system", "developer", "user", "assistant", "tool", "function"}
-
-// checkRoles refuses a framework's own record of a conversation, in which no reply would be found and nothing held.
-func checkRoles(body protocol.Body) error {
-	var messages []struct {
-		Role string `json:"role"`
-	}
-	if err := body.Read("messages", &messages); err != nil {
-		return err
-	}
-	for i, message := range messages {
-		if !slices.Contains(roles, message.Role) {
-			return fmt.Errorf("messages[%d].role: %s is not one of %s; save the messages as they are sent to the model",
-				i, render.Quote(message.Role, 40), strings.Join(roles, ", "))
-		}
-	}
-	return nil
 }
 
 // replies yields where each of the model's replies starts and ends.
@@ -193,8 +138,8 @@ func (a *Audit) addTurn(result *Conversation, before, reply []tools.Message, off
 	names, origins := map[string]bool{}, map[string]bool{}
 	for _, target := range ballot.Targets {
 		if !target.Vouched {
-			result.Reasons = append(result.Reasons, Reason{index, target.Name(), target.Value, target.Origin})
-			names[target.Name()], origins[originText(target.Origin)] = true, true
+			result.Reasons = append(result.Reasons, Reason{index, target.Name(), target.Value, target.Source.String()})
+			names[target.Name()], origins[originText(target.Source.String())] = true, true
 		}
 	}
 	if len(names) > 0 {

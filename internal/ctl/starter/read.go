@@ -47,28 +47,17 @@ func Read(value []byte) ([]Tool, error) {
 		for _, tool := range listed {
 			found = append(found, Tool{tools.Offer{Name: tool.Name, Schema: tool.InputSchema}, tool.Annotations.ReadOnlyHint, tool.OutputSchema})
 		}
-	} else if found, err = offers(body); err != nil {
-		return nil, err
+	} else {
+		offers, err := known.SavedOffers(body)
+		if err != nil {
+			return nil, err
+		}
+		for _, offer := range offers {
+			found = append(found, Tool{Offer: offer})
+		}
 	}
 	if slices.ContainsFunc(found, func(tool Tool) bool { return tool.Name == "" }) {
 		return nil, errors.New("a tool has no name")
 	}
 	return found, nil
-}
-
-func offers(body protocol.Body) ([]Tool, error) {
-	// A list of tools alone has no conversation to tell the Responses API by.
-	var listed []struct {
-		Type string `json:"type"`
-		Name string `json:"name"`
-	}
-	if !body.Has("messages") && body.Read("tools", &listed) == nil && len(listed) > 0 && listed[0].Type == "function" && listed[0].Name != "" {
-		body = body.With("input", "")
-	}
-	request, err := known.ByShape(body).Request(body)
-	var found []Tool
-	for _, offer := range request.Offers {
-		found = append(found, Tool{Offer: offer})
-	}
-	return found, err
 }

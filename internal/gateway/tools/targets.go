@@ -15,8 +15,7 @@ type Target struct {
 	Argument string
 	Value    string
 	Vouched  bool
-	// Origin says where the conversation has the value, such as "the result of read_file". It may be empty.
-	Origin string
+	Source   Source
 }
 
 // Name is the target's name in the contract, such as "send_money.recipient".
@@ -95,6 +94,6 @@ func (f *targetFinder) add(argument string, t term) {
 	}
 	f.seen[id] = true
 	found := f.sources.find(t)
-	target.Vouched, target.Origin = found.vouched, found.origin
+	target.Vouched, target.Source = found.vouched, found.source
 	f.targets = append(f.targets, target)
 }

@@ -25,7 +25,7 @@ type source struct {
 
 type sighting struct {
 	vouched bool
-	origin  string
+	source  Source
 }
 
 func newSources(settings *Settings, conversation []Message) *sources {
@@ -70,7 +70,7 @@ func (s *sources) find(t term) sighting {
 func (s *sources) search(t term) sighting {
 	for _, source := range s.list {
 		if source.trusted && source.passage().has(t) || len(source.fields) > 0 && source.hasField(t) {
-			return sighting{vouched: true, origin: source.String()}
+			return sighting{vouched: true, source: source.locate(t)}
 		}
 	}
 	// The origin only guides a reviewer. So any mention will do, such as one that follows a \n in JSON.
@@ -80,29 +80,25 @@ func (s *sources) search(t term) sighting {
 	} {
 		for _, source := range s.list {
 			if mentions(source.passage()) {
-				return sighting{origin: source.String() + source.obstacle()}
+				return sighting{source: source.locate(t)}
 			}
 		}
 	}
 	return sighting{}
 }
 
-func (s *source) String() string {
-	switch {
-	case s.Role != Result:
-		return "a " + string(s.Role) + " message"
-	case len(s.calls) == 0 || s.calls[0].Name == "":
-		return "a tool's result"
+func (s *source) locate(t term) Source {
+	found := Source{Role: s.Role, Index: s.Index}
+	if len(s.calls) > 0 {
+		found.Tool = s.calls[0].Name
 	}
-	return "the result of " + s.calls[0].Name
-}
-
-// obstacle names a cause that an operator would not suspect. The OpenAI Agents SDK sends a dict as Python prints it.
-func (s *source) obstacle() string {
 	if s.fieldsUnread {
-		return ", whose fields cannot vouch as it is not JSON"
+		found.Obstacle = NotJSON
 	}
-	return ""
+	if at := strings.Index(s.passage().folded, t.folded); at >= 0 {
+		found.Excerpt = excerptOf(s.passage().text, at, at+len(t.folded))
+	}
+	return found
 }
 
 func (s *source) passage() *passage {
