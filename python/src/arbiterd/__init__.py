@@ -2,7 +2,6 @@
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._arbiter import Arbiter
-from arbiterd._channel import TLS
 from arbiterd._cost import Cost
 from arbiterd._decision import Verdict
 from arbiterd._errors import (
@@ -19,12 +18,13 @@ from arbiterd._errors import (
     Unreachable,
     UsageError,
 )
-from arbiterd._poll import Vote
-from arbiterd._recorder import Recorder
-from arbiterd._review import Proposal
-from arbiterd._run import Run, Step
+from arbiterd._replies.transcript import Branch, from_messages
+from arbiterd._steps.recorder import Recorder
+from arbiterd._steps.review import Proposal
+from arbiterd._steps.run import Run, Step
 from arbiterd._target import Target
-from arbiterd._transcript import Branch, from_messages
+from arbiterd._transport.channel import TLS
+from arbiterd._votes.poll import Vote
 
 __all__ = [
     "TLS",

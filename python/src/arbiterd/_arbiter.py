@@ -5,19 +5,20 @@ from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequ
 from typing import Any, Self, Unpack
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._ask import AskKeywords, AskOptions, Inquiry
-from arbiterd._channel import TLS
-from arbiterd._connection import Connection
+from arbiterd._checks import check_timeout, listed, one_of, quorum_with
 from arbiterd._cost import Cost
 from arbiterd._errors import UsageError
 from arbiterd._host import Host, off_loop
-from arbiterd._options import VotingKeywords
-from arbiterd._poll import TargetsOf, Vote
-from arbiterd._run import Run
-from arbiterd._settings import Settings, check_timeout, quorum_with
+from arbiterd._replies.values import HistoryRule, Match
+from arbiterd._steps.options import VotingKeywords
+from arbiterd._steps.run import Run
 from arbiterd._target import FindTargets, Target
-from arbiterd._values import HistoryRule, Match, listed, one_of
-from arbiterd._vote import vote
+from arbiterd._transport.channel import TLS
+from arbiterd._transport.connection import Connection
+from arbiterd._transport.settings import Settings
+from arbiterd._votes.ask import AskKeywords, AskOptions, Inquiry
+from arbiterd._votes.poll import TargetsOf, Vote
+from arbiterd._votes.vote import vote
 
 _OPTIONAL_CHECKS = ("EXCESS_MARGIN", "THIN_ANCESTOR", "SHARED_FAULT_DOMAIN")
 

@@ -1,12 +1,9 @@
 """What the client raises."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
-
-if TYPE_CHECKING:
-    from arbiterd._review import Proposal
 
 
 class ArbiterError(RuntimeError):
@@ -44,7 +41,7 @@ class NotCommitted(ArbiterError):
 class Escalated(NotCommitted):
     """Running again cannot help, so a person must look."""
 
-    proposals: Sequence["Proposal"] = ()
+    proposals: Sequence[Any] = ()
     """From `Run.step`, what its branches voted for. `Run.approve` carries one out."""
 
 

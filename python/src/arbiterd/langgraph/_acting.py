@@ -6,9 +6,9 @@ from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from arbiterd._effects import reporting_failure
 from arbiterd._errors import UsageError
 from arbiterd._host import Host
+from arbiterd._steps.effects import reporting_failure
 from arbiterd.langgraph._journal import Finished, Journal
 from arbiterd.langgraph._plan import Planned
 from arbiterd.langgraph._pregel import Answers

@@ -6,13 +6,13 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.types import Command
 
-from arbiterd._ballot import Choice
 from arbiterd._canonical import call_key, canonical, parsed
 from arbiterd._errors import Ungateable, UsageError
-from arbiterd._options import StepOptions
-from arbiterd._responses import tool_calls as calls_of
-from arbiterd._tool_calls import ToolCall
-from arbiterd._trace import Trace
+from arbiterd._replies.reply import tool_calls as calls_of
+from arbiterd._replies.tool_calls import ToolCall
+from arbiterd._steps.ballot import Choice
+from arbiterd._steps.options import StepOptions
+from arbiterd._steps.trace import Trace
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._updates import messages_in, rewritten, spelled
 

@@ -9,10 +9,10 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.store.base import Op, PutOp
 
 from arbiterd._canonical import canonical, digest
-from arbiterd._effects import Effect
 from arbiterd._errors import Ungateable, UsageError
+from arbiterd._steps.effects import Effect
+from arbiterd._steps.trace import Trace
 from arbiterd._target import Target
-from arbiterd._trace import Trace
 from arbiterd.langgraph._plan import Changes, Planned
 from arbiterd.langgraph._request import ToolRequest
 from arbiterd.langgraph._standin import StandIn

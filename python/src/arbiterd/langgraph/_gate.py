@@ -15,18 +15,18 @@ from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._branches import Common
 from arbiterd._canonical import digest
 from arbiterd._cost import Cost
 from arbiterd._errors import Escalated
-from arbiterd._given import given_ballot
-from arbiterd._graph import Graph
 from arbiterd._host import Host
-from arbiterd._node import given_message
-from arbiterd._sampled import SampledNode
-from arbiterd._settings import Settings, notify
-from arbiterd._shadow import ShadowNode
-from arbiterd._voted import VotedNode
+from arbiterd._steps.branches import Common
+from arbiterd._steps.given import given_ballot
+from arbiterd._steps.graph import Graph
+from arbiterd._steps.node import given_message
+from arbiterd._steps.sampled import SampledNode
+from arbiterd._steps.shadow import ShadowNode
+from arbiterd._steps.voted import VotedNode
+from arbiterd._transport.settings import Settings, notify
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._acting import carry_out
 from arbiterd.langgraph._ballot import read_node, shown

@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import CheckpointMetadata, CheckpointTuple, empty
 
 from arbiterd._canonical import digest
 from arbiterd._host import Host
-from arbiterd._settings import log
+from arbiterd._transport.settings import log
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._plan import Plan
 from arbiterd.langgraph._trail import superstep, task_of, trail_of

@@ -10,8 +10,8 @@ from langchain_core.messages import convert_to_messages
 from langgraph.runtime import get_runtime
 
 from arbiterd._host import Host, off_loop
-from arbiterd._options import StepOptions
-from arbiterd._settings import Settings
+from arbiterd._steps.options import StepOptions
+from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._ballot import calls_and_response
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._models import sampling

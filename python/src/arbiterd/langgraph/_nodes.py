@@ -10,12 +10,12 @@ from langgraph.pregel import Pregel
 
 from arbiterd._cost import Cost
 from arbiterd._errors import Ungateable, UsageError
-from arbiterd._given import given_ballot
 from arbiterd._host import Host, off_loop
-from arbiterd._node import given_message
-from arbiterd._options import StepOptions, VotingKeywords
-from arbiterd._settings import Settings
+from arbiterd._steps.given import given_ballot
+from arbiterd._steps.node import given_message
+from arbiterd._steps.options import StepOptions, VotingKeywords
 from arbiterd._target import FindTargets
+from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._models import bypass_caches

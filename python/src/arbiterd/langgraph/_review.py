@@ -7,8 +7,8 @@ from google.protobuf.json_format import MessageToDict
 from langgraph.types import interrupt
 
 from arbiterd._errors import Escalated
-from arbiterd._given import given_ballot
-from arbiterd._node import given_message
+from arbiterd._steps.given import given_ballot
+from arbiterd._steps.node import given_message
 from arbiterd.langgraph._journal import Record
 from arbiterd.langgraph._plan import Plan
 

@@ -13,8 +13,8 @@ from langgraph.store.base import Op
 
 from arbiterd._canonical import private_copy
 from arbiterd._host import Host
-from arbiterd._recorder import Recorder
-from arbiterd._replies import Reply, check_replies, read_reply
+from arbiterd._replies.reply import Reply, check_replies, read_reply
+from arbiterd._steps.recorder import Recorder
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._context import Fork

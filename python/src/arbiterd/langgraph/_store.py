@@ -8,8 +8,8 @@ from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, 
 from langgraph.store.memory import InMemoryStore
 
 from arbiterd._canonical import canonical, private_copy, short_key
-from arbiterd._memo import Answer
-from arbiterd._trace import Trace
+from arbiterd._steps.memo import Answer
+from arbiterd._steps.trace import Trace
 
 
 class _View(BaseStore):

@@ -7,11 +7,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 
-from arbiterd._effects import Effect
+from arbiterd._checks import listed
 from arbiterd._errors import Ungateable, UsageError
-from arbiterd._options import StepOptions
+from arbiterd._steps.effects import Effect
+from arbiterd._steps.options import StepOptions
 from arbiterd._target import FindTargets, Target
-from arbiterd._values import listed
 from arbiterd.langgraph._ballot import tool_calls, unanswered
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._plan import Planned

@@ -13,9 +13,9 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from arbiterd._canonical import private_copy
-from arbiterd._content import whole_content
-from arbiterd._memo import Answer, Question
-from arbiterd._values import result_digest
+from arbiterd._replies.content import whole_content
+from arbiterd._replies.values import result_digest
+from arbiterd._steps.memo import Answer, Question
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._plan import Planned
 from arbiterd.langgraph._request import ToolRequest, own_settings

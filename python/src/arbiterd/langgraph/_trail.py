@@ -10,8 +10,8 @@ from langchain_core.runnables import RunnableConfig
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import short_name
-from arbiterd._node import Node
-from arbiterd._session import RunId
+from arbiterd._steps.node import Node
+from arbiterd._transport.session import RunId
 from arbiterd.langgraph import _pregel
 
 

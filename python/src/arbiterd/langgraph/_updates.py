@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolC
 from langgraph.types import Send
 
 from arbiterd._canonical import canonical, fields_of, parsed
-from arbiterd._fields import field
-from arbiterd._replies import read_reply
+from arbiterd._replies.fields import field
+from arbiterd._replies.reply import read_reply
 
 
 class WrittenReply(AIMessage):

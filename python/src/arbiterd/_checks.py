@@ -1,0 +1,44 @@
+"""Checks of the options that a caller gives."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._errors import UsageError
+
+T = TypeVar("T")
+
+LARGEST_COUNT = 4096
+
+
+def one_of(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} is {value!r}, and must be one of {', '.join(map(repr, choices))}")
+
+
+def listed(option: str, values: Collection[T]) -> tuple[T, ...]:
+    """Refuses a bare string, which would be read as a list of its letters."""
+    if isinstance(values, str):
+        raise UsageError(f"{option} must be a list, such as [{values!r}]")
+    return tuple(values)
+
+
+def check_count(option: str, count: int | None) -> None:
+    if count is not None and (type(count) is not int or not 1 <= count <= LARGEST_COUNT):
+        raise UsageError(f"{option} is {count!r}, and must be a whole number from 1 to {LARGEST_COUNT}")
+
+
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not 0 < timeout < float("inf"):
+        raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0, or None")
+
+
+def quorum_with(lead: int | None) -> pb.Quorum | None:
+    check_count("lead", lead)
+    return None if lead is None else pb.Quorum(lead=lead)
+
+
+def checked_run_id(run_id: str) -> str:
+    if not isinstance(run_id, str) or not run_id.isprintable() or len(run_id.encode()) > 256:
+        raise UsageError(f"run_id is {run_id!r}, and must be a string of at most 256 printable bytes")
+    return run_id

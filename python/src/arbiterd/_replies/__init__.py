@@ -1,0 +1,1 @@
+"""Reading what models return: replies, transcripts, their samples and the values in them."""

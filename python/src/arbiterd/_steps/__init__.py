@@ -1,0 +1,1 @@
+"""Gated steps: their branches, their evidence and the following of remedies."""

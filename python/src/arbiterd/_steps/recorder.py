@@ -1,0 +1,159 @@
+"""The handle through which a branch reaches the world."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+from collections import deque
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any, ParamSpec, TypeVar, cast
+
+from arbiterd._canonical import call_key
+from arbiterd._errors import Ungateable, UsageError
+from arbiterd._host import Host
+from arbiterd._replies.values import result_digest
+from arbiterd._steps.effects import Effect
+from arbiterd._steps.memo import Answer, Question
+from arbiterd._steps.options import StepOptions
+from arbiterd._steps.trace import Trace
+from arbiterd._target import Target
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Recorder:
+    """Gathers one branch's evidence. Once the branch is cancelled, every use raises `Cancelled`."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        store: MutableMapping[str, Any],
+        options: StepOptions,
+        effects_seen: dict[Any, int],
+    ) -> None:
+        self.store = store
+        """The run's store as this branch sees it. Reads return copies, so assign to write."""
+        self._trace = trace
+        self._options = options
+        self._effects_seen = effects_seen
+
+    def sample(self, response: T) -> T:
+        """Notes a model's response and returns it. A string is taken as the response's id.
+
+        A response that was cut off, filtered or refused costs the branch its vote.
+        """
+        self._trace.sample(response)
+        return response
+
+    def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls a read-only tool, and records the observation."""
+        question = self._question(tool, args, kwargs)
+        return cast(T, self._trace.observe(question, lambda: self._answer(tool(*args, **kwargs))))
+
+    async def acall(self, tool: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `call`, for an async tool."""
+
+        async def ask() -> Answer:
+            return self._answer(await tool(*args, **kwargs))
+
+        return cast(T, await self._trace.aobserve(self._question(tool, args, kwargs), ask))
+
+    def effect(self, tool: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Proposes a call. It is part of the branch's vote, and the winner's runs once, after COMMIT.
+
+        Only further effects may follow it: a read would see a world in which it has not happened.
+        """
+        if isinstance(tool, functools.partial) or _name(tool) == "<lambda>":
+            raise UsageError("a lambda or partial hides its arguments from the vote: use effect(tool, *args)")
+        identity = self._effects_seen.setdefault(tool, id(tool))
+
+        def spell() -> str:
+            return call_key(_name(tool), _arguments(tool, args, kwargs), self._options.unvoted)
+
+        effect = Effect(_name(tool), spell, functools.partial(tool, *args, **kwargs), f"{identity}:")
+        with self._trace.open():
+            self._trace.effects.append(effect)
+
+    def target(self, target: Target) -> None:
+        """Reports whom or what the branch would act on. One that is not vouched holds a winner back."""
+        with self._trace.open():
+            self._trace.targets.append(target)
+
+    def _question(self, tool: Callable[..., Any], args: Any, kwargs: Any) -> Question:
+        if self._trace.effects:
+            effect = self._trace.effects[0].name
+            self._trace.refuse(
+                Ungateable(
+                    f"{_name(tool)} was called after {effect} was proposed, and would not see what {effect} "
+                    f"does, which runs only after COMMIT. Split the step: call {_name(tool)} in a later one."
+                )
+            )
+        self._trace.keep_alive(args, kwargs)
+        key = call_key(_name(tool), _arguments(tool, args, kwargs))
+        return Question(key, tool if self._options.memoize else None)
+
+    def _answer(self, result: object) -> Answer:
+        if inspect.iscoroutine(result):
+            if not self._trace.live:
+                result.close()
+            raise UsageError("the tool is async: use `await recorder.acall(...)`")
+        return Answer(result, result_digest(result, self._options.mask))
+
+
+class LiveRecorder(Recorder):
+    """The recorder of shadow mode's first branch, whose calls happen when it makes them."""
+
+    def __init__(self, *arguments: Any, host: Host) -> None:
+        super().__init__(*arguments)
+        self.effect_results: list[Any] = []
+        self._host = host
+        self._waiting: deque[Callable[[], object]] = deque()
+
+    def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._trace.witness(lambda: self._question(tool, args, kwargs), self._answer) as seen:
+            return seen(tool(*args, **kwargs))
+
+    async def acall(self, tool: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if self._waiting:
+            await asyncio.to_thread(self.finish_effects)
+        with self._trace.witness(lambda: self._question(tool, args, kwargs), self._answer) as seen:
+            return seen(await tool(*args, **kwargs))
+
+    def effect(self, tool: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        with self._trace.unobtrusive():
+            super().effect(tool, *args, **kwargs)
+        if self._waiting:
+            self._waiting.append(functools.partial(tool, *args, **kwargs))
+            return
+        result = tool(*args, **kwargs)
+        if inspect.isawaitable(result) and _on_event_loop():
+            # This method cannot await, so the effect runs at the next `acall` or at the branch's end.
+            self._waiting.append(lambda: result)
+        else:
+            self.effect_results.append(self._host.resolve(result))
+
+    def finish_effects(self) -> None:
+        waiting, self._waiting = self._waiting, deque()
+        for run in waiting:
+            self.effect_results.append(self._host.resolve(run()))
+
+
+def _on_event_loop() -> bool:
+    with contextlib.suppress(RuntimeError):
+        return asyncio.get_running_loop().is_running()
+    return False
+
+
+def _name(tool: Callable[..., Any]) -> str:
+    return getattr(tool, "__name__", type(tool).__name__)
+
+
+def _arguments(tool: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+    """Arguments by name, however they were passed."""
+    try:
+        bound = inspect.signature(tool).bind(*args, **kwargs)
+    except ValueError:  # Some built-in functions have no signature.
+        return [args, kwargs]
+    bound.apply_defaults()
+    return bound.arguments

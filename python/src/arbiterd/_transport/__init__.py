@@ -1,0 +1,1 @@
+"""Reaching the daemon: the channel, calls, streams and their retries."""

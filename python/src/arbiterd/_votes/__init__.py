@@ -1,0 +1,1 @@
+"""Votes on answers, with no steps to write: `vote` and `ask`."""
