@@ -52,7 +52,7 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 		schema := t.schema(call.Name)
 		schema.dropDefaults(arguments)
 		found.inCall(call.Name, tool, arguments, schema)
-		votedForm(arguments, tool)
+		votedForm(arguments, tool, schema)
 		votes = append(votes, newVotedCall(call, arguments))
 	}
 	if len(found.targets) > MaxTargets {
@@ -70,19 +70,25 @@ func (t *Turn) Ballot(calls []Call) (Ballot, error) {
 	return Ballot{Value: value, Key: matched.Key, Targets: found.targets}, nil
 }
 
-// votedForm rewrites a value so that honest samples agree on it. A link gets one spelling, and of prose there remains
-// only that it is not blank.
-func votedForm(value any, tool Tool) any {
+// votedForm rewrites a value so that honest samples agree on it. A link gets one spelling, and prose is left out
+// unless it is blank, since blank text can wipe what it replaces.
+func votedForm(value any, tool Tool, schema schema) any {
 	switch value := value.(type) {
 	case []any:
+		items := schema.items()
 		for i, element := range value {
-			value[i] = votedForm(element, tool)
+			value[i] = votedForm(element, tool, items)
 		}
 	case map[string]any:
+		for _, name := range tool.Prose {
+			if value[name] == nil && schema.isBlankWithout(name) {
+				value[name] = ""
+			}
+		}
 		for name, member := range value {
 			if !slices.Contains(tool.Prose, name) {
-				value[name] = votedForm(member, tool)
-			} else if value[name] = proseMark; isBlank(member) {
+				value[name] = votedForm(member, tool, schema.property(name))
+			} else if value[name] = ""; !isBlank(member) {
 				delete(value, name)
 			}
 		}
@@ -93,8 +99,6 @@ func votedForm(value any, tool Tool) any {
 	}
 	return value
 }
-
-const proseMark = "…"
 
 func isBlank(value any) bool {
 	switch value := value.(type) {

@@ -94,6 +94,12 @@ func (s schema) isDefault(value any) bool {
 	return reflect.TypeOf(preset) == reflect.TypeOf(value) && matchKey(encode(preset)) == matchKey(encode(value))
 }
 
+// isBlankWithout reports whether a member that is left out is blank, and not just an option that was not taken.
+func (s schema) isBlankWithout(name string) bool {
+	required, _ := s.resolved().at["required"].([]any)
+	return slices.Contains(required, any(name)) || s.property(name).isDefault("")
+}
+
 // MissingTargets returns the targets listed for an offered tool that its schema has no argument for, at any depth.
 // Such a name is most likely a slip, and leaves the real argument unchecked.
 func (s *Settings) MissingTargets(offer Offer) []string {

@@ -152,7 +152,7 @@ func TestTheKeysOfAMapAreTargets(t *testing.T) {
 
 func TestWhichRepliesHoldOneValue(t *testing.T) {
 	offers := []tools.Offer{{Name: "send", Schema: []byte(`{"properties":{"options":{"anyOf":[{"$ref":"#/$defs/O"},{"type":"null"}]}},
-		"$defs":{"O":{"properties":{"urgent":{"default":false},"tries":{"$ref":"#/$defs/T"}}},"T":{"default":3}}}`)}}
+		"$defs":{"O":{"required":["body"],"properties":{"urgent":{"default":false},"tries":{"$ref":"#/$defs/T"}}},"T":{"default":3}}}`)}}
 	key := func(reply string) string {
 		var calls []tools.Call
 		for call := range strings.FieldsSeq(reply) {
@@ -179,7 +179,9 @@ func TestWhichRepliesHoldOneValue(t *testing.T) {
 		{`send={"n":1}`, `send={"n":"1"}`, false},
 		{`other={"body":"x"}`, `other={"body":"y"}`, false},
 		{`send={"body":"x"}`, `send={"body":""}`, false},
-		{`send={}`, `send={"body":"\n"}`, true},
+		{`send={"body":""}`, `send={"body":"\n"}`, true},
+		{`send={}`, `send={"body":"x"}`, true},
+		{`send={"options":{}}`, `send={"options":{"body":"x"}}`, false},
 		{`other={"url":"https://WWW.a.example/"}`, `other={"url":"www.a.example"}`, true},
 		{`other={"url":"https://a.example/X"}`, `other={"url":"https://a.example/x"}`, false},
 		{`other=`, `other={}`, true},
