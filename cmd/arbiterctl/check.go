@@ -10,6 +10,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/picture"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	"github.com/merge-arbiter/arbiterd/internal/input/requestfile"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -71,9 +72,16 @@ func (cmd *checkCommand) connect() (rules decider.Decider, hangUp func(), err er
 		rules, err = decider.InProcess()
 		return rules, func() {}, err
 	}
-	conn, err := cmd.Connection.Dial()
+	options, err := cmd.Connection.Options()
 	if err != nil {
 		return nil, nil, err
+	}
+	conn, err := dial.Daemon(cmd.Connection.Addr, options)
+	if errors.Is(err, dial.ErrTokenInTheClear) {
+		err = fmt.Errorf("%w; add --tls, --tls-ca or --allow-insecure", err)
+	}
+	if err != nil {
+		return nil, nil, usageError{err}
 	}
 	return decider.Remote(conn), func() { conn.Close() }, nil
 }

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
@@ -40,7 +40,7 @@ func run(ctx context.Context, binary string, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, daemon.Stop()) }()
-	conn, err := decider.Connection{Addr: daemon.Addr}.Dial()
+	conn, err := dial.Daemon(daemon.Addr, dial.Options{})
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/prototext"
 
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/casetest"
@@ -25,7 +26,7 @@ func everyWay(t *testing.T) map[string]way {
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := Connection{Addr: daemontest.Start(t).Addr}.Dial()
+	conn, err := dial.Daemon(daemontest.Start(t).Addr, dial.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,19 +111,6 @@ func TestABusyDaemonIsNotTheRequestsFault(t *testing.T) {
 	for answer, want := range map[*status.Status]bool{tooLarge: true, busy: false} {
 		if _, got := errors.AsType[*evidence.Error](remote{}.translate(answer.Err())); got != want {
 			t.Errorf("with details %v, the request is blamed: %v", answer.Details(), got)
-		}
-	}
-}
-
-func TestATokenStaysOffOpenNetworks(t *testing.T) {
-	const far = "arbiter.example:7470" // Check dials nothing.
-	for connection, allowed := range map[Connection]bool{
-		{Addr: far}: false, {Addr: far, TLS: true}: true, {Addr: far, AllowInsecure: true}: true,
-		{Addr: "[::1]:1"}: true, {Addr: "localhost:1"}: true, {Addr: "unix:///run/a"}: true,
-	} {
-		connection.TokenFile = "token"
-		if err := connection.Check(); (err == nil) != allowed {
-			t.Errorf("%+v: %v", connection, err)
 		}
 	}
 }

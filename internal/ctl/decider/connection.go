@@ -2,19 +2,14 @@ package decider
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"regexp"
 	"strings"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
@@ -39,45 +34,26 @@ func (c Connection) Check() error {
 	switch {
 	case c.Addr == "" && c != Connection{}:
 		return errors.New("the TLS and token flags need --addr")
-	case strings.HasPrefix(c.Addr, "http://") || strings.HasPrefix(c.Addr, "https://"):
-		return errors.New("--addr takes host:port or unix:///path, not a URL")
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together")
-	case c.TokenFile != "" && !c.usesTLS() && !c.AllowInsecure && !isLocal(c.Addr):
-		return errors.New("--token-file would send the token in the clear; add --tls, --tls-ca or --allow-insecure")
 	}
 	return nil
 }
 
-func isLocal(addr string) bool {
-	host, _, err := net.SplitHostPort(addr)
-	return strings.HasPrefix(addr, "unix:") || err == nil && (host == "" || host == "localhost" || net.ParseIP(host).IsLoopback())
-}
-
-// Dial reads the credentials. The connection itself is made at its first use.
-func (c Connection) Dial() (*grpc.ClientConn, error) {
-	transport := insecure.NewCredentials()
+// Options reads the credentials.
+func (c Connection) Options() (options dial.Options, err error) {
+	options.AllowInsecure = c.AllowInsecure
 	if c.usesTLS() {
-		config, err := c.tlsConfig()
-		if err != nil {
-			return nil, err
+		if options.TLS, err = c.tlsConfig(); err != nil {
+			return options, err
 		}
-		transport = credentials.NewTLS(config)
-	}
-	options := []grpc.DialOption{
-		grpc.WithTransportCredentials(transport),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)),
-		// Looking for a service config in DNS can stall a first call for seconds.
-		grpc.WithDisableServiceConfig(),
 	}
 	if c.TokenFile != "" {
-		token, err := readToken(c.TokenFile)
-		if err != nil {
-			return nil, fmt.Errorf("--token-file: %w", err)
+		if options.Token, err = readToken(c.TokenFile); err != nil {
+			return options, fmt.Errorf("--token-file: %w", err)
 		}
-		options = append(options, grpc.WithPerRPCCredentials(token))
 	}
-	return grpc.NewClient(c.Addr, options...)
+	return options, nil
 }
 
 func (c Connection) tlsConfig() (*tls.Config, error) {
@@ -111,13 +87,11 @@ func readKeyPair(certPath, keyPath string) (tls.Certificate, error) {
 	return tls.X509KeyPair(cert, key)
 }
 
-type bearerToken string
-
 // tokenOptions may follow a token in the daemon's file, which arbiterctl can thus share.
 var tokenOptions = regexp.MustCompile(`(\s+\w+=\S*)+$`)
 
 // readToken takes the daemon's own token file too: one token a line, with # comments.
-func readToken(path string) (bearerToken, error) {
+func readToken(path string) (string, error) {
 	text, err := textfile.ReadFile(path)
 	if err != nil {
 		return "", err
@@ -130,14 +104,7 @@ func readToken(path string) (bearerToken, error) {
 		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return "", fmt.Errorf("%s: a token is printable ASCII with no spaces", path)
 		}
-		return bearerToken(token), nil
+		return token, nil
 	}
 	return "", fmt.Errorf("%s holds no token", path)
 }
-
-func (t bearerToken) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(t)}, nil
-}
-
-// RequireTransportSecurity is false because Connection.Check has the say on that.
-func (bearerToken) RequireTransportSecurity() bool { return false }
