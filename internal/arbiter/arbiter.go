@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,11 +22,7 @@ type Arbiter struct {
 	defaults *pb.Policy
 	floor    *pb.Policy
 	limits   evidence.Limits
-	// spare holds emptied sessions, as allocating one costs a typical call as much as judging does.
-	spare *sync.Pool
 }
-
-const largestSpare = 256 << 10
 
 // New returns an arbiter. Fields that defaults leaves unset take the contract's defaults.
 func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
@@ -40,7 +35,7 @@ func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
 	if fault := evidence.CheckPolicy(filled, &limits); fault != nil {
 		return nil, fault
 	}
-	return &Arbiter{defaults: filled, limits: limits, spare: &sync.Pool{}}, nil
+	return &Arbiter{defaults: filled, limits: limits}, nil
 }
 
 // With returns an arbiter for one workflow. Its defaults come ahead of this arbiter's. Every weaker request
@@ -49,17 +44,11 @@ func (a *Arbiter) With(defaults, floor *pb.Policy) (*Arbiter, error) {
 	if fault := cmp.Or(evidence.CheckPolicy(defaults, &a.limits), evidence.CheckFloor(floor, &a.limits)); fault != nil {
 		return nil, fault
 	}
-	return &Arbiter{defaults: a.Policy(defaults), floor: floor, limits: a.limits, spare: a.spare}, nil
+	return &Arbiter{defaults: a.Policy(defaults), floor: floor, limits: a.limits}, nil
 }
 
 // Policy returns requested with the defaults filled in. The result must not be changed.
 func (a *Arbiter) Policy(requested *pb.Policy) *pb.Policy { return fill(requested, a.defaults) }
-
-// FewestSeats returns how many seats that all agree it takes to commit a node that has no settings of its own.
-func (a *Arbiter) FewestSeats() int {
-	settings := evidence.SettingsOf(&pb.Node{}, a.defaults, a.floor)
-	return max(settings.Required(), int(settings.Quorum.Seats), int(settings.Quorum.Lead))
-}
 
 func fill(policy, defaults *pb.Policy) *pb.Policy {
 	if policy == nil {
@@ -77,41 +66,54 @@ func fill(policy, defaults *pb.Policy) *pb.Policy {
 	}
 }
 
-// Arbitrate decides the request's merge node. It is a session of one message.
+// Arbitrate decides the request's merge node, which it must name.
 func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error) {
-	if fault := cmp.Or(evidence.KnownFields(req.ProtoReflect()), evidence.CheckID("merge_node", req.GetMergeNode(), &a.limits)); fault != nil {
+	if fault := evidence.CheckID("merge_node", req.GetMergeNode(), &a.limits); fault != nil {
 		return nil, fault
 	}
-	session, _ := a.spare.Get().(*Session)
-	if session == nil {
-		session = a.NewSession()
+	response, err := a.NewSession().Call(ctx, req)
+	return response.GetDecision(), err
+}
+
+// Call answers a call, which is the only message of a new session. One that has only plans or reports gets no decision.
+func (s *Session) Call(ctx context.Context, req *pb.ArbitrateRequest) (*pb.ArbitrateResponse, error) {
+	if fault := evidence.KnownFields(req.ProtoReflect()); fault != nil {
+		return nil, fault
 	}
-	session.arbiter, session.askedOnly = a, true
-	decisions, err := session.Apply(ctx, AsMessage(req))
+	s.askedOnly = true
+	response, err := s.Answer(ctx, AsMessage(req))
 	if err != nil {
 		if fault, ok := errors.AsType[*evidence.Error](err); ok && fault.Field == evidence.Element("decide", 0) {
 			fault.Field = "merge_node"
 		}
 		return nil, err
 	}
-	if session.Footprint() <= largestSpare {
-		session.recycle()
-		a.spare.Put(session)
+	answer := &pb.ArbitrateResponse{Terms: response.Terms}
+	if len(response.Decisions) > 0 {
+		answer.Decision = response.Decisions[0]
 	}
-	return decisions[0], nil
+	return answer, nil
 }
 
 // AsMessage returns the one message of a stream that means the same as a call. The two share their lists.
 func AsMessage(req *pb.ArbitrateRequest) *pb.ArbitrateStreamRequest {
+	decide := []string{req.MergeNode}
+	hasEvidence := len(req.Nodes)+len(req.Branches)+len(req.Checkpoints)+len(req.Baselines) > 0
+	if req.MergeNode == "" && !hasEvidence && len(req.Plans)+len(req.Reports) > 0 {
+		decide = nil
+	}
 	return &pb.ArbitrateStreamRequest{
-		Decide:      []string{req.MergeNode},
-		Nodes:       req.Nodes,
-		Branches:    req.Branches,
-		Checkpoints: req.Checkpoints,
-		Baselines:   req.Baselines,
-		Policy:      req.Policy,
-		Workflow:    req.Workflow,
-		RunId:       req.RunId,
-		Explain:     req.Explain,
+		Decide:       decide,
+		Nodes:        req.Nodes,
+		Branches:     req.Branches,
+		Checkpoints:  req.Checkpoints,
+		Baselines:    req.Baselines,
+		Policy:       req.Policy,
+		Workflow:     req.Workflow,
+		RunId:        req.RunId,
+		Explain:      req.Explain,
+		Plans:        req.Plans,
+		Reports:      req.Reports,
+		ReportsSteps: req.ReportsSteps,
 	}
 }

@@ -108,12 +108,13 @@ func TestTheFewestSeatsAreJustEnoughToCommit(t *testing.T) {
 				t.Fatal(err)
 			}
 			req := parse[pb.ArbitrateRequest](t, `merge_node:"n" nodes{id:"n" isolation:ISOLATION_SEALED}`)
-			for seats := 1; seats <= rules.FewestSeats(); seats++ {
+			fewest := int(rules.Terms(nil, req.Nodes[0]).FewestSeats)
+			for seats := 1; seats <= fewest; seats++ {
 				id := strconv.Itoa(seats)
 				req.Branches = append(req.Branches, &pb.Branch{Id: id, NodeId: "n", Value: "v", SampleId: id})
 				got, err := rules.Arbitrate(t.Context(), req)
-				if err != nil || (got.Verdict == pb.Verdict_VERDICT_COMMIT) != (seats == rules.FewestSeats()) {
-					t.Errorf("%q over the floor %q with %d of %d seats: %v, %v", policy, floor, seats, rules.FewestSeats(), got.GetVerdict(), err)
+				if err != nil || (got.Verdict == pb.Verdict_VERDICT_COMMIT) != (seats == fewest) {
+					t.Errorf("%q over the floor %q with %d of %d seats: %v, %v", policy, floor, seats, fewest, got.GetVerdict(), err)
 				}
 			}
 		}

@@ -13,15 +13,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/test/casetest"
 )
 
-// shared serves every test, so that calls run in sessions that other evidence has been through.
-var shared *arbiter.Arbiter
-
-func defaultArbiter(t testing.TB) *arbiter.Arbiter {
-	if shared == nil {
-		shared = newArbiter(t, nil)
-	}
-	return shared
-}
+func defaultArbiter(t testing.TB) *arbiter.Arbiter { return newArbiter(t, nil) }
 
 func newArbiter(t testing.TB, defaults *pb.Policy) *arbiter.Arbiter {
 	t.Helper()

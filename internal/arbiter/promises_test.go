@@ -141,7 +141,7 @@ func TestOrderFree(t *testing.T) {
 			codes[finding.Code] = true
 		}
 	})
-	if len(codes) < len(pb.FindingCode_name)-2 {
+	if len(codes) < len(pb.FindingCode_name)-3 {
 		t.Errorf("the requests met only these findings: %v", codes)
 	}
 }

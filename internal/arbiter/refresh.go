@@ -6,7 +6,6 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/bitset"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/slab"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 )
 
@@ -26,13 +25,6 @@ type refresher struct {
 	// domainSets builds the paths' sets of fault domains, during one message. domainBytes is what those in use take.
 	domainSets  bitset.Builder
 	domainBytes int
-}
-
-func (r *refresher) recycledRefresher() refresher {
-	return refresher{
-		outdated:   [2]queue{slab.Emptied(r.outdated[verdicts]), slab.Emptied(r.outdated[trails])},
-		considered: slab.Emptied(r.considered),
-	}
 }
 
 type tier int

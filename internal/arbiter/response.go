@@ -11,7 +11,7 @@ import (
 )
 
 // A few bytes of evidence can change every decision of a stream, and each of them can list 32 ancestors.
-// So a response has allowances, and the decisions past them are abridged. See docs/streams.md.
+// So a response has allowances, and the decisions past them are abridged. See docs/api.md.
 const (
 	// mostEffort is in branches, edges and writes looked at. It is some tens of milliseconds.
 	mostEffort = 1 << 21
@@ -36,7 +36,7 @@ const (
 	asked
 )
 
-// owed is the list under "What a response holds" in docs/streams.md.
+// owed is the list under "What a response holds" in docs/api.md.
 func (s *Session) owed(st *state) cause {
 	now := st.currentAnswer()
 	answered := st.answer.verdict != pb.Verdict_VERDICT_UNSPECIFIED
@@ -53,7 +53,24 @@ func (s *Session) owed(st *state) cause {
 	}
 }
 
-func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, error) {
+func (s *Session) respond(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
+	answer := &pb.ArbitrateStreamResponse{}
+	for _, plan := range msg.Plans {
+		answer.Terms = append(answer.Terms, termsOf(plan, s.policy, s.arbiter.floor))
+	}
+	r := response{presenter: presenter{session: s, explain: msg.Explain}, limit: s.arbiter.limits.MessageBytes, used: proto.Size(answer)}
+	if r.used > r.limit {
+		return nil, evidence.TooLarge("the response would be larger than the limit of %d bytes; send fewer plans at once", r.limit)
+	}
+	var err error
+	if answer.Decisions, err = s.decide(ctx, &r); err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+// decide makes the decisions that are owed.
+func (s *Session) decide(ctx context.Context, r *response) ([]*pb.Decision, error) {
 	due := slices.DeleteFunc(s.considered, func(st *state) bool {
 		st.cause = s.owed(st)
 		return st.cause == notOwed
@@ -69,7 +86,6 @@ func (s *Session) respond(ctx context.Context, explain bool) ([]*pb.Decision, er
 		return nil, err
 	}
 
-	r := response{presenter: presenter{session: s, explain: explain}, limit: s.arbiter.limits.MessageBytes}
 	for _, st := range due {
 		r.reserved += leastDecision + len(st.Node.ID)
 	}

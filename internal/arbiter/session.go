@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/slab"
 	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -26,9 +25,7 @@ type Session struct {
 	askedOnly bool
 
 	states []*state // by Node.Index
-	// firstStates backs the states of the first message's nodes.
-	firstStates []state
-	judged      validate.Judgements
+	judged validate.Judgements
 	refresher
 	// withheld are the nodes whose COMMIT the last response had no room for.
 	withheld []*state
@@ -64,15 +61,6 @@ func (a *Arbiter) NewSession() *Session {
 	return s
 }
 
-// recycle empties the session and keeps its memory. No decision refers to any of that.
-func (s *Session) recycle() {
-	s.store.Recycle()
-	*s = Session{
-		arbiter: s.arbiter, judged: s.judged, store: s.store,
-		states: slab.Emptied(s.states), firstStates: slab.Emptied(s.firstStates), refresher: s.recycledRefresher(),
-	}
-}
-
 func (s *Session) of(node *evidence.Node) *state { return s.states[node.Index] }
 
 // Policy returns the first message's policy with the defaults filled in. It is not raised to the floor.
@@ -94,19 +82,25 @@ func (s *Session) Footprint() int {
 	return s.store.Footprint() + s.domainBytes
 }
 
-// Apply takes one message, which must not change afterwards, and returns the decisions that it is owed.
+// Answer takes one message, which must not change afterwards, and returns the decisions and terms that it is owed.
 // An error is final: part of the message may be in, and no decision is made with a piece left out.
-func (s *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+func (s *Session) Answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
 	if s.failure != nil {
 		return nil, s.failure
 	}
 	s.meter, _ = ctx.Value(meterKey{}).(Meter)
-	decisions, err := s.apply(ctx, msg)
+	response, err := s.answer(ctx, msg)
 	s.failure = err
-	return decisions, err
+	return response, err
 }
 
-func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+// Apply is Answer for a caller that sends no plans.
+func (s *Session) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+	response, err := s.Answer(ctx, msg)
+	return response.GetDecisions(), err
+}
+
+func (s *Session) answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -152,7 +146,7 @@ func (s *Session) apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]
 				"may be replaced only if a dependency of %q could have given more than one value, or if what it consumed was rejected; use a new node", sent.Node.ID)
 		}
 	}
-	return s.respond(ctx, msg.Explain)
+	return s.respond(ctx, msg)
 }
 
 // readHeader takes the policy, the workflow and the run id from the first message, and holds later ones to them.
@@ -192,20 +186,8 @@ func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 }
 
 func (s *Session) absorb(change *evidence.Change) {
-	var added []state
-	if s.message == 1 {
-		s.firstStates = slices.Grow(s.firstStates, len(change.New))[:len(change.New)]
-		added = s.firstStates
-	} else {
-		added = make([]state, len(change.New))
-	}
-	s.states = slices.Grow(s.states, len(added))
-	for tier, waiting := range s.outdated {
-		s.outdated[tier] = slices.Grow(waiting, len(added))
-	}
-	for i, node := range change.New {
-		added[i].Node = node
-		s.states = append(s.states, &added[i])
+	for _, node := range change.New {
+		s.states = append(s.states, &state{Judgement: validate.Judgement{Node: node}})
 	}
 	for _, node := range change.Grown {
 		s.of(node).grownIn = s.message

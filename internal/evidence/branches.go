@@ -31,7 +31,6 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 	if branch.Msg != nil {
 		s.canonicalBytes -= canonicalBytes(branch.Node, branch.Value, branch.Inputs)
 	}
-	clear(branch.Inputs) // or the slab would keep their text alive
 	if branch.Inputs, fault = s.resolveInputs(branch.Node, msg.Inputs); fault != nil {
 		return fault
 	}
@@ -60,8 +59,8 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	case len(node.Branches) == s.limits.BranchesPerNode:
 		return nil, Invalid("node_id", "%q is at the limit of %d branches for one node", node.ID, s.limits.BranchesPerNode)
 	}
-	branch := s.branchSlab.One()
-	branch.Node, branch.Ledger.Node = node, &node.ledger
+	branch := &Branch{Node: node}
+	branch.Ledger.Node = &node.ledger
 	branch.Value = s.valueOf(node, msg.Value)
 	branch.Discarded = msg.Status == pb.BranchStatus_BRANCH_STATUS_DISCARDED
 	if msg.FaultDomain != "" && node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
@@ -69,8 +68,8 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	}
 	s.branches[msg.Id] = branch
 
-	if node.Branches == nil {
-		node.Branches, node.Values = s.seatSlab.Room(5), s.valueSlab.One() // five are enough for most votes
+	if node.Values == nil {
+		node.Values = &Interner[string]{}
 	}
 	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
 	node.Branches = append(node.Branches, branch)

@@ -21,7 +21,7 @@ import (
 // unlimited are the fields that only the size of a message bounds.
 var unlimited = []protoreflect.FullName{
 	"arbiter.v1.Branch.value", "arbiter.v1.Given.value", "arbiter.v1.Summary.value", "arbiter.v1.Input.value", "arbiter.v1.Target.value",
-	"arbiter.v1.Branch.model_calls",
+	"arbiter.v1.Branch.model_calls", "arbiter.v1.StepReport.model_calls",
 }
 
 // validParts returns a valid message of each kind. Between them they have every field set.
@@ -35,7 +35,7 @@ func validParts() []proto.Message {
 	summarized.GetSummary().Replicas *= 3
 	policy := everyfield.Set(&pb.Policy{}, "text")
 	policy.Enforce[0] = pb.FindingCode_FINDING_CODE_THIN_ANCESTOR
-	return []proto.Message{voted, given, summarized, policy,
+	return []proto.Message{voted, given, summarized, policy, everyfield.Set(&pb.StepReport{}, "text"),
 		everyfield.Set(&pb.Branch{}, "text"), everyfield.Set(&pb.Checkpoint{}, "text"), everyfield.Set(&pb.Baseline{}, "text")}
 }
 
@@ -46,6 +46,8 @@ func shapeOf(part proto.Message) shape {
 		c.node(part)
 	case *pb.Branch:
 		c.branch(part)
+	case *pb.StepReport:
+		c.report(part)
 	case *pb.Checkpoint:
 		c.checkpoint(part)
 	case *pb.Baseline:

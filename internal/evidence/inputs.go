@@ -18,11 +18,7 @@ type Input struct {
 func byDependency(a, b Input) int { return ByID(a.Dep, b.Dep) }
 
 func (s *Store) resolveInputs(consumer *Node, sent []*pb.Input) ([]Input, *Error) {
-	var inputs []Input
-	if s.message == 1 {
-		// Later inputs may be replaced again and again, which would leave a slab's blocks full of holes.
-		inputs = s.inputSlab.Room(len(sent))
-	}
+	inputs := make([]Input, 0, len(sent))
 	for i, in := range sent {
 		dep := consumer.dependency(in.NodeId)
 		if dep == nil {

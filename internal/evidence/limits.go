@@ -14,7 +14,7 @@ type Limits struct {
 	Count           int // any other count
 }
 
-// DefaultLimits returns the limits that docs/limits.md states.
+// DefaultLimits returns the limits that docs/api.md states.
 func DefaultLimits() Limits {
 	return Limits{
 		MessageBytes:    16 << 20,

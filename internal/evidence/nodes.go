@@ -77,7 +77,7 @@ func (s *Store) resendNode(node *Node, msg *pb.Node) (bool, *Error) {
 }
 
 func (s *Store) newNode(msg *pb.Node) *Node {
-	node := s.nodeSlab.One()
+	node := &Node{}
 	node.ID, node.Index, node.ledger.ID = msg.Id, len(s.nodes), msg.Id
 	s.nodes[msg.Id] = node
 	s.change.New = append(s.change.New, node)
@@ -86,7 +86,7 @@ func (s *Store) newNode(msg *pb.Node) *Node {
 
 // link resolves a new node's edges.
 func (s *Store) link(node *Node, msg *pb.Node) *Error {
-	node.Deps = s.edgeSlab.Room(len(msg.DependsOn))
+	node.Deps = make([]*Node, 0, len(msg.DependsOn))
 	for i, id := range msg.DependsOn {
 		dep, fault := s.Node("", id)
 		if fault != nil {
@@ -97,9 +97,6 @@ func (s *Store) link(node *Node, msg *pb.Node) *Error {
 	slices.SortFunc(node.Deps, ByID)
 	node.Deps = slices.Compact(node.Deps)
 	for _, dep := range node.Deps {
-		if dep.Dependents == nil {
-			dep.Dependents = s.edgeSlab.Room(1)
-		}
 		dep.Dependents = append(dep.Dependents, node)
 	}
 

@@ -199,6 +199,7 @@ func (c *shape) input(in *pb.Input) {
 	c.known("", in.ProtoReflect())
 	c.filled("node_id", in.GetNodeId(), c.limits.IDBytes)
 	c.size.bytes += len(in.GetValue())
+	c.text("branch_id", in.GetBranchId(), c.limits.IDBytes)
 }
 
 func (c *shape) target(t *pb.Target) {
@@ -242,6 +243,24 @@ func (c *shape) checkpoint(p *pb.Checkpoint) {
 	c.known("", p.ProtoReflect())
 	c.filled("hash", p.GetHash(), c.limits.IDBytes)
 	c.text("parent_hash", p.GetParentHash(), c.limits.IDBytes)
+}
+
+func (c *shape) report(r *pb.StepReport) {
+	c.known("", r.ProtoReflect())
+	c.filled("node_id", r.GetNodeId(), c.limits.IDBytes)
+	enum(c, "verdict", r.GetVerdict())
+	each(c, "contamination", r.GetContamination(), func(c *shape, kind pb.Contamination) { c.contamination("", kind) })
+	each(c, "losses", r.GetLosses(), func(c *shape, loss *pb.Loss) {
+		c.known("", loss.ProtoReflect())
+		c.contamination("kind", loss.GetKind())
+	})
+}
+
+func (c *shape) contamination(field string, kind pb.Contamination) {
+	if kind == pb.Contamination_CONTAMINATION_UNSPECIFIED {
+		c.refuse(field, "names no kind of contamination")
+	}
+	enum(c, field, kind)
 }
 
 // CheckPolicy refuses a policy that is malformed or past the limits.

@@ -40,7 +40,7 @@ func (s *Store) Bytes() int {
 func (s *Store) Footprint() int {
 	scopes, covers := s.ledgers.Size()
 	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes + s.supersededBytes +
-		heapNode*max(len(s.nodes), s.reservedNodes) + heapBranch*max(len(s.branches), s.reservedBranches) +
+		heapNode*len(s.nodes) + heapBranch*len(s.branches) +
 		heapElement*s.held.elements + heapScope*scopes + heapDomain*len(s.domains.byName) + heapCover*covers
 }
 

@@ -41,10 +41,9 @@ func (s *Store) state(position int, node *Node, msg *pb.Node) *Error {
 	if old := node.Stated; old != nil {
 		now.follow(old)
 		if node.Given() && (now.Spelling != old.Spelling || !slices.Equal(now.Inputs, old.Inputs)) {
-			s.change.Regiven = append(s.change.Regiven, Regiven{node, position, slices.Clone(old.Inputs)})
+			s.change.Regiven = append(s.change.Regiven, Regiven{node, position, old.Inputs})
 		}
 		s.canonicalBytes -= canonicalBytes(node, old.Value, old.Inputs)
-		clear(old.Inputs) // or the slab would keep their text alive
 	}
 	s.canonicalBytes += canonicalBytes(node, now.Value, now.Inputs)
 	node.Stated = now

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
-	"github.com/merge-arbiter/arbiterd/internal/slab"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -32,15 +31,6 @@ type Store struct {
 	canonicalBytes int
 	// supersededBytes is the text of the branches that were amended, to which the indexes still refer.
 	supersededBytes int
-	// The first message gets room for all that it lists, even if much of it proves to be repeats.
-	reservedNodes, reservedBranches int
-
-	nodeSlab   slab.Slab[Node]
-	branchSlab slab.Slab[Branch]
-	inputSlab  slab.Slab[Input]
-	edgeSlab   slab.Slab[*Node]
-	valueSlab  slab.Slab[Interner[string]]
-	seatSlab   slab.Slab[*Branch]
 }
 
 // Change says what a message touched. It is valid until the next message.
@@ -66,19 +56,7 @@ type Regiven struct {
 // Open readies an empty store. The policy must have its defaults filled in. The floor may be nil.
 func (s *Store) Open(policy, floor *pb.Policy, limits *Limits) {
 	s.policy, s.floor, s.limits, s.shape.limits = policy, floor, limits, limits
-}
-
-// Recycle empties the store and keeps its memory. No node or branch of it may be used again.
-func (s *Store) Recycle() {
-	clear(s.nodes)
-	clear(s.branches)
-	s.ledgers.Recycle()
-	*s = Store{
-		nodes: s.nodes, branches: s.branches, ledgers: s.ledgers,
-		change:   Change{New: slab.Emptied(s.change.New), Stale: slab.Emptied(s.change.Stale), Grown: slab.Emptied(s.change.Grown)},
-		nodeSlab: s.nodeSlab.Recycled(), branchSlab: s.branchSlab.Recycled(), inputSlab: s.inputSlab.Recycled(),
-		edgeSlab: s.edgeSlab.Recycled(), seatSlab: s.seatSlab.Recycled(), valueSlab: s.valueSlab.Recycled(),
-	}
+	s.nodes, s.branches = map[string]*Node{}, map[string]*Branch{}
 }
 
 // Node returns the node with the id, or an error for the field that named it.
@@ -108,11 +86,17 @@ func (s *Store) unknown(field, kind, id string) *Error {
 	return Invalid(field, "no %s has the id %q", kind, id)
 }
 
-// Add applies a message's nodes, branches, checkpoints and baselines, then its discards.
-// It calls proceed as it goes, and stops at its error.
+// Add applies a message's nodes, branches, checkpoints and baselines, then its discards. It only checks
+// the plans and reports. It calls proceed as it goes, and stops at its error.
 func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Change, error) {
 	if fault := s.begin(msg); fault != nil {
 		return nil, fault
+	}
+	if err := apply(proceed, s, "plans", msg.Plans, checkOnly(s, (*shape).node)); err != nil {
+		return nil, err
+	}
+	if err := apply(proceed, s, "reports", msg.Reports, checkOnly(s, (*shape).report)); err != nil {
+		return nil, err
 	}
 	s.ledgers.Begin()
 	if err := s.addNodes(proceed, msg.Nodes); err != nil {
@@ -151,6 +135,12 @@ func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
 	if len(msg.Nodes) > s.limits.Nodes {
 		return Invalid("nodes", "has %d entries; the limit is %d", len(msg.Nodes), s.limits.Nodes)
 	}
+	if len(msg.Plans) > s.limits.Nodes {
+		return Invalid("plans", "has %d entries; the limit is %d", len(msg.Plans), s.limits.Nodes)
+	}
+	if len(msg.Reports) > s.limits.Nodes {
+		return Invalid("reports", "has %d entries; the limit is %d", len(msg.Reports), s.limits.Nodes)
+	}
 	if len(msg.Branches) > s.limits.Branches {
 		return Invalid("branches", "has %d entries; the limit is %d", len(msg.Branches), s.limits.Branches)
 	}
@@ -158,25 +148,9 @@ func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
 	if s.sent.elements > s.limits.Elements {
 		return Invalid("", "the message has at least %d list elements; the limit is %d", s.sent.elements, s.limits.Elements)
 	}
-	if s.message++; s.message == 1 {
-		s.reserve(msg)
-	}
-	s.change = Change{s.change.New[:0], s.change.Stale[:0], s.change.Grown[:0], nil}
+	s.message++
+	s.change = Change{}
 	return nil
-}
-
-// reserve sizes the indexes for a first message, which in a call is all that there is.
-func (s *Store) reserve(msg *pb.ArbitrateStreamRequest) {
-	s.reservedNodes, s.reservedBranches = len(msg.Nodes), len(msg.Branches)
-	if s.nodes == nil || len(msg.Nodes)+len(msg.Branches) > 64 {
-		s.nodes = make(map[string]*Node, len(msg.Nodes))
-		s.branches = make(map[string]*Branch, len(msg.Branches))
-	}
-	s.nodeSlab.Expect(len(msg.Nodes))
-	s.branchSlab.Expect(len(msg.Branches))
-	s.change.New = slices.Grow(s.change.New, len(msg.Nodes))
-	s.change.Stale = slices.Grow(s.change.Stale, len(msg.Nodes))
-	s.change.Grown = slices.Grow(s.change.Grown, len(msg.Nodes))
 }
 
 // apply adds each element of a list, and stops at a fault, a limit or proceed's error.
@@ -207,6 +181,14 @@ func measure[T any](s *Store, element T, check func(*shape, T)) (size, *Error) {
 		return size{}, s.shape.fault
 	}
 	return s.shape.size, s.withinLimits()
+}
+
+// checkOnly takes the place of adding, for what is not evidence.
+func checkOnly[T any](s *Store, check func(*shape, T)) func(int, T) *Error {
+	return func(_ int, element T) *Error {
+		_, fault := measure(s, element, check)
+		return fault
+	}
 }
 
 func (s *Store) touch(node *Node) {

@@ -67,13 +67,14 @@ func (s *server) answerCall(ctx context.Context, lease *memory.Lease, via transp
 	if err := lease.Grow(proto.Size(c.decision)); err != nil {
 		return nil, err
 	}
-	return &pb.ArbitrateResponse{Decision: c.decision}, s.recordCall(ctx, c)
+	return &pb.ArbitrateResponse{Decision: c.decision, Terms: c.terms}, s.recordCall(ctx, c)
 }
 
 type judgedCall struct {
 	req      *pb.ArbitrateRequest
 	workflow workflow
 	decision *pb.Decision
+	terms    []*pb.Terms
 	took     time.Duration
 }
 
@@ -82,15 +83,20 @@ func (s *server) judgeCall(ctx context.Context, req *pb.ArbitrateRequest) (judge
 		return judgedCall{}, err
 	}
 	workflow, start := s.workflow(req.Workflow), time.Now()
-	decision, err := workflow.rules.Arbitrate(ctx, req)
+	response, err := workflow.rules.NewSession().Call(ctx, req)
 	if err != nil {
 		return judgedCall{}, err
 	}
-	decision.DecisionId = newDecisionID()
-	return judgedCall{req, workflow, decision, time.Since(start)}, nil
+	if response.Decision != nil {
+		response.Decision.DecisionId = newDecisionID()
+	}
+	return judgedCall{req, workflow, response.Decision, response.Terms, time.Since(start)}, nil
 }
 
 func (s *server) recordCall(ctx context.Context, c judgedCall) error {
+	if c.decision == nil {
+		return nil
+	}
 	from, decisions := originOf(ctx, c.req.Workflow, c.req.RunId), []*pb.Decision{c.decision}
 	if s.decisionLog != nil {
 		if err := s.decisionLog.Call(ctx, &decisionlog.Record{

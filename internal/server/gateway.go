@@ -56,7 +56,7 @@ func (s *server) gatewayWorkflow(name string) gateway.Workflow {
 	if w.Policy != nil {
 		maxBranches = cmp.Or(w.Policy.MaxBranches, maxBranches)
 	}
-	return gateway.Workflow{Gateway: w.Gateway, Entry: w.Name, Seats: uint32(w.rules.FewestSeats()), MaxBranches: maxBranches}
+	return gateway.Workflow{Gateway: w.Gateway, Entry: w.Name, Seats: w.rules.Terms(nil, &pb.Node{}).FewestSeats, MaxBranches: maxBranches}
 }
 
 // listGateways starts the gateway's series at zero, so that an alert sees a workflow's first hold.

@@ -43,13 +43,13 @@ func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.Arbi
 
 	var msg *pb.ArbitrateStreamRequest
 	var took time.Duration
-	response := &pb.ArbitrateStreamResponse{}
+	var response *pb.ArbitrateStreamResponse
 	err = ss.server.lanes.run(ctx, size, func() (err error) {
 		if msg, err = decode(); err != nil {
 			return err
 		}
 		start := time.Now()
-		response.Decisions, err = ss.judge(meterOn(ctx, ss.lease), msg)
+		response, err = ss.judge(meterOn(ctx, ss.lease), msg)
 		took = time.Since(start)
 		return err
 	})
@@ -67,7 +67,7 @@ func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.Arbi
 	return response, nil
 }
 
-func (ss *session) judge(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
+func (ss *session) judge(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*pb.ArbitrateStreamResponse, error) {
 	if ss.rules == nil {
 		if err := authorize(ctx, msg.Workflow); err != nil {
 			return nil, err
@@ -75,11 +75,11 @@ func (ss *session) judge(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([
 		workflow := ss.server.workflow(msg.Workflow)
 		ss.rules, ss.floor = workflow.rules.NewSession(), workflow.Floor
 	}
-	decisions, err := ss.rules.Apply(ctx, msg)
-	for _, decision := range decisions {
+	response, err := ss.rules.Answer(ctx, msg)
+	for _, decision := range response.GetDecisions() {
 		decision.DecisionId = newDecisionID()
 	}
-	return decisions, err
+	return response, err
 }
 
 func (ss *session) record(ctx context.Context, msg *pb.ArbitrateStreamRequest, decisions []*pb.Decision, took time.Duration) error {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/merge-arbiter/arbiterd/internal/slab"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -44,11 +43,6 @@ type Index struct {
 
 	scopes int
 	covers int
-
-	scopeSlab slab.Slab[Scope]
-	readSlab  slab.Slab[Read]
-	writeSlab slab.Slab[Write]
-	eventSlab slab.Slab[event[*Write]]
 }
 
 type baseline struct {
@@ -58,15 +52,6 @@ type baseline struct {
 
 // Size returns the number of scopes, and of pairs of a write and a distinct prefix read that covers it.
 func (x *Index) Size() (scopes, covers int) { return x.scopes, x.covers }
-
-// Recycle empties the index and keeps its memory.
-func (x *Index) Recycle() {
-	clear(x.keys)
-	*x = Index{
-		keys: x.keys, unsettled: slab.Emptied(x.unsettled), newReaders: slab.Emptied(x.newReaders), newWrites: slab.Emptied(x.newWrites),
-		scopeSlab: x.scopeSlab.Recycled(), readSlab: x.readSlab.Recycled(), writeSlab: x.writeSlab.Recycled(), eventSlab: x.eventSlab.Recycled(),
-	}
-}
 
 // Begin opens a message. It indexes the last message's reads. Only later evidence has to find them, and in a call there is none.
 func (x *Index) Begin() {
@@ -85,7 +70,7 @@ func (x *Index) Begin() {
 
 // Add takes a branch's ledger. It is in effect once the message is settled.
 func (x *Index) Add(branch *Branch, ledger *pb.Ledger) {
-	branch.Reads = x.readSlab.Room(len(ledger.Reads))
+	branch.Reads = make([]Read, 0, len(ledger.Reads))
 	for _, msg := range ledger.Reads {
 		var scope *Scope
 		if msg.Prefix {
@@ -99,7 +84,7 @@ func (x *Index) Add(branch *Branch, ledger *pb.Ledger) {
 		x.newReaders = append(x.newReaders, branch)
 	}
 
-	writes := x.writeSlab.Room(len(ledger.Writes))
+	writes := make([]Write, 0, len(ledger.Writes))
 	for _, msg := range ledger.Writes {
 		writes = append(writes, Write{Key: x.key(msg.Key), Sequence: msg.Sequence, Branch: branch, Reversible: msg.Reversible})
 	}
@@ -128,8 +113,7 @@ func distinctWrites(writes []Write) []Write {
 }
 
 func (x *Index) newScope(key string, prefix bool) *Scope {
-	scope := x.scopeSlab.One()
-	scope.Key, scope.Prefix, scope.index = key, prefix, x.scopes
+	scope := &Scope{Key: key, Prefix: prefix, index: x.scopes}
 	x.scopes++
 	return scope
 }

@@ -154,8 +154,5 @@ func (x *Index) file(scope *Scope, write *Write) {
 		}
 		return
 	}
-	if scope.writes.events == nil {
-		scope.writes.events = x.eventSlab.Room(1)
-	}
 	scope.writes.add(write.Sequence, write)
 }
