@@ -37,7 +37,7 @@ func (b *bench) allowance(ctx context.Context) error {
 				}
 			}
 		}
-		report("Share of the allowance: "+shape.Name, fmt.Sprintf("%.2f s and %.0f MiB for %.2f MB", seconds, mebibytes, megabytes), share, atMost(1))
+		b.report("Share of the allowance: "+shape.Name, fmt.Sprintf("%.2f s and %.0f MiB for %.2f MB", seconds, mebibytes, megabytes), share, atMost(1))
 	}
 	return nil
 }

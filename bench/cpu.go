@@ -22,7 +22,7 @@ func (b *bench) cpuPerCall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	report(fmt.Sprintf("Calls for each second of CPU with %d callers, over the empty server's", callers),
+	b.report(fmt.Sprintf("Calls for each second of CPU with %d callers, over the empty server's", callers),
 		times(figures[0], figures[1])+" a call", figures[1].over(figures[0]), atLeast(throughputGoal))
 	return nil
 }

@@ -44,7 +44,7 @@ func (b *bench) fairness(ctx context.Context) error {
 			}
 			lightTook, heavyTook = append(lightTook, p99), append(heavyTook, slices.Concat(took...).median())
 		}
-		report(fmt.Sprintf("A typical call's p99 beside %d callers of %.2f MB of %s, over their median", callers, float64(proto.Size(msg))/1e6, shape.Name),
+		b.report(fmt.Sprintf("A typical call's p99 beside %d callers of %.2f MB of %s, over their median", callers, float64(proto.Size(msg))/1e6, shape.Name),
 			times(lightTook, heavyTook), lightTook.over(heavyTook), atMost(0.25))
 	}
 	return nil

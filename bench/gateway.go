@@ -48,7 +48,7 @@ func (b *bench) throughGateway(ctx context.Context) error {
 		{scripted(slow), b.votedLatency},
 		{cannedModel(answering), b.conversationGrowth("a turn with no effect")},
 		{scripted(refunding), b.conversationGrowth("a voted turn")},
-		{scripted(scriptedmodel.Reply{Text: "One moment.", Calls: refunding.Calls, Pause: opened}), openTurns(opened)},
+		{scripted(scriptedmodel.Reply{Text: "One moment.", Calls: refunding.Calls, Pause: opened}), b.openTurns(opened)},
 	} {
 		if err := b.withGateway(ctx, part.model, part.measure); err != nil {
 			return err
@@ -130,7 +130,7 @@ func (b *bench) votedLatency(ctx context.Context, rig *gatewayRig) error {
 		if err != nil {
 			return err
 		}
-		report("A voted turn"+ifStreamed(stream)+", over one call to the model", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(2.2))
+		b.report("A voted turn"+ifStreamed(stream)+", over one call to the model", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(2.2))
 	}
 	return nil
 }
@@ -160,8 +160,8 @@ func (b *bench) conversationGrowth(what string) func(context.Context, *gatewayRi
 		if err != nil {
 			return err
 		}
-		report("CPU time of "+what+", 4 MB over 400 KB", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(15))
-		report("Bytes allocated for it", fmt.Sprintf("%.3g MB against %.3g MB", allocated[0].median()/1e6, allocated[1].median()/1e6),
+		b.report("CPU time of "+what+", 4 MB over 400 KB", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(15))
+		b.report("Bytes allocated for it", fmt.Sprintf("%.3g MB against %.3g MB", allocated[0].median()/1e6, allocated[1].median()/1e6),
 			allocated[0].over(allocated[1]), atMost(12))
 		return nil
 	}
@@ -174,7 +174,7 @@ func (rig *gatewayRig) used() (cpu time.Duration, allocated float64, err error) 
 }
 
 // openTurns opens streams that the model leaves unfinished until the channel is closed. Then all are voted on at once.
-func openTurns(opened chan<- struct{}) func(context.Context, *gatewayRig) error {
+func (b *bench) openTurns(opened chan<- struct{}) func(context.Context, *gatewayRig) error {
 	return func(ctx context.Context, rig *gatewayRig) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -187,7 +187,7 @@ func openTurns(opened chan<- struct{}) func(context.Context, *gatewayRig) error 
 			}
 			open = append(open, finish)
 		}
-		if err := reportMemory(fmt.Sprintf("Resident memory, peak with %d streamed turns open", openStreams), rig.process, "VmHWM", 256); err != nil {
+		if err := b.reportMemory(fmt.Sprintf("Resident memory, peak with %d streamed turns open", openStreams), rig.process, "VmHWM", 256); err != nil {
 			return err
 		}
 		close(opened)

@@ -48,8 +48,8 @@ func (b *bench) inProcess(ctx context.Context) error {
 		return err
 	}
 	decide, unmarshal, opa := figures[0], figures[1], figures[2]
-	report("Time to validate and decide, over `proto.Unmarshal`'s", times(decide, unmarshal), decide.over(unmarshal), atMost(0.5))
-	report("OPA's time to evaluate, over the arbiter's", times(opa, decide), opa.over(decide), atLeast(20))
+	b.report("Time to validate and decide, over `proto.Unmarshal`'s", times(decide, unmarshal), decide.over(unmarshal), atMost(0.5))
+	b.report("OPA's time to evaluate, over the arbiter's", times(opa, decide), opa.over(decide), atLeast(20))
 	return nil
 }
 
@@ -62,12 +62,12 @@ func (b *bench) growth(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 		what := fmt.Sprintf("%d over %d %s", 10*s.small, s.small, s.name)
-		report(what+": time", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(20))
+		b.report(what+": time", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(20))
 
 		if figures, err = b.alternate(allocated(large), allocated(small)); err != nil {
 			return err
 		}
-		report(what+": memory", fmt.Sprintf("%.0f kB against %.0f kB", figures[0].median()/1e3, figures[1].median()/1e3),
+		b.report(what+": memory", fmt.Sprintf("%.0f kB against %.0f kB", figures[0].median()/1e3, figures[1].median()/1e3),
 			figures[0].over(figures[1]), atMost(12))
 	}
 	return nil

@@ -37,6 +37,7 @@ type bench struct {
 	typical *pb.ArbitrateRequest
 	encoded []byte
 	asJSON  []byte
+	missed  []string
 }
 
 func main() {
@@ -92,5 +93,5 @@ func (b *bench) run(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return b.verdict()
 }

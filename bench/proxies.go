@@ -95,8 +95,8 @@ func (b *bench) gatewayThroughput(ctx context.Context, rig *gatewayRig) error {
 		if err != nil {
 			return err
 		}
-		reportTurns("Turns a second"+ifStreamed(stream)+", over ReverseProxy's", figures, 0.7)
-		report("The same for each second of CPU", times(figures[2], figures[3])+" a turn", figures[3].over(figures[2]), atLeast(0.7))
+		b.reportTurns("Turns a second"+ifStreamed(stream)+", over ReverseProxy's", figures, 0.7)
+		b.report("The same for each second of CPU", times(figures[2], figures[3])+" a turn", figures[3].over(figures[2]), atLeast(0.7))
 	}
 	return b.againstLiteLLM(ctx, rig, &servers)
 }
@@ -125,12 +125,12 @@ func (b *bench) againstLiteLLM(ctx context.Context, rig *gatewayRig, servers *fl
 	if err == nil {
 		var figures []series
 		if figures, err = b.alternate(b.perSecond(turnAt(ctx, rig.base, shortConversation, false)), other); err == nil {
-			reportTurns("Turns a second, over the LiteLLM proxy's", figures, 20)
+			b.reportTurns("Turns a second, over the LiteLLM proxy's", figures, 20)
 		}
 	}
 	return errors.Join(err, lite.Cancel())
 }
 
-func reportTurns(what string, figures []series, goal float64) {
-	report(what, fmt.Sprintf("%.0f against %.0f", figures[0].median(), figures[1].median()), figures[0].over(figures[1]), atLeast(goal))
+func (b *bench) reportTurns(what string, figures []series, goal float64) {
+	b.report(what, fmt.Sprintf("%.0f against %.0f", figures[0].median(), figures[1].median()), figures[0].over(figures[1]), atLeast(goal))
 }

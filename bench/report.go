@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -45,7 +46,7 @@ type target struct {
 func atMost(ratio float64) target  { return target{ratio, true, "×"} }
 func atLeast(ratio float64) target { return target{ratio, false, "×"} }
 
-func report(what, measured string, result float64, t target) {
+func (b *bench) report(what, measured string, result float64, t target) {
 	relation, met := "≥", result >= t.bound
 	if t.atMost {
 		relation, met = "≤", result <= t.bound
@@ -53,6 +54,7 @@ func report(what, measured string, result float64, t target) {
 	outcome := "met"
 	if !met {
 		outcome = "**missed**"
+		b.missed = append(b.missed, what)
 	}
 	fmt.Printf("| %s | %s | %.3g%s | %s %g%s | %s |\n", what, measured, result, t.unit, relation, t.bound, t.unit, outcome)
 }
@@ -70,4 +72,12 @@ func duration(nanoseconds float64) string {
 		return fmt.Sprintf("%.3g ms", nanoseconds/1e6)
 	}
 	return fmt.Sprintf("%.3g µs", nanoseconds/1e3)
+}
+
+// verdict is an error if any goal was missed.
+func (b *bench) verdict() error {
+	if len(b.missed) == 0 {
+		return nil
+	}
+	return fmt.Errorf("missed goals:\n- %s", strings.Join(b.missed, "\n- "))
 }

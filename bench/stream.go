@@ -19,7 +19,7 @@ func (b *bench) oneMoreBranch(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			report(fmt.Sprintf("One more branch %s, %s ledgers: 10000 nodes held over 100", where, ledgers),
+			b.report(fmt.Sprintf("One more branch %s, %s ledgers: 10000 nodes held over 100", where, ledgers),
 				times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(4))
 		}
 	}
