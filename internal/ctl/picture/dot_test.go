@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -110,7 +111,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestGraphvizTakesEveryPicture(t *testing.T) {
-	if _, err := exec.LookPath("dot"); err != nil {
+	if _, err := exec.LookPath("dot"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("Graphviz is not installed")
 	}
 	all := draw(t, markupRequest()) + draw(t, longChain())
