@@ -21,6 +21,7 @@ func flags(t *testing.T, v *tree) (facts []string) {
 	for _, command := range []string{
 		"arbiterd", "arbiterd serve", "arbiterd health",
 		"arbiterctl", "arbiterctl check", "arbiterctl replay", "arbiterctl evaluate", "arbiterctl simulate",
+		"arbiterctl show", "arbiterctl top", "arbiterctl tools", "arbiterctl audit", "arbiterctl calibrate",
 	} {
 		words := strings.Fields(command)
 		help := v.run(v.binary(t, words[0]), append(words[1:], "--help")...).stdout
@@ -48,7 +49,7 @@ func exitCodes(t *testing.T, v *tree) (facts []string) {
 	defer notReady.Close()
 	daemon := v.startDaemon(t)
 	places := strings.NewReplacer(
-		"LOG", releasedLog(t), "NO_DAEMON", "unix://"+release.path("no-socket"), "EXAMPLES", "examples/requests",
+		"LOG", releasedLog(t, release), "NO_DAEMON", "unix://"+release.path("no-socket"), "EXAMPLES", "examples/requests",
 		"NOT_READY", notReady.Listener.Addr().String(), "READY", daemon.AdminAddr,
 	)
 	for _, command := range []string{
@@ -72,6 +73,10 @@ func exitCodes(t *testing.T, v *tree) (facts []string) {
 		"arbiterctl evaluate EXAMPLES/history.jsonl --labels EXAMPLES/history.labels.jsonl",
 		"arbiterctl evaluate EXAMPLES/history.jsonl --labels EXAMPLES/history.jsonl",
 		"arbiterctl evaluate EXAMPLES/history.jsonl --labels no-such-file",
+		"arbiterctl show LOG",
+		"arbiterctl top LOG",
+		"arbiterctl tools examples/tools/mcp-tools.json",
+		"arbiterctl audit --config examples/tools/arbiter.yaml examples/tools/conversations.jsonl",
 		"arbiterctl simulate --runs 2",
 		"arbiterctl simulate --runs many",
 	} {

@@ -12,9 +12,9 @@ import (
 )
 
 func answersToOldArbiterctl(t *testing.T, v *tree) (facts []string) {
-	address, files := v.startDaemon(t).Addr, requestFiles(t)
+	address := v.startDaemon(t).Addr
 	for _, mode := range []string{"--stream=false", "--stream=true"} {
-		for _, answer := range answers(t, release, files, "--addr", address, mode) {
+		for _, answer := range answers(t, release, release, "--addr", address, mode) {
 			facts = append(facts, "with "+mode+", "+answer)
 		}
 	}
@@ -37,7 +37,7 @@ func routes(t *testing.T, v *tree) (facts []string) {
 // metrics lists each metric's type and series, with their labels and buckets, after the same traffic.
 func metrics(t *testing.T, v *tree) (facts []string) {
 	daemon := v.startDaemon(t)
-	answers(t, release, requestFiles(t), "--addr", daemon.Addr)
+	answers(t, release, release, "--addr", daemon.Addr)
 	_, page := fetch(t, http.MethodGet, daemon.AdminAddr+"/metrics", nil)
 	for _, line := range lines(page) {
 		switch {

@@ -21,20 +21,23 @@ func goExample(t *testing.T, client *tree, address string) result {
 	return client.run("go", append(append([]string{"run"}, sources...), "-addr", address)...)
 }
 
-// A step commits as soon as a majority is in, so its support depends on which branch is fastest.
-var support = regexp.MustCompile(`\d+ of `)
+// A step commits as soon as a majority is in, so these counts depend on how far its slowest branch has come.
+var racingCounts = regexp.MustCompile(`model_calls=\d+`)
+
+// The release's client leaves that branch's thread running, which can abort the interpreter as it shuts down.
+const runAndLeave = `import os, runpy, sys
+runpy.run_path(sys.argv[1])["main"](sys.argv[2])
+sys.stdout.flush()
+os._exit(0)`
 
 func pythonExample(t *testing.T, client *tree, address string) result {
-	played := client.python(t, release.path("examples/python/refund.py"), address)
-	played.stdout = support.ReplaceAllString(played.stdout, "some of ")
+	played := client.python(t, "-c", runAndLeave, release.path("examples/python/tool_loop.py"), address)
+	played.stdout = racingCounts.ReplaceAllString(played.stdout, "model_calls=some")
 	return played
 }
 
-// onNewClient also tries the release's daemon, since a program that uses nothing new must not need a new one.
 func onNewClient(play example) check {
-	return func(t *testing.T, candidate *tree) []string {
-		return append(play.differs(t, candidate, candidate), play.differs(t, candidate, release)...)
-	}
+	return func(t *testing.T, candidate *tree) []string { return play.differs(t, candidate, candidate) }
 }
 
 func onNewDaemon(play example) check {

@@ -36,7 +36,7 @@ const fullEvidence = `
 	checkpoints { hash: "h" }
 	baselines { key: "k" sequence: 1 }`
 
-// This holds for any client, in any language.
+// A client that is upgraded before its daemon gets an error, and never a COMMIT that ignored a field.
 func TestTheOldDaemonRefusesEveryNewFieldAndValue(t *testing.T) {
 	service := pb.NewArbiterServiceClient(release.startDaemon(t).Dial(t))
 	call, message := &pb.ArbitrateRequest{}, &pb.ArbitrateStreamRequest{}

@@ -9,9 +9,6 @@ import griffe
 
 
 def breaks_callers(change: griffe.Breakage) -> bool:
-    # The release's default for `match` wrongly overrode the daemon's setting.
-    if isinstance(change, griffe.ParameterChangedDefaultBreakage) and change.old_value.name == "match":
-        return change.new_value.default != "None"
     # buf checks the messages, whose constructors take keywords alone.
     return not change.obj.path.startswith("arbiterd.arbiter_pb2.")
 

@@ -11,9 +11,9 @@ import (
 	"testing"
 )
 
-// requestFiles returns the release's example requests, and a file with those of all its test cases.
-func requestFiles(t *testing.T) []string {
-	paths, err := filepath.Glob(release.path("testdata/cases/*"))
+// requestFiles returns a release's example requests, and a file with those of all its test cases.
+func requestFiles(t *testing.T, stored *tree) []string {
+	paths, err := filepath.Glob(stored.path("testdata/cases/*"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,12 +33,12 @@ func requestFiles(t *testing.T) []string {
 	}
 }
 
-func answersToRequestFiles(t *testing.T, v *tree) []string { return answers(t, v, requestFiles(t)) }
+func answersToRequestFiles(t *testing.T, v, stored *tree) []string { return answers(t, v, stored) }
 
-// answers returns what a tree's arbiterctl says of each request.
-func answers(t *testing.T, v *tree, files []string, flags ...string) (facts []string) {
-	for _, file := range files {
-		checked := v.ctl(t, append([]string{"check", "--output=json", file}, flags...)...)
+// answers returns what a tree's arbiterctl says of each request that a release stored.
+func answers(t *testing.T, v, stored *tree, flags ...string) (facts []string) {
+	for _, file := range requestFiles(t, stored) {
+		checked := v.ctl(t, stored, append([]string{"check", "--output=json", file}, flags...)...)
 		for i, response := range lines(checked.stdout) {
 			facts = append(facts, fmt.Sprintf("request %d of %s gets %s", i+1, filepath.Base(file), verdictIn(t, response)))
 		}
@@ -51,8 +51,8 @@ func verdictIn(t *testing.T, response string) string {
 	return fmt.Sprint(decision["verdict"], " with the value ", decision["value"])
 }
 
-func scoresOfLabelFiles(t *testing.T, v *tree) (facts []string) {
-	scored := v.ctl(t, "evaluate", "--output=json", "examples/requests/history.jsonl", "--labels=examples/requests/history.labels.jsonl")
+func scoresOfLabelFiles(t *testing.T, v, stored *tree) (facts []string) {
+	scored := v.ctl(t, stored, "evaluate", "--output=json", "examples/requests/history.jsonl", "--labels=examples/requests/history.labels.jsonl")
 	for _, line := range lines(scored.stdout) {
 		score := decoded(t, line)
 		facts = append(facts, leaves(fmt.Sprint(score["gate"]), score)...)
@@ -60,13 +60,40 @@ func scoresOfLabelFiles(t *testing.T, v *tree) (facts []string) {
 	return facts
 }
 
-// releasedLog has the release's daemon write a decision log of calls and streams.
-func releasedLog(t *testing.T) string {
+// settingsFiles lists the operator's files that a tree opens, and the turns that it holds by one of them.
+func settingsFiles(t *testing.T, v *tree) (facts []string) {
+	for _, file := range []string{"examples/tools/arbiter.yaml", "examples/tutorial/arbiter.yaml", "deploy/examples/gateway/arbiter.yaml"} {
+		audited := v.ctl(t, release, "audit", "--output=json", "--config", file, "examples/tools/conversations.jsonl")
+		if results := lines(audited.stdout); len(results) > 0 {
+			facts = append(facts, leaves("the audit by "+file, decoded(t, results[len(results)-1]))...)
+		}
+	}
+	return facts
+}
+
+func calibrationOfSampleFiles(t *testing.T, v *tree) (facts []string) {
+	csv, jsonl := "question,model,value,correct,tokens\n", ""
+	for i := range 100 * 8 {
+		question, model, right := i/8, i%2, i%11 != 0
+		csv += fmt.Sprintf("q%d,m%d,%t,%[3]t,10\n", question, model, right)
+		jsonl += fmt.Sprintf(`{"question":"q%d","model":"m%d","value":"%t","correct":%[3]t,"tokens":10}`+"\n", question, model, right)
+	}
+	for name, samples := range map[string]string{"samples.csv": csv, "samples.jsonl": jsonl} {
+		file := writeFile(t, filepath.Join(t.TempDir(), name), []byte(samples))
+		for _, line := range lines(v.ctl(t, release, "calibrate", "--output=json", "--max-error=0.1", "--max-branches=4", file).stdout) {
+			facts = append(facts, leaves("the calibration of "+name, decoded(t, line))...)
+		}
+	}
+	return facts
+}
+
+// releasedLog has a release's daemon write a decision log of calls and streams.
+func releasedLog(t *testing.T, writer *tree) string {
 	path := filepath.Join(t.TempDir(), "decisions.jsonl")
-	daemon, files := release.startDaemon(t, "--decision-log="+path), requestFiles(t)
-	answers(t, release, files, "--addr", daemon.Addr)
-	answers(t, release, files, "--addr", daemon.Addr, "--stream")
-	goExample(t, release, daemon.Addr).output(t)
+	daemon := writer.startDaemon(t, "--decision-log="+path)
+	answers(t, writer, writer, "--addr", daemon.Addr)
+	answers(t, writer, writer, "--addr", daemon.Addr, "--stream")
+	writer.run("go", "run", "./examples/go", "-addr", daemon.Addr).output(t)
 	if err := daemon.Stop(); err != nil {
 		t.Fatal(err)
 	}
@@ -74,13 +101,13 @@ func releasedLog(t *testing.T) string {
 }
 
 // decisionLogBreaks wants every record read, and every decision made again with the same result.
-func decisionLogBreaks(t *testing.T, candidate *tree) []string {
-	log := releasedLog(t)
-	replayed := candidate.ctl(t, "replay", "--output=json", log)
+func decisionLogBreaks(t *testing.T, candidate, writer *tree) []string {
+	log := releasedLog(t, writer)
+	replayed := candidate.ctl(t, writer, "replay", "--output=json", log)
 	if err := replayed.failure(); err != nil {
 		return []string{fmt.Sprintf("%.4000v", err)}
 	}
-	released := release.ctl(t, "replay", "--output=json", log).output(t)
+	released := writer.ctl(t, writer, "replay", "--output=json", log).output(t)
 	return lost(t, leaves("replay", decoded(t, released)), leaves("replay", decoded(t, replayed.stdout)))
 }
 

@@ -16,9 +16,13 @@ import (
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
-const releaseCommit = "183d89a"
+// Programs must keep working from the last release. Stored files must open from every release.
+var releaseCommits = []string{"183d89a", "ddcec05"}
 
-var release, workingTree *tree
+var (
+	releases             []*tree
+	release, workingTree *tree
+)
 
 func TestMain(m *testing.M) {
 	if err := runTests(m); err != nil {
@@ -38,8 +42,11 @@ func runTests(m *testing.M) error {
 		return err
 	}
 	workingTree = newTree(root, filepath.Join(scratch, "bin"))
-	if release, err = unpackRelease(filepath.Join(scratch, "release")); err != nil {
-		return err
+	for _, commit := range releaseCommits {
+		if release, err = unpack(commit, filepath.Join(scratch, commit)); err != nil {
+			return err
+		}
+		releases = append(releases, release)
 	}
 	m.Run()
 	return nil
@@ -57,12 +64,12 @@ func newTree(dir, bin string) *tree {
 	return v
 }
 
-func unpackRelease(dir string) (*tree, error) {
+func unpack(commit, dir string) (*tree, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	archive := filepath.Join(dir, "release.tar")
-	if err := workingTree.run("git", "archive", "--output", archive, releaseCommit).failure(); err != nil {
+	if err := workingTree.run("git", "archive", "--output", archive, commit).failure(); err != nil {
 		return nil, fmt.Errorf("the release is taken from git history, so a shallow clone needs git fetch --unshallow: %w", err)
 	}
 	v := newTree(dir, filepath.Join(dir, "bin"))
@@ -89,10 +96,10 @@ func (v *tree) startDaemon(t *testing.T, flags ...string) *daemontest.Daemon {
 	return daemon
 }
 
-// ctl runs the tree's arbiterctl among the release's files.
-func (v *tree) ctl(t *testing.T, args ...string) result {
+// ctl runs the tree's arbiterctl among a release's files.
+func (v *tree) ctl(t *testing.T, among *tree, args ...string) result {
 	t.Helper()
-	return release.run(v.binary(t, "arbiterctl"), args...)
+	return among.run(v.binary(t, "arbiterctl"), args...)
 }
 
 // python runs a program on the tree's Python client.
