@@ -52,7 +52,6 @@ class Shop:
             return act("send_email", body) or "sent"
 
         self.get_order, self.refund, self.send_email = self.tools = [get_order, refund, send_email]
-        self.declared = {"tools": [get_order], "effects": [refund, send_email]}
 
 
 def chat_model(script, **options):

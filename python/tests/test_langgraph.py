@@ -1,10 +1,10 @@
 import asyncio
+import inspect
 import itertools
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain_core.caches import InMemoryCache
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store, get_stream_writer
@@ -22,16 +22,8 @@ from support import codes, reply
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
-def test_a_models_own_cache_is_bypassed_only_inside_a_branch(arb):
-    model = Model("stale", "fresh", cache=InMemoryCache())
-    assert model.invoke("question").content == "stale"
-    assert graph_of(arb.voted(asking(model))).invoke({})["answer"] == "fresh"
-    assert model.invoke("question").content == "stale"
-
-
 def test_an_async_node(arb):
-    model = Model("stale", "lie", "truth", cache=InMemoryCache())
-    model.invoke("question")
+    model = Model("lie", "truth")
 
     async def node(state):
         return {"answer": (await model.ainvoke("question")).content}
@@ -199,3 +191,25 @@ def test_a_subgraph_leaves_no_checkpoints_of_its_branches(arb):
 def test_what_cannot_be_done_in_a_branch_is_named(arb, make, message):
     with pytest.raises(UsageError, match=message):
         graph_of(arb.voted(make(arb)), checkpointer=InMemorySaver()).invoke({}, THREAD)
+
+
+@pytest.mark.skipif("timeout" not in inspect.signature(StateGraph.add_node).parameters, reason="new in 1.2")
+def test_a_node_with_a_timeout_keeps_its_path(daemon):
+    async def node(_):
+        return {"answer": (await Model("42").ainvoke("q")).text}
+
+    with Arbiter(daemon.address, enforce=["THIN_ANCESTOR"]) as arb:
+        graph = StateGraph(State).add_node("thin", arb.voted(node), timeout=60)
+        graph.add_node("wide", arb.voted(node, replicas=5), timeout=60)
+        with pytest.raises(NotCommitted) as refusal:
+            asyncio.run(graph.add_edge(START, "thin").add_edge("thin", "wide").compile().ainvoke({}))
+    assert codes(refusal.value.decision) == {"THIN_ANCESTOR"}
+
+
+def test_the_daemon_is_told_the_id_of_the_invocation(start, tmp_path):
+    daemon, run_id = start("--decision-log", tmp_path / "log"), uuid.uuid4()
+    with Arbiter(daemon.address) as arb:
+        graph_of(arb.voted(asking(Model(*"abc")), max_calls=3)).invoke({}, {"run_id": run_id})
+    daemon.process.terminate()
+    daemon.process.wait()
+    assert str(run_id) in (tmp_path / "log").read_text()

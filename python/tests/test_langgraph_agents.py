@@ -1,6 +1,5 @@
 """Stock agents, gated and not. A gate may stop one before any effect, but never change what it does."""
 
-import functools
 import json
 import subprocess
 import sys
@@ -33,7 +32,7 @@ from shop import (
     transcript,
 )
 
-from arbiterd import Arbiter, Target, Ungateable
+from arbiterd import Arbiter, Target, Ungateable, UsageError
 from arbiterd.langgraph import sample, tool_calls
 from support import ROOT
 
@@ -50,7 +49,6 @@ def refund_and_write(seen, _):
     return "Done." if seen else [REFUND]
 
 
-ends_with_its_effect = in_turn([LOOK_UP], [REFUND], "Done.")
 STORIES = {
     "verify": (refund_and_verify, {}),
     "write": (refund_and_write, {}),
@@ -62,7 +60,7 @@ STORIES = {
 def whole(build):
     def shape(arb, model, shop):
         agent = build(model, shop.tools)
-        return alone(arb.voted(agent, **shop.declared) if arb else agent)
+        return alone(arb.voted(agent, tools=[shop.get_order]) if arb else agent)
 
     return shape
 
@@ -70,11 +68,6 @@ def whole(build):
 def loop_by_key(arb, model, shop, **options):
     node = calling_model(model)
     return tool_loop(arb.voted(node, key=tool_calls, **options) if arb else node, shop.tools)
-
-
-def loop_with_effects(arb, model, shop):
-    node = calling_model(model)
-    return tool_loop(arb.voted(node, **shop.declared) if arb else node, shop.tools)
 
 
 def react_by_turn(arb, model, shop, **options):
@@ -104,42 +97,18 @@ def outcome(shape, arb, invoke, script, world):
 
 @both_ways
 @pytest.mark.parametrize("story", STORIES)
-@pytest.mark.parametrize("shape", [*BY_TURN, loop_with_effects])
+@pytest.mark.parametrize("shape", BY_TURN)
 def test_a_vote_on_each_turn_changes_nothing(arb, shape, story, invoke):
     assert outcome(shape, arb, invoke, *STORIES[story]) == outcome(shape, None, invoke, *STORIES[story])
 
 
 @both_ways
 @pytest.mark.parametrize("story", STORIES)
-@pytest.mark.parametrize("shape", [*WHOLE, loop_with_effects, with_middleware])
+@pytest.mark.parametrize("shape", [*WHOLE, loop_by_key, with_middleware])
 def test_shadow_mode_changes_nothing(daemon, decisions, shape, story, invoke):
     with Arbiter(daemon.address, shadow=True, on_decision=decisions.append) as arb:
         assert outcome(shape, arb, invoke, *STORIES[story]) == outcome(shape, None, invoke, *STORIES[story])
     assert decisions or story == "mail is down"
-
-
-@both_ways
-@pytest.mark.parametrize("shape", WHOLE)
-def test_a_whole_agent_may_end_with_its_effect(arb, shape, invoke):
-    gated = outcome(shape, arb, invoke, ends_with_its_effect, {})
-    assert gated == outcome(shape, None, invoke, ends_with_its_effect, {})
-    assert gated[0] == [("refund", 42)]
-
-
-@both_ways
-@pytest.mark.parametrize("script", [refund_and_verify, refund_and_write, in_turn([REFUND, LOOK_UP], "Done.")])
-@pytest.mark.parametrize("shape", WHOLE)
-def test_a_whole_agent_that_goes_on_after_an_effect_stops_before_it(arb, shape, script, invoke):
-    shop = Shop()
-    with pytest.raises(Ungateable, match=r"last act.*key=tool_calls"):
-        invoke(shape(arb, chat_model(script), shop), ASK)
-    assert shop.done == []
-
-
-@pytest.mark.parametrize("shape", WHOLE)
-def test_effects_that_one_reply_asks_for_all_run(arb, shape):
-    done, _ = outcome(shape, arb, invoke_sync, in_turn([LOOK_UP, REFUND, WRITE], "Done."), {})
-    assert done == [("refund", 42), ("send_email", "Hello")]
 
 
 def lying(liar):
@@ -223,22 +192,6 @@ def test_a_call_that_travels_in_a_send_is_voted_on(arb, liar):
     assert shop.done == [("refund", 42)]
 
 
-@pytest.mark.parametrize("shape", WHOLE)
-def test_an_earlier_reply_that_was_cut_off_costs_no_vote(arb, shape):
-    shop, cut = Shop(), AIMessage("The total is", response_metadata={"finish_reason": "length"})
-    start = {"messages": [("user", "How much was it?"), cut, *ASK["messages"]]}
-    shape(arb, chat_model(ends_with_its_effect), shop).invoke(start, THREAD)
-    assert shop.done == [("refund", 42)]
-
-
-def test_a_loop_whose_tool_node_lacks_the_effect_does_not_end_silently(arb):
-    shop = Shop()
-    node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared)
-    with pytest.raises(Ungateable, match="no ToolNode with refund"):
-        tool_loop(node, [shop.get_order]).invoke(ASK, THREAD)
-    assert shop.done == []
-
-
 def test_a_key_that_looks_at_one_call_does_not_hide_the_next(arb):
     for liar in range(3):
         shop = Shop()
@@ -254,93 +207,6 @@ def test_a_long_final_answer_may_be_the_same_in_every_sample(arb, shape):
     assert outcome(shape, arb, invoke_sync, in_turn([REFUND], answer), {})[1][-1] == ("ai", answer)
 
 
-def followed_by(node, executor):
-    graph = StateGraph(MessagesState).add_node("agent", node).add_node("tools", executor)
-    return graph.add_edge(START, "agent").add_edge("agent", "tools").compile()
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda _, tools: tools,
-        lambda _, tools: tools.with_retry(),
-        lambda _, tools: tools.with_fallbacks([tools]),
-        lambda arb, tools: arb.given(tools),
-    ],
-)
-def test_an_effect_is_left_to_a_tool_node_however_it_is_wrapped(arb, wrap):
-    shop = Shop()
-    node = arb.voted(calling_model(chat_model(lying(0))), **shop.declared)
-    followed_by(node, wrap(arb, ToolNode(shop.tools))).invoke(ASK)
-    assert shop.done == [("refund", 42)]
-
-
-def test_an_effect_that_a_later_function_may_call_is_never_made_twice(arb, daemon):
-    def play(arb, **options):
-        def execute(state):
-            for message in state["messages"]:
-                for call in getattr(message, "tool_calls", ()):
-                    shop.refund.invoke(call["args"])
-
-        node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared, **options)
-        followed_by(node, execute).invoke(ASK)
-
-    shop = Shop()
-    with pytest.raises(Ungateable, match="unclear who is to call it"):
-        play(arb)
-    assert shop.done == []
-    play(arb, key=tool_calls)
-    with Arbiter(daemon.address, shadow=True) as shadow:
-        play(shadow)
-    assert shop.done == [("refund", 42)] * 2
-
-
-class Executor:
-    def __init__(self, tools):
-        self.tools = tools
-
-    def __call__(self, state):
-        return self.execute(state)
-
-    def execute(self, state):
-        return self.tools.invoke(state)
-
-
-@pytest.mark.parametrize(
-    "hide",
-    [
-        lambda tools: alone(tools, saver=True),
-        lambda tools: lambda state: tools.invoke(state),
-        lambda tools: tools | (lambda update: update),
-        lambda tools: functools.partial(Executor.execute, Executor(tools)),
-        lambda tools: Executor(tools).execute,
-        Executor,
-    ],
-)
-def test_an_effect_that_a_hidden_tool_node_may_call_is_never_made_twice(arb, hide):
-    shop = Shop()
-    node = arb.voted(calling_model(chat_model(lying(None))), **shop.declared)
-    with pytest.raises(Ungateable, match="unclear who is to call it"):
-        followed_by(node, hide(ToolNode(shop.tools))).invoke(ASK)
-    assert shop.done == []
-
-
-def test_an_effect_is_left_to_the_tool_node_of_a_graph_around_it(arb):
-    shop = Shop()
-    node = arb.voted(calling_model(chat_model(lying(0))), **shop.declared)
-    followed_by(alone(node, saver=True), ToolNode(shop.tools)).invoke(ASK, THREAD)
-    assert shop.done == [("refund", 42)]
-
-
-def test_a_later_node_that_uses_other_tools_leaves_the_effect_to_the_gate(arb):
-    def notify(_):
-        shop.send_email.invoke({"body": model.invoke("q").type})
-
-    shop, model = Shop(), chat_model(lying(0))
-    followed_by(arb.voted(calling_model(model), **shop.declared), notify).invoke(ASK)
-    assert shop.done == [("refund", 42), ("send_email", "ai")]
-
-
 def test_prose_that_cannot_agree_is_named_after_one_round(arb):
     costs = []
     node = arb.voted(calling_model(chat_model(lambda _, n: lying(0)(["R-1"], n))), on_cost=costs.append)
@@ -348,13 +214,6 @@ def test_prose_that_cannot_agree_is_named_after_one_round(arb):
     assert "key=tool_calls" in review["message"]
     assert review["decision"]["verdict"] == "VERDICT_ESCALATE"
     assert costs == [("node", 3, 3, 30)]
-
-
-def test_a_whole_agents_closing_prose_can_be_left_out_of_the_vote(arb):
-    shop = Shop()
-    agent = react_agent(chat_model(lying(0)), shop.tools)
-    state = alone(arb.voted(agent, key=tool_calls, **shop.declared)).invoke(ASK, THREAD)
-    assert (shop.done, state["messages"][-2].text) == ([("refund", 42)], "R-1001")
 
 
 @both_ways
@@ -378,7 +237,7 @@ def test_an_unvouched_target_waits_for_a_reviewer(arb, shape, invoke):
 def test_a_lead_draws_until_it_is_reached_and_the_cost_is_reported(start, shape):
     daemon, costs, shop = start(), [], Shop()
     with Arbiter(daemon.address) as arb:
-        model = chat_model(lying(0), cache=InMemoryCache())
+        model = chat_model(lying(0))
         shape(arb, model, shop, lead=3, on_cost=costs.append).invoke(ASK, THREAD)
     assert shop.done == [("refund", 42)]
     assert [cost[1:] for cost in costs] == [(5, 5, 50), (3, 3, 30)]
@@ -406,21 +265,37 @@ def test_the_middleware_votes_on_a_structured_response(arb):
         assert agent.invoke(ASK)["structured_response"] == Owed(amount=42)
 
 
-def test_a_whole_agent_does_not_report_an_outcome_that_it_has_not_seen(arb):
-    class Outcome(BaseModel):
-        refunded: bool
-
-    strategy = pytest.importorskip("langchain.agents.structured_output").ToolStrategy(Outcome)
-    model = chat_model(lambda seen, _: [("Outcome", {"refunded": seen[0] != "DECLINED"}) if seen else REFUND])
-    shop = Shop(declines=True)
-    agent = create_agent(model, shop.tools, response_format=strategy)
-    with pytest.raises(Ungateable, match="Outcome was asked for on a stand-in"):
-        alone(arb.voted(agent, **shop.declared)).invoke(ASK, THREAD)
-
-
 @pytest.mark.parametrize("shape", BY_TURN)
 def test_only_the_winners_reply_is_streamed(arb, shape):
     events = shape(arb, chat_model(lying(0)), Shop()).stream(ASK, THREAD, stream_mode="messages")
     messages = [message for message, _ in events]
     assert [each.type for each in messages] == ["ai", "tool", "ai"]
     assert messages[0].tool_calls[0]["args"] == {"amount": 42}
+
+
+@both_ways
+@pytest.mark.parametrize("shape", WHOLE)
+def test_a_whole_agent_may_read_but_stops_before_it_acts(arb, shape, invoke):
+    reading = in_turn([LOOK_UP], "It is not refunded.")
+    assert outcome(shape, arb, invoke, reading, {}) == outcome(shape, None, invoke, reading, {})
+    shop = Shop()
+    with pytest.raises(UsageError, match=r"'refund'.*key=tool_calls"):
+        invoke(shape(arb, chat_model(in_turn([LOOK_UP], [REFUND], "Done.")), shop), ASK)
+    assert shop.done == []
+
+
+@pytest.mark.parametrize("shape", WHOLE)
+def test_an_earlier_reply_that_was_cut_off_costs_no_vote(arb, shape):
+    cut = AIMessage("The total is", response_metadata={"finish_reason": "length"})
+    start = {"messages": [("user", "How much was it?"), cut, *ASK["messages"]]}
+    state = shape(arb, chat_model(in_turn([LOOK_UP], "42")), Shop()).invoke(start, THREAD)
+    assert state["messages"][-1].text == "42"
+
+
+@pytest.mark.parametrize("shape", BY_TURN)
+def test_a_request_that_the_models_cache_has_seen_is_voted_on_again(arb, shape):
+    model = chat_model(lying(0), cache=InMemoryCache())
+    shape(None, model, Shop()).invoke(ASK, THREAD)
+    for _ in range(2):
+        shape(arb, model, shop := Shop()).invoke(ASK, THREAD)
+        assert shop.done == [("refund", 42)]

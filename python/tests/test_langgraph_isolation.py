@@ -1,25 +1,24 @@
-"""What a branch must not learn: another branch's changes, or the made-up result of an effect."""
+"""What a branch must not learn: another branch's changes, or a reply that a cache has kept."""
 
+import asyncio
 import dataclasses
-import json
 import threading
 import uuid
-from collections import deque, namedtuple
 
 import pytest
-from langchain_core.messages import AIMessage
-from langchain_core.tools import ToolException, tool
+from langchain_core.caches import InMemoryCache
+from langchain_core.globals import get_llm_cache, set_llm_cache
+from langchain_core.language_models import FakeListLLM
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.outputs import Generation, LLMResult
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.config import get_config, get_store, get_stream_writer
-from langgraph.graph import START, StateGraph
+from langgraph.config import get_config
 from langgraph.runtime import get_runtime
-from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, Send
-from models import Model, State, agent, by_turn, calling, graph_of
+from models import Model, asking, calling, graph_of
 from pydantic import BaseModel
-from shop import ASK, THREAD, Shop
+from shop import ASK, THREAD, chat_model
 
-from arbiterd import Arbiter, Target, Ungateable
+from arbiterd import Target, Ungateable
 from arbiterd.langgraph import sample, target, tool_calls
 from support import reply
 
@@ -105,128 +104,6 @@ def test_a_handle_in_the_context_stays_shared(arb):
     assert all(each is context["lock"] for each in seen)
 
 
-def paying(shop, then):
-    def node(_):
-        sample(reply(""))
-        return {"answer": then(shop.refund.invoke({"amount": 42}), shop)}
-
-    return node
-
-
-def write(shop, body):
-    return shop.send_email.invoke({"body": body})
-
-
-@pytest.mark.parametrize(
-    "then",
-    [
-        lambda result, shop: write(shop, result),
-        lambda result, shop: write(shop, f"Refunded: {result}"),
-        lambda result, shop: write(shop, json.dumps({"receipt": result})),
-        lambda result, shop: write(shop, result.upper()),
-        lambda result, shop: write(shop, result[:6]),
-        lambda result, shop: write(shop, Model("Paid.").invoke(f"Tell them: {result}").content),
-        lambda result, shop: result != "DECLINED" and write(shop, "Paid."),
-        lambda result, shop: "DECLINED" in str(result) or write(shop, "Paid."),
-        lambda result, shop: result.startswith("R-"),
-        lambda result, shop: json.loads(result),
-        lambda result, shop: result.get("id"),
-        lambda result, shop: result.title(),
-        lambda result, shop: result > "Q",
-        lambda result, shop: shop.get_order.invoke({"order_id": "A7"}),
-        lambda result, shop: get_store().get(("orders",), "A7"),
-    ],
-)
-def test_code_that_relies_on_an_effects_result_stops_before_the_effect(arb, then):
-    shop = Shop()
-    with pytest.raises(Ungateable, match="last act"):
-        graph_of(arb.voted(paying(shop, then), **shop.declared), store=InMemoryStore()).invoke({})
-    assert shop.done == []
-
-
-@pytest.mark.parametrize(
-    "keep",
-    [
-        namedtuple("Receipt", "number"),
-        lambda result: deque([result]),
-        lambda result: {f"Paid: {result}": True},
-        lambda result: f"{result}".upper(),
-        lambda result: get_store().put(("receipts",), result, {}),
-    ],
-)
-def test_a_stand_in_that_cannot_be_replaced_stops_the_node(arb, keep):
-    shop = Shop()
-    node = arb.voted(paying(shop, lambda result, _: keep(result)), **shop.declared)
-    with pytest.raises(Ungateable, match="last act"):
-        graph_of(node, store=InMemoryStore()).invoke({})
-    assert shop.done == []
-
-
-@pytest.mark.parametrize("use", [lambda answer: answer.status == "success", lambda answer: answer.artifact])
-def test_the_status_and_the_artifact_of_an_effect_are_not_made_up(arb, refund, paid, use):
-    refund.handle_tool_error, refund.response_format = True, "content_and_artifact"
-    model = Model(lambda _: calling("refund", amount=9))
-    node = arb.voted(
-        lambda _: {"answer": use(refund.invoke(model.invoke("q").tool_calls[0]))}, effects=[refund]
-    )
-    with pytest.raises(Ungateable, match="last act"):
-        graph_of(node).invoke({})
-    assert paid == []
-
-
-def test_an_effects_status_and_artifact_reach_the_state_in_its_message(arb):
-    @tool(response_format="content_and_artifact")
-    def refund(amount: int) -> tuple[str, dict]:
-        """Pays the customer, up to a limit."""
-        if amount > 9:
-            raise ToolException("declined")
-        return "paid", {"id": 7}
-
-    refund.handle_tool_error = True
-    for amount, expected in [(9, ("paid", "success", {"id": 7})), (10, ("declined", "error", None))]:
-        model = by_turn(lambda _, amount=amount: calling("refund", amount=amount), lambda _: "done")
-        app = graph_of(arb.voted(agent(model, [refund]), effects=[refund]), checkpointer=InMemorySaver())
-        answer = app.invoke(ASK, THREAD)["messages"][-2]
-        assert (answer.content, answer.status, answer.artifact) == expected
-
-
-def test_an_effects_result_reaches_the_node_that_it_is_sent_to(arb):
-    def pay(_):
-        sample(reply(""))
-        return Command(goto=Send("mail", {"body": shop.refund.invoke({"amount": 42})}))
-
-    shop = Shop()
-    graph = StateGraph(State).add_node("pay", arb.voted(pay, **shop.declared)).add_edge(START, "pay")
-    graph.add_node("mail", lambda sent: {"answer": shop.send_email.invoke(sent)}).compile().invoke({})
-    assert shop.done == [("refund", 42), ("send_email", "R-1001")]
-
-
-def test_an_effects_result_may_be_written_as_json(arb):
-    @tool
-    def refund() -> dict:
-        """Pays the customer."""
-        return {"id": 'the "first"'}
-
-    def node(_):
-        sample(reply(""))
-        return {"answer": json.dumps({"receipt": refund.invoke({})})}
-
-    assert graph_of(arb.voted(node, effects=[refund])).invoke({})["answer"] == node(None)["answer"]
-
-
-def test_an_effects_result_reaches_the_store_the_stream_and_the_context(arb):
-    def keep(result, _):
-        get_store().put(("orders",), "A7", {"receipt": result})
-        get_stream_writer()(f"Paid: {result}")
-        get_runtime().context["receipts"].append(result)
-        return result
-
-    shop, store, context = Shop(), InMemoryStore(), {"receipts": []}
-    app = graph_of(arb.voted(paying(shop, keep), **shop.declared), store=store)
-    assert list(app.stream({}, context=context, stream_mode="custom")) == ["Paid: R-1001"]
-    assert (store.get(("orders",), "A7").value, context) == ({"receipt": "R-1001"}, {"receipts": ["R-1001"]})
-
-
 @pytest.mark.parametrize(
     "metadata", [{"finish_reason": "length"}, {"stop_reason": "refusal"}, {"finish_reason": "content_filter"}]
 )
@@ -266,14 +143,68 @@ def test_a_node_may_report_a_target_itself(arb, vouched):
     assert ("answer" in graph_of(arb.voted(node)).invoke({})) == vouched
 
 
-def test_shadow_mode_passes_what_a_gate_would_refuse(daemon):
-    def then(result, shop):
-        get_store().put(("orders",), "A7", {"receipt": result.lower()})
-        return write(shop, get_store().get(("orders",), "A7").value["receipt"])
+@pytest.fixture(params=["global", "own"])
+def caching(request):
+    """The options of a model whose replies are cached."""
+    cache = InMemoryCache()
+    set_llm_cache(cache if request.param == "global" else None)
+    yield {"cache": cache} if request.param == "own" else {}
+    set_llm_cache(None)
 
-    shop = Shop()
-    with Arbiter(daemon.address, shadow=True) as arb:
-        # send_email is not even declared.
-        node = arb.voted(paying(shop, then), effects=[shop.refund])
-        assert graph_of(node, store=InMemoryStore()).invoke({})["answer"] == "sent"
-    assert shop.done == [("refund", 42), ("send_email", "r-1001")]
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_cache_neither_wins_a_vote_nor_stops_one(arb, caching, asynchronous):
+    question = HumanMessage("question")
+    writer, decider = Model("4800", "480", **caching), Model(lambda prompt: prompt[0].text, cache=False)
+    writer.invoke([question])
+
+    def node(_):
+        return {"answer": decider.invoke(writer.invoke([question]).text).text}
+
+    async def coroutine(_):
+        return {"answer": (await decider.ainvoke((await writer.ainvoke([question])).text)).text}
+
+    app = graph_of(arb.voted(coroutine if asynchronous else node))
+    for _ in range(3):
+        assert (asyncio.run(app.ainvoke({})) if asynchronous else app.invoke({}))["answer"] == "480"
+    assert writer.invoke("question").text == "4800", "outside a branch the cache serves as before"
+
+
+def test_a_text_model_is_not_answered_from_the_global_cache(arb):
+    class Writer(FakeListLLM):
+        def _generate(self, prompts, *_, **__):
+            said = Generation(text=self._call(""), generation_info={"id": uuid.uuid4().hex})
+            return LLMResult(generations=[[said]])
+
+    set_llm_cache(cache := InMemoryCache())
+    try:
+        writer, decider = Writer(responses=["4800", *["480"] * 20]), Model(lambda prompt: prompt[0].text)
+        writer.invoke("q")
+        node = arb.voted(lambda _: {"answer": decider.invoke(writer.invoke("q")).text}, lead=3)
+        assert graph_of(node).invoke({})["answer"] == "480"
+        assert get_llm_cache() is cache
+    finally:
+        set_llm_cache(None)
+
+
+def test_getting_past_a_cache_changes_neither_the_request_nor_the_state(arb):
+    sent = []
+    model = chat_model(lambda *_: "42", cache=InMemoryCache())
+    model.http_client.event_hooks["request"].append(lambda request: sent.append(request.content))
+    model.invoke(ASK["messages"])
+    node = arb.voted(
+        lambda state: {"messages": [*state["messages"], model.invoke(state["messages"])]}, lead=3
+    )
+    assert graph_of(node).invoke(ASK)["messages"][0].response_metadata == {}
+    assert len(sent) >= 3
+    assert len(set(sent)) == 1
+
+
+def test_a_subgraph_that_remembers_is_not_made_to_forget(arb):
+    model = Model("42")
+    inner = graph_of(asking(model), checkpointer=True)
+    for node in (inner, lambda state: inner.invoke(state)):
+        for nest in (lambda node: node, graph_of, lambda node: graph_of(node, checkpointer=True)):
+            with pytest.raises(Ungateable, match="checkpointer=True"):
+                graph_of(nest(arb.voted(node)), checkpointer=InMemorySaver()).invoke({}, THREAD)
+    assert next(model.turns) == 0

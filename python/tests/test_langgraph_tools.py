@@ -1,93 +1,115 @@
+"""A voted node may call the tools that it lists, and no other."""
+
 import asyncio
+import contextlib
 import itertools
-import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import pytest
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import tool
+from langchain_core.caches import InMemoryCache
+from langchain_core.messages import AIMessage
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.tools import BaseTool, tool
 from langgraph.config import get_stream_writer
 from langgraph.prebuilt import InjectedStore
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
-from models import Model, agent, by_turn, calling, graph_of
+from models import Model, agent, asking, by_turn, calling, graph_of
 
-from arbiterd import Arbiter, EffectFailed, UsageError
+from arbiterd import Arbiter, UsageError
+
+
+def in_a_pool(pool, *arguments):
+    with pool:
+        return pool.submit(*arguments).result()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tool, _: tool.invoke({"amount": 9}),
+        lambda tool, _: tool.run({"amount": 9}),
+        lambda tool, _: tool.invoke({"amount": 9}, {"callbacks": []}),
+        lambda tool, _: tool.batch([{"amount": 9}] * 2),
+        lambda tool, _: tool.with_retry(wait_exponential_jitter=False).invoke({"amount": 9}),
+        lambda tool, _: asyncio.run(tool.ainvoke({"amount": 9})),
+        lambda tool, _: in_a_pool(ContextThreadPoolExecutor(), tool.invoke, {"amount": 9}),
+        lambda tool, config: in_a_pool(ThreadPoolExecutor(), tool.invoke, {"amount": 9}, config),
+    ],
+)
+def test_an_unlisted_tool_never_runs_though_the_node_catches_everything(arb, refund, paid, call):
+    def node(_, config):
+        answer = Model("paid").invoke("q").text
+        with contextlib.suppress(BaseException):
+            call(refund, config)
+        return {"answer": answer}
+
+    with pytest.raises(UsageError, match="'refund': list it in tools"):
+        graph_of(arb.voted(node)).invoke({})
+    assert paid == []
+
+
+@pytest.mark.parametrize("name", ["langgraph_app", "openai_agent"])
+def test_the_name_of_the_nodes_file_changes_nothing(arb, refund, paid, name):
+    module = {"__name__": name, "refund": refund}
+    exec(
+        compile("def node(_): return {'answer': refund.invoke({'amount': 9})}", f"{name}.py", "exec"), module
+    )
+    with pytest.raises(UsageError, match="'refund'"):
+        graph_of(arb.voted(module["node"])).invoke({})
+    assert paid == []
+
+
+def test_a_listed_tool_may_not_call_an_unlisted_one(arb, refund, paid):
+    @tool
+    def settle(amount: int) -> str:
+        """Refunds by way of another tool."""
+        return refund.invoke({"amount": amount})
+
+    model = by_turn(lambda _: calling("settle", amount=9), lambda _: "done")
+    with pytest.raises(UsageError, match="'refund'"):
+        graph_of(arb.voted(agent(model, [settle]), tools=[settle])).invoke({"messages": ["help"]})
+    assert paid == []
+
+
+def test_a_vote_patches_nothing(arb):
+    graph_of(arb.voted(asking(Model("42")))).invoke({})
+    for method in (BaseTool.run, BaseTool.arun, InMemoryCache.lookup, ThreadPoolExecutor.submit):
+        assert not hasattr(method, "__wrapped__")
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])
-def test_a_whole_agent_is_one_voted_node(arb, refund, paid, asynchronous):
-    clock = itertools.count()
+def test_each_branch_reads_for_itself_in_any_order(arb, asynchronous):
+    clock, orders = itertools.count(), itertools.cycle(["ab", "ba"])
 
     @tool
-    def price(sku: str) -> dict:
+    def price(sku: str, currency: str = "EUR") -> dict:
         """Looks a price up."""
-        time.sleep(0.01)
-        return {"eur": 9, "at": next(clock)}
-
-    orders = itertools.cycle(["ab", "ba"])
+        return {"price": 9, "at": next(clock)}
 
     def look_up(_):
         return AIMessage("", tool_calls=[calling("price", sku=sku).tool_calls[0] for sku in next(orders)])
 
-    model = by_turn(look_up, lambda _: calling("refund", amount=9), lambda _: "done")
-    app = graph_of(arb.voted(agent(model, [price, refund]), tools=[price], effects=[refund], max_calls=3))
+    needed = [("price", {"sku": "a", "currency": "EUR"})]
+    options = {"mask": ["at"], "history": "same_history", "require": needed, "lead": 3, "max_calls": 3}
+    app = graph_of(arb.voted(agent(by_turn(look_up, lambda _: "18"), [price]), tools=[price], **options))
     state = {"messages": ["help"]}
     messages = (asyncio.run(app.ainvoke(state)) if asynchronous else app.invoke(state))["messages"]
-
-    assert (paid, next(clock)) == ([9], 2)
-    assert [message.content for message in messages[-2:]] == ["receipt", "done"]
-    asked = [
-        call["id"] for message in messages if isinstance(message, AIMessage) for call in message.tool_calls
-    ]
-    assert [message.tool_call_id for message in messages if isinstance(message, ToolMessage)] == asked
+    assert (messages[-1].text, next(clock)) == ("18", 6)
 
 
-def test_a_direct_call_is_held_back_and_its_result_filled_in(arb, refund, paid):
-    model = Model("900", "9")
-    spellings = itertools.cycle([{}, {"currency": "EUR"}])
+def test_one_early_read_of_a_filling_cache_is_not_eight(arb):
+    reads = itertools.count()
 
-    def node(_):
-        return {"answer": refund.invoke({"amount": model.invoke("q").content, **next(spellings)})}
-
-    assert graph_of(arb.voted(node, effects=[refund])).invoke({})["answer"] == "receipt"
-    assert paid == [9]
-    refund.invoke({"amount": 1})
-    assert paid == [9, 1], "outside a branch the tool is as before"
-
-
-def test_no_effect_runs_without_commit(arb, refund, paid):
-    amounts = itertools.count()
-    model = Model(lambda _: calling("refund", amount=next(amounts)))
-    state = graph_of(arb.voted(lambda _: {"messages": model.invoke("q")}, effects=[refund])).invoke({})
-    assert ("__interrupt__" in state, paid) == (True, [])
-
-
-def test_a_key_cannot_take_effects_out_of_the_vote(arb, refund, paid):
-    model = Model(calling("refund", amount=900), lambda _: calling("refund", amount=9))
-    node = arb.voted(lambda _: {"messages": model.invoke("q")}, effects=[refund], key=lambda _: None)
-    assert graph_of(node).invoke({})["messages"][-1].content == "receipt"
-    assert paid == [9]
-
-
-def test_an_effect_inside_a_read_is_still_held_back(arb, refund, paid):
     @tool
-    def settle(amount: int) -> str:
-        """Refunds by way of another tool."""
-        refund.invoke({"amount": amount})
-        return "ok"
+    def search(query: str) -> str:
+        """Searches."""
+        return "partial" if next(reads) < 4 else "full"
 
-    model = by_turn(lambda _: calling("settle", amount=9), lambda _: "done")
-    node = arb.voted(agent(model, [settle]), tools=[settle], effects=[refund], max_calls=3)
-    graph_of(node).invoke({"messages": ["help"]})
-    assert paid == [9]
-
-
-def test_an_undeclared_tool_is_refused_though_the_agent_swallows_errors(arb, refund, paid):
-    model = by_turn(lambda _: calling("refund", amount=9), lambda _: "done")
-    with pytest.raises(UsageError, match="'refund': list it in tools"):
-        graph_of(arb.voted(agent(model, [refund]))).invoke({"messages": ["help"]})
-    assert paid == []
+    echo = Model(lambda prompt: prompt[0].text)
+    node = arb.voted(lambda _: {"answer": echo.invoke(search.invoke("q")).text}, tools=[search], replicas=8)
+    assert graph_of(node).invoke({})["answer"] == "full"
 
 
 def test_tools_get_the_branchs_store(arb):
@@ -98,58 +120,55 @@ def test_tools_get_the_branchs_store(arb):
         store.put(("tally",), "n", {"n": n})
         return n
 
-    @tool
-    def record(store: Annotated[BaseStore, InjectedStore()]) -> str:
-        """Keeps the count."""
-        store.put(("tally",), "kept", store.get(("tally",), "n").value)
-        return "kept"
-
-    store = InMemoryStore()
-    model = by_turn(lambda _: calling("count"), lambda _: calling("record"), lambda _: "done")
-    node = arb.voted(agent(model, [count, record]), tools=[count], effects=[record], max_calls=3)
+    store, model = InMemoryStore(), by_turn(lambda _: calling("count"), lambda _: "done")
+    node = arb.voted(agent(model, [count]), tools=[count], max_calls=3)
     graph_of(node, store=store).invoke({"messages": ["go"]})
-    assert {item.key: item.value for item in store.search(("tally",))} == {"n": {"n": 1}, "kept": {"n": 1}}
+    assert store.get(("tally",), "n").value == {"n": 1}
 
 
-@pytest.mark.parametrize("liar", range(3))
-def test_what_a_shared_read_streams_is_streamed_once_whoever_wins(arb, liar):
+def test_what_a_tool_streams_is_streamed_once(arb):
     @tool
     def look_up() -> str:
         """Reads."""
         get_stream_writer()("looking")
         return "the order"
 
-    model = Model(*["42"] * liar, "4200", "42")
-    node = arb.voted(lambda _: {"answer": model.invoke(look_up.invoke({})).text}, tools=[look_up])
+    node = arb.voted(lambda _: {"answer": Model("42").invoke(look_up.invoke({})).text}, tools=[look_up])
     assert list(graph_of(node).stream({}, stream_mode="custom")) == ["looking"]
 
 
-def test_a_failed_effect_is_raised(arb):
+def test_a_call_id_that_is_used_again_does_not_hide_a_call(arb):
     @tool
-    async def send(text: str) -> None:
-        """Fails."""
-        raise OSError(text)
+    def look_up() -> int:
+        """Reads."""
+        return 9
 
-    model = Model(lambda _: calling("send", text="down"))
-    with pytest.raises(EffectFailed, match="send raised") as failure:
-        graph_of(arb.voted(lambda _: {"messages": [model.invoke("q")]}, effects=[send])).invoke({})
-    assert str(failure.value.__cause__) == "down"
+    def numbered(name, **arguments):
+        return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "call_0"}])
+
+    actor = Model(numbered("refund", amount=900), lambda _: numbered("refund", amount=9))
+
+    def node(_):
+        first = Model(lambda _: numbered("look_up")).invoke("q")
+        return {"messages": [first, look_up.invoke(first.tool_calls[0]), actor.invoke("q")]}
+
+    state = graph_of(arb.voted(node, tools=[look_up])).invoke({})
+    assert state["messages"][-1].tool_calls[0]["args"] == {"amount": 9}
 
 
-@pytest.mark.parametrize(("stop", "expected"), [("tool_calls", [9]), ("length", [])])
-def test_shadow_mode_makes_a_returned_call_unless_it_was_cut_off(daemon, refund, paid, stop, expected):
-    metadata = {"id": "replayed", "finish_reason": stop}
-    model = Model(lambda _: calling("refund", amount=9).model_copy(update={"response_metadata": metadata}))
+def test_in_shadow_mode_only_the_program_itself_calls_an_unlisted_tool(daemon, refund, paid, caplog):
     with Arbiter(daemon.address, shadow=True) as arb:
-        graph_of(arb.voted(lambda _: {"messages": [model.invoke("q")]}, effects=[refund])).invoke({})
-    assert paid == expected
+        state = graph_of(arb.voted(lambda _: {"answer": refund.invoke({"amount": 9})})).invoke({})
+    assert (state["answer"], paid) == ("receipt", [9])
+    assert "which a gate would stop" in caplog.text
 
 
 def test_bad_declarations_are_named(arb, refund):
     for options, message in [
-        ({"effects": [print]}, "'print', whose calls cannot be intercepted"),
-        ({"effects": refund}, "must be a list"),
-        ({"tools": [refund], "effects": [refund]}, "both"),
+        ({"tools": [print]}, "'print', whose calls cannot be seen"),
+        ({"tools": refund}, "must be a list"),
+        ({"effects": [refund]}, "no option 'effects'.*ToolNode"),
+        ({"memoize": True}, "Cache in the tool"),
         ({"replica": 3}, "no option 'replica'"),
     ]:
         with pytest.raises(UsageError, match=message):

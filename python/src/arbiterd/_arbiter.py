@@ -127,20 +127,20 @@ class Arbiter:
         node: Any,
         *,
         tools: Collection[Any] = (),
-        effects: Collection[Any] = (),
         targets: FindTargets | None = None,
         on_cost: Callable[[Cost], None] | None = None,
         **options: Unpack[VotingKeywords],
     ) -> Any:
         """Turns a LangGraph node into one that runs in several branches, and updates the state on COMMIT.
 
-        `tools` only read, so branches share their results. `effects` run once, after COMMIT.
+        `tools` only read, and every branch calls them. Any other tool stops the node before it runs.
         `targets(call, state)` says whom each tool call would act on. `on_cost` is told what each turn spent.
         """
         _need_langgraph()
-        from arbiterd.langgraph._nodes import NodeOptions, voted
+        from arbiterd.langgraph._nodes import voted
+        from arbiterd.langgraph._options import NodeOptions
 
-        return voted(self._settings, node, tools, effects, NodeOptions(targets, on_cost, options))
+        return voted(self._settings, node, NodeOptions(tools, targets, on_cost, options))
 
     def middleware(
         self,
@@ -152,9 +152,9 @@ class Arbiter:
         """Middleware for LangChain's `create_agent`. It votes on the tool calls of each turn."""
         _need_langgraph()
         from arbiterd.langgraph._middleware import VoteOnToolCalls
-        from arbiterd.langgraph._nodes import NodeOptions
+        from arbiterd.langgraph._options import NodeOptions
 
-        return VoteOnToolCalls(self._settings, NodeOptions(targets, on_cost, options))
+        return VoteOnToolCalls(self._settings, NodeOptions((), targets, on_cost, options))
 
     def given(self, node: Any) -> Any:
         """Marks a LangGraph node as a step of the path that runs once, with no vote."""

@@ -42,22 +42,16 @@ def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
     return [call for call in calls_of(reply) if call.id not in answered]
 
 
-def read_node(options: StepOptions, has_effects: bool, branch: Branch, trace: Trace) -> Choice:
+def read_node(options: StepOptions, branch: Branch, trace: Trace) -> Choice:
     """The `Reader` of a voted node."""
-    voted, update = _voted(branch.update, options, branch)
-    if not trace.live:
-        for each in branch.held:
-            each.effect.check_unchanged()
-    # Where effects are declared, choosing none of them is a decision.
-    nothing = _is_nothing(voted, update) or _is_emptied(voted, update, options, branch)
-    if nothing and (branch.pending or not has_effects) and not branch.held:
+    voted, update = _voted(branch.outcome.update, options, branch)
+    if _is_nothing(voted, update) or _is_emptied(voted, update, options, branch):
         raise Ungateable(
-            "the node has nothing to vote on: no part of its update is left, and it called no effect. "
-            "To vote on a model's tool calls and not on its prose, use key=tool_calls. "
-            "For no vote, use arb.given."
+            "the node has nothing to vote on: no part of its update is left. "
+            "To vote on a model's tool calls and not on its prose, use key=tool_calls."
         )
     actions = _actions(options, branch, update)
-    if update == "[]" and not actions and trace.replies and _ends_with_a_reply(branch.update):
+    if update == "[]" and not actions and trace.replies and _ends_with_a_reply(branch.outcome.update):
         return Choice(branch, update, final_answer=trace.replies[-1].text)
     if options.key and isinstance(voted, str) and isinstance(parsed(voted), str) and not actions:
         return Choice(branch, voted)
@@ -68,7 +62,7 @@ def read_node(options: StepOptions, has_effects: bool, branch: Branch, trace: Tr
 
 def shown(options: StepOptions, branch: Branch) -> str:
     """A branch's vote, for a reviewer."""
-    _, update = _voted(branch.update, options, branch)
+    _, update = _voted(branch.outcome.update, options, branch)
     return f'{{"update":{update},"effects":{canonical(_actions(options, branch, update))}}}'
 
 
@@ -79,11 +73,11 @@ def _voted(update: Any, options: StepOptions, branch: Branch) -> tuple[Any, str]
 
 
 def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
-    """The branch's effects, and the calls that the graph will make for it.
+    """The calls that the graph will make for the branch.
 
     Arguments are compared exactly, unless a key of the user's own reads them and so says what matters.
     """
-    actions = [each.effect.key for each in branch.held]
+    actions = []
     key_is_ours = options.key in (None, tool_calls, calls_and_response)
     for call in branch.pending:
         exact = key_is_ours or _with_other_arguments(call, options, branch) == update
@@ -101,7 +95,7 @@ def _with_other_arguments(call: ToolCall, options: StepOptions, branch: Branch) 
         calls = [each | other if (each["id"] or "") == call.id else each for each in part.tool_calls]
         return [part.model_copy(update={"tool_calls": calls})]
 
-    update = rewritten(branch.update, altered)
+    update = rewritten(branch.outcome.update, altered)
     try:
         return _voted(update, options, branch)[1]
     except Exception:

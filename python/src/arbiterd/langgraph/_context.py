@@ -1,20 +1,14 @@
 """A branch's private copy of `runtime.context`, and the way back for the winner's changes."""
 
 import copy
-import functools
 import inspect
 import threading
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
 from arbiterd._canonical import fields_of
-
-Fill = Callable[[Any], Any]
-Change = Callable[[Fill], None]
-"""Repeats a change on the original. It passes each new value through its argument."""
 
 _SCALARS = (str, bytes, int, float, complex, type(None))
 _SEQUENCES = (list, deque, set)
@@ -34,15 +28,12 @@ class Fork:
         self._contents: dict[int, Any] = {}
         self.value = self._fork(original)
 
-    def take_changes(self) -> list[Change]:
-        """What the branch has changed since the last call."""
-        changes: list[Change] = []
+    def write_back(self) -> None:
+        """Repeats the branch's changes on the original."""
         for key, before in self._contents.items():
             mine = self._copies[key]
-            after = self._contents[key] = _content(mine)
-            if not _same(before, after):
-                changes.append(functools.partial(self._repeat, self._originals[id(mine)], before, after))
-        return changes
+            if not _same(before, after := _content(mine)):
+                self._repeat(self._originals[id(mine)], before, after)
 
     def _fork(self, value: Any) -> Any:
         if id(value) in self._copies:
@@ -74,9 +65,9 @@ class Fork:
             return True
         return _has_attributes(value) if value is self._root else _is_data_object(value, set())
 
-    def _repeat(self, original: Any, before: Any, after: Any, fill: Fill) -> None:
+    def _repeat(self, original: Any, before: Any, after: Any) -> None:
         def real(item: Any) -> Any:
-            return self._originals[id(item)] if id(item) in self._originals else fill(item)
+            return self._originals.get(id(item), item)
 
         # Only the difference is applied, since other nodes may have changed the original meanwhile.
         if isinstance(after, dict):

@@ -5,27 +5,24 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import convert_to_messages
 from langgraph.runtime import get_runtime
 
 from arbiterd._host import Host, off_loop
-from arbiterd._steps.options import StepOptions
+from arbiterd._replies.langchain import without_cache
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._ballot import calls_and_response
+from arbiterd.langgraph._branch import sampling
 from arbiterd.langgraph._gate import Gate
-from arbiterd.langgraph._models import sampling
-from arbiterd.langgraph._nodes import NodeOptions, runnable
-from arbiterd.langgraph._toolbox import Toolbox
+from arbiterd.langgraph._options import NodeOptions, runnable
 
 
 class VoteOnToolCalls(AgentMiddleware[Any, Any]):
-    """The agent's own ToolNode runs the calls that win, so it needs no list of effects."""
+    """The agent's own ToolNode runs the calls that win."""
 
     def __init__(self, settings: Settings, options: NodeOptions) -> None:
-        steps: StepOptions = dataclasses.replace(options.steps, key=options.steps.key or calls_and_response)
+        options.steps = dataclasses.replace(options.steps, key=options.steps.key or calls_and_response)
         self._settings, self._options = settings, options
-        self._box = Toolbox((), (), steps, options.targets)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -46,9 +43,7 @@ class VoteOnToolCalls(AgentMiddleware[Any, Any]):
         return _response(await off_loop(lambda host: self._gate(call_model)(_state(request), host)))
 
     def _gate(self, call_model: Callable[..., Any]) -> Gate:
-        return Gate(
-            self._settings, runnable(call_model), self._options.check, self._box, self._options.on_cost
-        )
+        return Gate(self._settings, runnable(call_model), self._options)
 
 
 def _state(request: ModelRequest[Any]) -> dict[str, Any]:
@@ -57,9 +52,7 @@ def _state(request: ModelRequest[Any]) -> dict[str, Any]:
 
 def _own(request: ModelRequest[Any], state: dict[str, Any]) -> ModelRequest[Any]:
     """The request with the branch's own messages, state, store and context, and with no cache."""
-    model = request.model
-    if sampling() and isinstance(model, BaseChatModel):
-        model = model.model_copy(update={"cache": False})
+    model = without_cache(request.model) if sampling() else request.model
     return dataclasses.replace(request, model=model, runtime=get_runtime(), **state)
 
 

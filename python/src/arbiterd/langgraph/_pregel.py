@@ -1,9 +1,8 @@
 """All that the adapter needs of LangGraph and for which LangGraph has no public interface."""
 
 import dataclasses
-import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from langchain_core.runnables import RunnableConfig
@@ -12,20 +11,7 @@ from langgraph._internal._runnable import RunnableCallable, coerce_to_runnable, 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime
 
-from arbiterd._errors import UsageError
-
 __all__ = ["RunnableCallable", "coerce_to_runnable", "is_async_callable"]
-
-
-def invocation(config: RunnableConfig) -> Any:
-    """The object that runs this invocation of the node's own graph."""
-    call = config["configurable"].get(keys.CONFIG_KEY_CALL)
-    # A node with a timeout gets the function inside a guard.
-    while inspect.isfunction(call):
-        call = inspect.getclosurevars(call).nonlocals.get("call")
-    if call is None:
-        raise UsageError("a voted node must be run by a LangGraph graph")
-    return call.keywords["schedule_task"].__self__
 
 
 def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
@@ -33,37 +19,10 @@ def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
     return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 
-def enclosing_tasks(config: RunnableConfig) -> Iterator[RunnableConfig]:
-    """This task's config, and that of the task in each graph around it."""
-    while config["configurable"].get(keys.CONFIG_KEY_CALL) and "langgraph_path" in config.get("metadata", {}):
-        yield config
-        config = invocation(config).config
-
-
-def checkpoint_source(config: RunnableConfig) -> str:
-    """What made the checkpoint from which the task runs."""
-    return str(invocation(config).checkpoint_metadata.get("source"))
-
-
-def nodes(config: RunnableConfig) -> list[Any]:
-    return bodies(invocation(config).nodes)
-
-
-def bodies(by_name: Mapping[str, Any]) -> list[Any]:
-    """What runs in each of a graph's nodes."""
-    return [node.bound for node in by_name.values()]
-
-
-def own_node(config: RunnableConfig) -> Any:
-    """None for a task of the functional API."""
-    return invocation(config).nodes.get(config["metadata"]["langgraph_node"])
-
-
-def routers(config: RunnableConfig) -> Iterator[Any]:
-    """What runs in the conditional edges that leave this node."""
-    node = own_node(config)
-    for writer in node.writers if node else ():
-        yield getattr(getattr(getattr(writer, "func", None), "__self__", None), "path", None)
+def user_settings(config: RunnableConfig) -> dict[str, Any]:
+    """The entries of `configurable` that are not LangGraph's own."""
+    entries = config["configurable"].items()
+    return {name: value for name, value in entries if not name.startswith(("__", "checkpoint_"))}
 
 
 def with_runtime(config: RunnableConfig, runtime: Runtime[Any]) -> RunnableConfig:
@@ -91,30 +50,3 @@ def cut_off(config: RunnableConfig, refuse: Callable[[str], NoReturn]) -> Runnab
         keys.CONFIG_KEY_CALL: lambda *_, **__: refuse("call a @task, whose result all branches would share"),
     }
     return {**config, "configurable": kept | private}
-
-
-class Answers:
-    """The answers that people have given to a task's interrupts. LangGraph hands them out by position."""
-
-    def __init__(self, config: RunnableConfig) -> None:
-        self.used = 0
-        self._pad = config["configurable"][keys.CONFIG_KEY_SCRATCHPAD]
-        counted = dataclasses.replace(self._pad, interrupt_counter=self._next)
-        self.config: RunnableConfig = {
-            **config,
-            "configurable": config["configurable"] | {keys.CONFIG_KEY_SCRATCHPAD: counted},
-        }
-        """The config under which `interrupt` counts toward `used`."""
-
-    def skip(self, count: int) -> None:
-        """Passes over answers that went to work which is finished, and will not ask again."""
-        for _ in range(min(count, len(self._pad.resume))):
-            self._next()
-
-    def latest(self) -> Any:
-        unused = self._pad.get_null_resume(False)
-        return next(reversed(self._pad.resume), None) if unused is None else unused
-
-    def _next(self) -> int:
-        self.used += 1
-        return int(self._pad.interrupt_counter())

@@ -9,99 +9,98 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import get_runtime
-from langgraph.store.base import Op
 
 from arbiterd._canonical import private_copy
 from arbiterd._host import Host
+from arbiterd._replies.langchain import without_cache
 from arbiterd._replies.reply import Reply, check_replies, read_reply
 from arbiterd._steps.recorder import Recorder
+from arbiterd._target import Target
 from arbiterd.langgraph import _pregel
+from arbiterd.langgraph._ballot import unanswered
 from arbiterd.langgraph._branch import Branch, current
+from arbiterd.langgraph._caches import global_cache_skipped
 from arbiterd.langgraph._context import Fork
-from arbiterd.langgraph._models import Listener, listener
-from arbiterd.langgraph._plan import Changes
-from arbiterd.langgraph._request import user_settings
+from arbiterd.langgraph._listener import Listener, listener
+from arbiterd.langgraph._options import NodeOptions
 from arbiterd.langgraph._store import Overlay, Watched
-from arbiterd.langgraph._toolbox import Toolbox
-from arbiterd.langgraph._tools import Scope, note_chunk, note_private_use, scope
 from arbiterd.langgraph._updates import WrittenReply, messages_in
 
 
 class Sampler:
     """Runs the branches of one turn of a node. Each has a context of its own, so what it sets stays there."""
 
-    def __init__(self, box: Toolbox, state: Any, config: RunnableConfig, host: Host, *, shadow: bool) -> None:
-        self._box, self._config, self._host, self._shadow = box, config, host, shadow
+    def __init__(
+        self, options: NodeOptions, state: Any, config: RunnableConfig, host: Host, *, shadow: bool
+    ) -> None:
+        self._options, self._config, self._host, self._shadow = options, config, host, shadow
         self._state, self._runtime = state, get_runtime()
-        self._shared: dict[str, Any] = {"context": self._runtime.context, "settings": user_settings(config)}
-        self._scope = Scope(box, {}, {})
+        self._shared = {"context": self._runtime.context, "settings": _pregel.user_settings(config)}
 
     def run(self, node: Runnable[Any, Any], recorder: Recorder, *_: Any) -> Branch:
-        branch = Branch(recorder._trace, self._box.effects.keys())
-        state, config = self._as_it_is(branch) if branch.trace.live else self._isolated(branch)
-        branch.configurable = config["configurable"]
-        var_child_runnable_config.set(config)
+        branch = Branch(recorder._trace)
+        heard = Listener(branch, self._options, self._config["metadata"]["langgraph_checkpoint_ns"])
         current.set(branch)
-        scope.set(self._scope)
-        listener.set(Listener(branch))
+        listener.set(heard)
+        state = self._state if branch.trace.live else private_copy(self._state)
         earlier: list[BaseMessage] = []
         with branch.trace.unobtrusive():
             earlier += messages_in(state)
-        invoke: Callable[..., Any] = node.ainvoke if self._host.loop else node.invoke
-        stop = self._host.abandoned if branch.trace.live else branch.trace.stop
-        try:
-            branch.update = self._host.resolve(invoke(state, config), stop)
-        except GraphBubbleUp as error:
-            if branch.trace.live:
-                raise
-            branch.refuse(f"a voted node cannot interrupt or steer its parent graph, but raised {error!r}")
+        if branch.trace.live:
+            self._run_live(node, state, branch)
+        else:
+            self._run_apart(node, state, branch, heard)
         with branch.trace.unobtrusive():
-            messages = _new_messages(branch.update, earlier)
-            replies = _replies_in(messages)
-            if not branch.trace.replies:
-                # The model was called neither through LangChain nor through `sample`.
-                branch.trace.meter.add(len(replies), sum(reply.tokens for reply in replies))
-                branch.trace.add_replies(replies)
-            # Not even shadow mode may have the gate make a call that was cut off.
-            check_replies(branch.trace.replies)
-            check_replies(replies)
-            branch.finish()
-            self._box.take_unanswered(branch, messages, self._config)
-            branch.trace.targets += self._box.targets(branch, state)
+            heard.report_reads()
+            _note_replies(branch, _new_messages(branch.outcome.update, earlier))
+            branch.trace.targets += self._targets(branch, state)
         return branch
+
+    def _run_live(self, node: Runnable[Any, Any], state: Any, branch: Branch) -> None:
+        """Runs the program itself. It may change its state and context, so the other branches get copies."""
+        config = self._config
+        with branch.trace.unobtrusive():
+            self._state, self._shared = private_copy(state), self._fork().value
+        if self._runtime.store is not None:
+            store = Watched(self._runtime.store, branch.trace)
+            config = _pregel.with_runtime(config, self._runtime.override(store=store))
+        branch.outcome.update = self._host.resolve(self._invoke(node, state, config), self._host.abandoned)
+
+    def _run_apart(self, node: Runnable[Any, Any], state: Any, branch: Branch, heard: Listener) -> None:
+        fork, outcome = self._fork(), branch.outcome
+        store = None if self._runtime.store is None else Overlay(self._runtime.store, branch.trace)
+        runtime = self._runtime.override(
+            store=store, stream_writer=outcome.chunks.append, context=fork.value["context"]
+        )
+        config = _pregel.cut_off(self._config, lambda what: branch.refuse(f"a voted node cannot {what}"))
+        config["configurable"] |= fork.value["settings"]
+        # The config takes the listener along to a thread that has none of the branch's context.
+        config["callbacks"] = [heard] if self._shadow else _unstreamed(config.get("callbacks"), heard)
+        try:
+            with global_cache_skipped():
+                running = self._invoke(without_cache(node), state, _pregel.with_runtime(config, runtime))
+                outcome.update = self._host.resolve(running, branch.trace.stop)
+        except GraphBubbleUp as error:
+            branch.refuse(f"a voted node cannot interrupt or steer its parent graph, but raised {error!r}")
+        outcome.writes, outcome.context = store.writes() if store else [], fork
+
+    def _invoke(self, node: Runnable[Any, Any], state: Any, config: RunnableConfig) -> Any:
+        var_child_runnable_config.set(config)
+        invoke: Callable[..., Any] = node.ainvoke if self._host.loop else node.invoke
+        return invoke(state, config)
 
     def _fork(self) -> Fork:
         return Fork(self._shared, root=self._shared["context"])
 
-    def _as_it_is(self, branch: Branch) -> tuple[Any, RunnableConfig]:
-        """The program's own state and config. It may change them, so the other branches get copies."""
-        state = self._state
-        with branch.trace.unobtrusive():
-            self._state, self._shared = private_copy(state), self._fork().value
-        if self._runtime.store is None:
-            return state, self._config
-        store = Watched(self._runtime.store, branch.trace, _noting(branch))
-        return state, _pregel.with_runtime(self._config, self._runtime.override(store=store))
-
-    def _isolated(self, branch: Branch) -> tuple[Any, RunnableConfig]:
-        chunks: list[Any] = []
-        fork, real = self._fork(), self._runtime.store
-        store = None if real is None else Overlay(real, branch.trace, _noting(branch))
-
-        def write(chunk: Any) -> None:
-            note_chunk(chunk)
-            chunks.append(chunk)
-
-        def take_changes() -> Changes:
-            taken, chunks[:] = list(chunks), []
-            return Changes(store.take_writes() if store else [], taken, fork.take_changes())
-
-        branch.take_changes = take_changes
-        runtime = self._runtime.override(store=store, stream_writer=write, context=fork.value["context"])
-        config = _pregel.cut_off(self._config, lambda what: branch.refuse(f"a voted node cannot {what}"))
-        config["configurable"] |= fork.value["settings"]
-        config["callbacks"] = None if self._shadow else _unstreamed(config.get("callbacks"))
-        return private_copy(self._state), _pregel.with_runtime(config, runtime)
+    def _targets(self, branch: Branch, state: Any) -> list[Target]:
+        if (find := self._options.targets) is None:
+            return []
+        calls = ({"name": call.name, "args": call.arguments} for call in branch.pending)
+        found = [each for call in calls for each in find(call, state) or ()]
+        for each in found:
+            if not isinstance(each, Target):
+                branch.refuse(f"targets must return a list of arbiterd.Target, and gave {each!r}")
+        return found
 
 
 def _new_messages(update: Any, earlier: list[BaseMessage]) -> list[BaseMessage]:
@@ -113,23 +112,26 @@ def _new_messages(update: Any, earlier: list[BaseMessage]) -> list[BaseMessage]:
     return [each for each in messages if id(each) not in older]
 
 
-def _replies_in(messages: list[BaseMessage]) -> list[Reply]:
-    whole = (each for each in messages if isinstance(each, AIMessage) and not isinstance(each, WrittenReply))
-    return [read_reply(each, through_graph=True) or Reply() for each in whole]
+def _note_replies(branch: Branch, messages: list[BaseMessage]) -> None:
+    """Checks the new replies in a branch's update, and notes the calls that they leave to the graph."""
+    written = {id(each): each for each in messages if isinstance(each, AIMessage)}.values()
+    whole = (each for each in written if not isinstance(each, WrittenReply))
+    replies = [read_reply(each, through_graph=True) or Reply() for each in whole]
+    if not branch.trace.replies:
+        # The model was called neither through LangChain nor through `sample`.
+        branch.trace.meter.add(len(replies), sum(reply.tokens for reply in replies))
+        branch.trace.add_replies(replies)
+    check_replies(replies)
+    calls = (call for each in written for call in unanswered(each, messages))
+    branch.pending = [call for call in calls if call.id not in branch.observed]
 
 
-def _noting(branch: Branch) -> Callable[[Op], None]:
-    def note(op: Op) -> None:
-        note_private_use()
-        branch.note_store_use(op)
-
-    return note
-
-
-def _unstreamed(callbacks: Callbacks) -> Callbacks:
+def _unstreamed(callbacks: Callbacks, heard: Listener) -> Callbacks:
     """Keeps a loser's tokens from the user. It also keeps models from streaming, which can lose their ids."""
-    if isinstance(callbacks, BaseCallbackManager):
-        callbacks = callbacks.copy()
-        for handler in [each for each in callbacks.handlers if hasattr(each, "tap_output_aiter")]:
-            callbacks.remove_handler(handler)
+    if not isinstance(callbacks, BaseCallbackManager):
+        return [*(callbacks or ()), heard]
+    callbacks = callbacks.copy()
+    for handler in [each for each in callbacks.handlers if hasattr(each, "tap_output_aiter")]:
+        callbacks.remove_handler(handler)
+    callbacks.add_handler(heard)
     return callbacks

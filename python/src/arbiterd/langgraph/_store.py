@@ -1,7 +1,7 @@
 """A branch's view of the graph's Store."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Self
 
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp
@@ -13,9 +13,9 @@ from arbiterd._steps.trace import Trace
 
 
 class _View(BaseStore):
-    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
+    def __init__(self, store: BaseStore, trace: Trace) -> None:
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
-        self._store, self._trace, self._note_use = store, trace, note_use
+        self._store, self._trace = store, trace
 
     def __deepcopy__(self, _: object) -> Self:
         return self
@@ -24,10 +24,9 @@ class _View(BaseStore):
 class Overlay(_View):
     """Reads see the branch's own writes, over answers that all branches of the step share."""
 
-    def __init__(self, store: BaseStore, trace: Trace, note_use: Callable[[Op], None]) -> None:
-        super().__init__(store, trace, note_use)
+    def __init__(self, store: BaseStore, trace: Trace) -> None:
+        super().__init__(store, trace)
         self._writes: dict[tuple[tuple[str, ...], str], PutOp] = {}
-        self._untaken: dict[tuple[tuple[str, ...], str], PutOp] = {}
         self._own = InMemoryStore()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -36,17 +35,14 @@ class Overlay(_View):
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await asyncio.to_thread(self.batch, list(ops))
 
-    def take_writes(self) -> list[PutOp]:
-        """What the branch has written since the last call."""
-        writes, self._untaken = self._untaken, {}
-        return list(writes.values())
+    def writes(self) -> list[PutOp]:
+        return list(self._writes.values())
 
     def _perform(self, op: Op) -> Any:
-        self._note_use(op)
         if isinstance(op, PutOp):
             with self._trace.open():
                 write = private_copy(op)
-                self._writes[op.namespace, op.key] = self._untaken[op.namespace, op.key] = write
+                self._writes[op.namespace, op.key] = write
                 return self._own.batch([write])[0]
         if isinstance(op, GetOp):
             own = (op.namespace, op.key) in self._writes
@@ -91,7 +87,6 @@ class Watched(_View):
     def _noted(self, ops: list[Op], results: list[Result]) -> list[Result]:
         with self._trace.unobtrusive():
             for op, result in zip(ops, results, strict=True):
-                self._note_use(op)
                 if not isinstance(op, PutOp):
                     self._trace.memo.keep(_question(op), Answer(private_copy(result)))
         return results

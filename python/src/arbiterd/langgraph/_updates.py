@@ -1,8 +1,7 @@
-"""Reading and completing the updates that nodes return."""
+"""Reading the updates that nodes return."""
 
 import copy
-import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
@@ -58,36 +57,6 @@ def messages_in(value: Any) -> Iterator[BaseMessage]:
 
     rewritten(value, collect)
     return iter(found)
-
-
-def with_results(update: Any, results: Mapping[str, Any]) -> Any:
-    """The update with each effect's placeholder replaced by what the effect returned."""
-
-    def filled(part: Any) -> list[Any] | None:
-        if isinstance(part, BaseMessage) and isinstance(part.content, str):
-            result = results.get(part.content)
-            if isinstance(part, ToolMessage) and isinstance(result, ToolMessage):
-                return [result]
-            text = in_text(part.content)
-            return [part if text == part.content else part.model_copy(update={"content": text})]
-        if isinstance(part, BaseMessage):
-            blocks = rewritten(part.content, filled)
-            return [part if blocks is part.content else part.model_copy(update={"content": blocks})]
-        if isinstance(part, str):
-            result = results[part] if part in results else in_text(part)
-            return [result.content if isinstance(result, ToolMessage) else result]
-        return None
-
-    def in_text(text: str) -> str:
-        for placeholder, result in results.items():
-            if placeholder in text:
-                said = result.content if isinstance(result, ToolMessage) else result
-                as_json = json.dumps(said, default=str)
-                text = text.replace(json.dumps(placeholder), as_json)
-                text = text.replace(placeholder, said if isinstance(said, str) else as_json)
-        return text
-
-    return rewritten(update, filled) if results else update
 
 
 def rewritten(value: Any, replace: Callable[[Any], list[Any] | None], within: tuple[int, ...] = ()) -> Any:
