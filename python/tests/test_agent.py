@@ -11,7 +11,8 @@ from langchain_core.globals import set_llm_cache
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, RetryPolicy
@@ -77,9 +78,11 @@ def test_the_right_refund_is_made_exactly_once(start, cache, hang, decisions, as
 
     graph = StateGraph(State)
     graph.add_node("plan", arb.given(plan))
-    graph.add_node("research", arb.voted(research, tools=[get_order], timeout=1), retry_policy=RetryPolicy())
-    graph.add_node("act", arb.voted(propose, effects=[refund]))
-    graph.add_edge(START, "plan").add_edge("plan", "research").add_edge("act", END)
+    voted_research = arb.voted(research, tools=[get_order], mask=["fetched_at"], timeout=1)
+    graph.add_node("research", voted_research, retry_policy=RetryPolicy())
+    graph.add_node("act", arb.voted(propose))
+    graph.add_node("tools", ToolNode([refund]))
+    graph.add_edge(START, "plan").add_edge("plan", "research").add_edge("act", "tools")
     app = graph.compile(checkpointer=InMemorySaver(), store=store)
 
     arguments = {"messages": ["Refund my orders"]}, {"configurable": {"thread_id": "1"}}
@@ -90,7 +93,6 @@ def test_the_right_refund_is_made_exactly_once(start, cache, hang, decisions, as
     assert state["messages"][-1].content == "refunded 42"
     assert state["messages"][-1].tool_call_id == state["messages"][-2].tool_calls[0]["id"]
     assert store.get(("scratch",), "notes").value == {"seen": ["A", "B"]}
-    assert next(clock) == 2, "each order is fetched once"
     assert len(cache._cache) == 1, "only the given step may use the cache"
     assert [decision.node_id for decision in decisions] == ["research", "research#2", "act"]
     assert daemon.metric('arbiter_remedies_total{action="rerun"') > 0

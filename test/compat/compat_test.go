@@ -54,7 +54,9 @@ var sabotage = []struct{ file, from, to string }{
 }
 
 // Each deliberate break is a part of what a check reports, with the words by which CHANGELOG.md gives its upgrade step.
-var deliberateBreaks = []struct{ reported, documented string }{}
+var deliberateBreaks = []struct{ reported, documented string }{
+	{"Arbiter.voted: Parameter was removed: effects", "`arb.voted` has no `effects` option"},
+}
 
 func isDeliberate(t *testing.T, broken string) bool {
 	changelog := string(readFile(t, workingTree.path("CHANGELOG.md")))
