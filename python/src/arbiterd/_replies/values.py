@@ -80,6 +80,11 @@ def plain_majority(ballots: Mapping[str, str], match: Match | None) -> str | Non
     return max(classes, key=lambda branch_id: counts[classes[branch_id]], default=None)
 
 
+def is_prose(text: str) -> bool:
+    """Whether a text has so many words that a model would word it anew each time."""
+    return len(text.split(maxsplit=_PROSE_WORDS)) >= _PROSE_WORDS
+
+
 def cannot_agree(values: Sequence[object]) -> bool:
     """Whether three or more voters all wrote prose, and no two the same."""
     written = [_prose_in(value) for value in values]
@@ -98,7 +103,7 @@ def _prose_in(value: object) -> frozenset[str]:
 
     def collect(part: Any) -> Any:
         part = message_view(part)
-        if isinstance(part, str) and len(part.split()) >= _PROSE_WORDS:
+        if isinstance(part, str) and is_prose(part):
             found.add(part)
         return part
 
