@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -24,32 +25,20 @@ type Answer struct {
 	Cached     bool
 	Tokens     int
 
-	// A pointer keeps answers comparable.
-	lists *answerLists
-}
-
-type answerLists struct {
 	sampleIDs []string
 	targets   []Target
 }
 
 // WithSampleIDs returns the answer with the ids of further responses that it rests on, beside its SampleID.
 func (a Answer) WithSampleIDs(ids ...string) Answer {
-	a.lists = &answerLists{slices.Concat(a.listed().sampleIDs, ids), a.listed().targets}
+	a.sampleIDs = slices.Concat(a.sampleIDs, ids)
 	return a
 }
 
 // WithTargets returns the answer with whom or what it would act on.
 func (a Answer) WithTargets(targets ...Target) Answer {
-	a.lists = &answerLists{a.listed().sampleIDs, slices.Concat(a.listed().targets, targets)}
+	a.targets = slices.Concat(a.targets, targets)
 	return a
-}
-
-func (a Answer) listed() answerLists {
-	if a.lists == nil {
-		return answerLists{}
-	}
-	return *a.lists
 }
 
 func (a Answer) sample() Sample {
@@ -58,7 +47,7 @@ func (a Answer) sample() Sample {
 
 func (a Answer) samples() []Sample {
 	samples := []Sample{a.sample()}
-	for _, id := range a.listed().sampleIDs {
+	for _, id := range a.sampleIDs {
 		if id != "" {
 			samples = append(samples, Sample{ID: id})
 		}
@@ -66,30 +55,23 @@ func (a Answer) samples() []Sample {
 	return samples
 }
 
-// answerBranches sets no field that the answers do not need, so that a plain vote suits an older daemon too.
-func answerBranches(answers []Answer, match pb.ValueMatch) (branches []*pb.Branch, err error) {
-	hasHits := slices.ContainsFunc(answers, func(a Answer) bool { return slices.ContainsFunc(a.samples(), Sample.isHit) })
-	firsts := originals{}
+func answerBranches(answers []Answer, match pb.ValueMatch, copies *sample.Copies) (branches []*pb.Branch, err error) {
 	for i, answer := range answers {
-		for _, target := range answer.listed().targets {
+		for _, target := range answer.targets {
 			if err := target.check(); err != nil {
 				return nil, fmt.Errorf("answer %d: %w", i, err)
 			}
 		}
 		branch := &pb.Branch{
 			Id: fmt.Sprintf("%s/%d", voteNode, i), NodeId: voteNode, Value: ballot(answer.Value, "", match),
-			FaultDomain: fit(answer.FaultDomain, maxIDBytes), Targets: targetMessages(answer.listed().targets),
+			FaultDomain: fit(answer.FaultDomain, maxIDBytes), Targets: targetMessages(answer.targets),
+			Tokens: uint64(max(answer.Tokens, 0)), ModelCalls: uint32(min(len(answer.samples()), maxCount)),
 		}
-		if answer.Tokens > 0 {
-			branch.Tokens, branch.ModelCalls = uint64(answer.Tokens), uint32(min(len(answer.samples()), maxCount))
-		}
-		ids := sampleIDs(branch.GetId(), answer.samples(), nil, []string{answer.Value})
+		vote := branch.GetValue()
 		if answer.sample().failure() != nil {
-			branch.Status = pb.BranchStatus_BRANCH_STATUS_FAILED
-		} else if hasHits && len(ids) > 0 {
-			ids = append(ids, firsts.link(voteNode, branch.GetValue(), answer.samples())...)
+			branch.Status, vote = pb.BranchStatus_BRANCH_STATUS_FAILED, ""
 		}
-		branch.SampleId, branch.SampleIds = splitIDs(ids)
+		branch.SampleId, branch.SampleIds = splitIDs(copies.IDs(branch.GetId(), vote, repliesOf(answer.samples(), answer.Value)...))
 		branches = append(branches, branch)
 	}
 	return branches, nil

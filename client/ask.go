@@ -52,13 +52,12 @@ func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 	run := c.NewRun(RunOptions{ID: runIDOf(ctx)})
 	defer run.Close()
 	step := Voted(run, Step[string]{
-		Name: "ask", Do: question.draw, Rules: rules, Replicas: rules.fewestToSettle(c.options.Policy),
-		Budget: question.MaxBranches, Timeout: question.Timeout,
+		Name: "ask", Do: question.draw, Rules: rules, Budget: question.MaxBranches, Timeout: question.Timeout,
 	})
 	// Every sample that was drawn is paid for, so each belongs in the tally.
-	step.node.hearsAll = true
+	step.node.hearsAll, step.node.leastReplicas = true, 1
 	// An ask has no effects, so a step's function may make one.
-	value, err := step.Commit(context.WithValue(ctx, insideBranch{}, nil))
+	winner, err := step.node.commit(context.WithValue(ctx, insideBranch{}, nil))
 
 	run.mu.Lock()
 	defer run.mu.Unlock()
@@ -69,15 +68,22 @@ func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 		}
 	}
 	if c.shadowed() && run.usage.Branches > 0 && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
-		value, err = step.node.commonestAnswer()
+		winner, err = step.node.commonestAnswer()
 	}
-	result := resultOf(proto.CloneOf(step.node.decision), values)
-	result.Value, result.Samples, result.Tokens = value, run.usage.Branches, run.usage.Tokens
+	decision := proto.CloneOf(step.node.decision)
+	if errors.Is(err, ErrEqualText) {
+		decision = withheld(decision)
+	}
+	result := resultOf(decision, values)
+	result.Samples, result.Tokens = run.usage.Branches, run.usage.Tokens
+	if err == nil {
+		result.Value, result.Reply = winner.answer, winner.branch.samples[0]
+	}
 	return result, err
 }
 
 // commonestAnswer is an ask's value in shadow mode. The caller holds the run's mutex.
-func (n *node) commonestAnswer() (string, error) {
+func (n *node) commonestAnswer() (*outcome, error) {
 	// This looks at discarded branches too, since all are discarded if the first fails.
 	reports := make([]*pb.Branch, len(n.branches))
 	for i, b := range n.branches {
@@ -85,9 +91,9 @@ func (n *node) commonestAnswer() (string, error) {
 	}
 	winner, found := commonestValue(reports, n.spec.GetValueMatch(), n.decision)
 	if !found {
-		return "", &RefusedError{Node: n.id, Decision: proto.CloneOf(n.decision), Err: errors.Join(errNoAnswer, n.lastFailure)}
+		return nil, &RefusedError{Node: n.id, Decision: proto.CloneOf(n.decision), Err: errors.Join(errNoAnswer, n.lastFailure)}
 	}
-	return n.branches[slices.Index(reports, winner)].outcome.answer, nil
+	return n.branches[slices.Index(reports, winner)].outcome, nil
 }
 
 func (q Question) check() error {
@@ -105,15 +111,15 @@ func (q Question) check() error {
 func (q Question) draw(ctx context.Context, b *Branch) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.node.timeout) // shadow mode puts none on a first branch
 	defer cancel()
-	sample, err := q.Models[b.Index()%len(q.Models)](ctx, q.Prompt)
+	reply, err := q.Models[b.Index()%len(q.Models)](ctx, q.Prompt)
 	if err != nil {
 		return "", err
 	}
-	sample.ID = cmp.Or(sample.ID, rand.Text())
-	if err := b.Record(sample); err != nil {
+	reply.ID = cmp.Or(reply.ID, rand.Text())
+	if err := b.Record(reply); err != nil {
 		return "", err
 	}
-	answer := sample.Text
+	answer := reply.Text
 	if q.Extract != nil {
 		answer = q.Extract(answer)
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -90,7 +91,7 @@ func (b *Branch) spoil(err error) error {
 	return err
 }
 
-// disqualify is spoil for a fault that only the gate minds, so the live branch of shadow mode is not told.
+// disqualify is like spoil, but keeps the error from the live branch of shadow mode, which nothing may stop.
 func (b *Branch) disqualify(err error) error {
 	if err = b.spoil(err); b.isLive {
 		return nil
@@ -103,8 +104,8 @@ func (b *Branch) onlyWrites() (only bool) {
 	return only
 }
 
-// ask records a question in its place in the history. The function that it returns records the answer.
-func (b *Branch) ask(key string) (func(digest string), error) {
+// question records what was asked, in its place in the history. The function that it returns records the answer.
+func (b *Branch) question(key string) (func(digest string), error) {
 	observation := &pb.Observation{Key: fit(key, maxKeyBytes), Unused: true}
 	answer := func(digest string) {
 		_ = b.record(func() { observation.Digest, observation.Unused = digest, false })
@@ -122,7 +123,7 @@ func (b *Branch) finish(made product, err error) {
 	if !b.isLive {
 		made.original = nil
 	}
-	result := &outcome{product: made, inputs: b.consumed(), writes: maps.Clone(b.writes), effects: b.effects, targets: b.targets}
+	result := &outcome{product: made, branch: b, inputs: b.consumed(), writes: maps.Clone(b.writes), effects: b.effects, targets: b.targets}
 	failure := cmp.Or(err, b.spoiled)
 	switch {
 	case n.given:
@@ -175,8 +176,8 @@ func (b *Branch) message() *pb.Branch {
 		ModelCalls: uint32(min(len(b.samples), maxCount)),
 	}
 	message.SampleId, message.SampleIds = splitIDs(b.sampleIDs())
-	for _, sample := range b.samples {
-		message.Tokens += uint64(max(sample.Tokens, 0))
+	for _, s := range b.samples {
+		message.Tokens += uint64(max(s.Tokens, 0))
 	}
 	if b.outcome != nil {
 		message.Status, message.Value = pb.BranchStatus_BRANCH_STATUS_VOTED, b.outcome.ballot
@@ -188,16 +189,14 @@ func (b *Branch) message() *pb.Branch {
 func (b *Branch) sampleIDs() []string {
 	n, result := b.node, b.outcome
 	if result == nil {
-		return sampleIDs(b.id, b.samples, nil, nil)
+		return n.copies.IDs(b.id, "", repliesOf(b.samples)...)
 	}
-	ids := sampleIDs(b.id, b.samples, result.whole(), result.voted())
-	if len(ids) == 0 {
-		return nil
+	replies := repliesOf(b.samples, result.voted()...)
+	ids := n.copies.IDs(b.id, result.ballot, replies...)
+	if len(ids) > 0 && n.checked != nil && slices.ContainsFunc(replies, sample.Reply.IsHit) {
+		ids = append(ids, sample.OriginalID(n.checked.id, result.ballot)) // it may replay the step that it checks
 	}
-	if n.checked != nil && slices.ContainsFunc(b.samples, Sample.isHit) {
-		ids = append(ids, originalID(n.checked.id, result.ballot)) // it may replay the step that it checks
-	}
-	return append(ids, n.originals.link(n.id, result.ballot, b.samples)...)
+	return ids
 }
 
 func (b *Branch) consumed() []*pb.Input {

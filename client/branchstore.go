@@ -77,7 +77,7 @@ func (v privateView) get(ctx context.Context, key string) (content, error) {
 	}
 	return remember(ctx, v.Branch, "get "+key, func() (got content, err error) {
 		err = v.store.locked(ctx, func() error {
-			got, err = v.store.getVouched(ctx, key)
+			got, err = v.store.getCommitted(ctx, key)
 			return err
 		})
 		return got, err
@@ -96,7 +96,7 @@ func (v privateView) list(ctx context.Context, prefix string) ([]string, error) 
 	keys, err := remember(ctx, v.Branch, "list "+prefix, func() (keys []string, err error) {
 		err = v.store.locked(ctx, func() error {
 			keys, err = v.store.backend.List(ctx, prefix)
-			keys = overlaid(keys, prefix, v.store.vouched)
+			keys = overlaid(keys, prefix, v.store.committed)
 			return err
 		})
 		return keys, err
@@ -125,7 +125,7 @@ func (v sharedView) read(ctx context.Context, key string, prefix bool, access fu
 }
 
 func (v sharedView) observe(key, digest string) error {
-	answer, err := v.ask(key)
+	answer, err := v.question(key)
 	answer(digest)
 	return err
 }
@@ -157,7 +157,7 @@ func (v sharedView) list(ctx context.Context, prefix string) (keys []string, err
 
 func (v sharedView) set(ctx context.Context, key string, to content) error {
 	return v.store.locked(ctx, func() error {
-		before, err := v.store.getVouched(ctx, key)
+		before, err := v.store.getCommitted(ctx, key)
 		if err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func (v sharedView) set(ctx context.Context, key string, to content) error {
 		}); err != nil {
 			return err
 		}
-		v.store.vouched[key] = before
+		v.store.committed[key] = before
 		if err := v.store.set(ctx, key, to); err != nil {
 			return err
 		}

@@ -8,23 +8,17 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-const defaultRounds = 4
+// givenBudget is the default budget of a given step, which runs again if it failed or its input was overturned.
+const givenBudget = 12
 
 var errGaveUp = fmt.Errorf("more branches would not help, so %w", ErrBudget)
 
 // budget is how many branches a step may run. The daemon is told, and it is the daemon that escalates.
 type budget struct {
 	most      int
-	isDefault bool  // so the operator's limit caps it
+	isDefault bool  // the daemon's terms set it
 	told      int   // the limit that the daemon was last sent
 	withdrawn error // why no more branches are worth running
-}
-
-func newBudget(most, replicas int) budget {
-	if most == 0 {
-		return budget{most: min(defaultRounds*max(replicas, defaultReplicas), maxCount), isDefault: true}
-	}
-	return budget{most: min(most, maxCount)}
 }
 
 // limit returns the branches that remedies may bring the node to. The caller holds the run's mutex.
@@ -32,9 +26,6 @@ func (n *node) limit() int {
 	r, limit := n.run, n.budget.most
 	if n.budget.withdrawn != nil {
 		return n.usage.Branches
-	}
-	if n.budget.isDefault {
-		limit = min(limit, r.operatorLimit)
 	}
 	if r.options.Budget > 0 {
 		limit = min(limit, n.usage.Branches+max(0, r.options.Budget-r.usage.Branches))
@@ -68,12 +59,6 @@ func (n *node) orderRemedy(branches int) bool {
 	return true
 }
 
-func (n *node) hasToldLimit() bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	return n.budget.told == n.limit()
-}
-
 // pay counts branches against both budgets. The caller holds the run's mutex.
 func (n *node) pay(branches int) {
 	n.usage.Branches += branches
@@ -100,8 +85,6 @@ func (n *node) whySpent() error {
 		return errors.Join(reason, errGaveUp)
 	case n.budget.told == n.budget.most:
 		return fmt.Errorf("%w: the step has used %d of %d", ErrBudget, n.usage.Branches, n.budget.most)
-	case n.budget.isDefault && n.budget.told == r.operatorLimit:
-		return fmt.Errorf("%w: the step has used %d of the policy's %d", ErrBudget, n.usage.Branches, r.operatorLimit)
 	}
 	return fmt.Errorf("%w: the run has used %d of %d", ErrBudget, r.usage.Branches, r.options.Budget)
 }

@@ -36,7 +36,7 @@ func TestEverySpentBudgetIsOneEscalationInTheMetrics(t *testing.T) {
 		{step: 2, says: "the step has used 0 of 2"},
 		{run: 4, says: "the run has used 3 of 4"},
 		{run: 2, says: "the run has used 0 of 2"},
-		{policy: &pb.Policy{MaxBranches: new(uint32(4))}, says: "3 of the policy's 4"},
+		{policy: &pb.Policy{MaxBranches: new(uint32(4))}, says: "the step has used 3 of 4"},
 	} {
 		before := escalations(t, daemon)
 		run := runOn(t, connect(t, daemon.Addr, client.Options{Policy: test.policy}), client.RunOptions{Budget: test.run})

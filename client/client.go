@@ -6,24 +6,20 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 const (
-	defaultPatience  = 20 * time.Second
-	pingInterval     = 30 * time.Second
-	maxResponseBytes = 64 << 20
+	defaultPatience = 20 * time.Second
+	pingInterval    = 30 * time.Second
 )
 
 // Options configure a [Client]. The zero value suits a daemon on the same host.
@@ -60,32 +56,14 @@ type Client struct {
 func New(address string, options Options) (*Client, error) {
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	options.Policy = proto.CloneOf(options.Policy)
-	// A token is usually read from a file, which ends in a newline.
-	token := strings.TrimSpace(options.Token)
 	switch {
-	case address == "":
-		return nil, errors.New("arbiter: the address is empty")
-	case strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://"):
-		return nil, fmt.Errorf("arbiter: address %q: give host:port, not a URL", address)
 	case !fits(options.Workflow, maxIDBytes):
 		return nil, fmt.Errorf("arbiter: Options.Workflow must be at most %d bytes of UTF-8", maxIDBytes)
 	case options.Patience < 0:
 		return nil, errors.New("arbiter: Options.Patience is negative")
-	case strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }):
-		return nil, errors.New("arbiter: Options.Token must be one line of printable ASCII")
-	case token != "" && options.TLS == nil && !isLocal(address):
-		return nil, fmt.Errorf("arbiter: Options.Token would reach %q in plain text; set Options.TLS", address)
 	}
-
-	transport := insecure.NewCredentials()
-	if options.TLS != nil {
-		transport = credentials.NewTLS(options.TLS)
-	}
-	dial := []grpc.DialOption{
-		grpc.WithTransportCredentials(transport),
-		grpc.WithDisableServiceConfig(),
+	tuning := []grpc.DialOption{
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
 		// A host that vanishes closes no connection, and every retry would take the same one.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: options.Patience / 2}),
 		// gRPC's own backoff grows to two minutes, far past the client's patience.
@@ -94,15 +72,11 @@ func New(address string, options Options) (*Client, error) {
 			MinConnectTimeout: options.Patience / 2,
 		}),
 	}
-	if isLocal(address) {
-		dial = append(dial, grpc.WithNoProxy())
-	}
-	if token != "" {
-		dial = append(dial, grpc.WithPerRPCCredentials(bearer(token)))
-	}
-	conn, err := grpc.NewClient(address, append(dial, options.DialOptions...)...)
-	if err != nil {
-		return nil, fmt.Errorf("arbiter: address %q: %w", address, err)
+	conn, err := dial.Daemon(address, dial.Options{TLS: options.TLS, Token: options.Token}, append(tuning, options.DialOptions...)...)
+	if errors.Is(err, dial.ErrTokenInTheClear) {
+		return nil, fmt.Errorf("arbiter: %w; set Options.TLS", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("arbiter: %w", err)
 	}
 	c := &Client{options: options, conn: conn, service: pb.NewArbiterServiceClient(conn)}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -116,21 +90,3 @@ func (c *Client) Close() error {
 }
 
 func (c *Client) shadowed() bool { return c.options.Shadow != nil }
-
-func isLocal(address string) bool {
-	if strings.HasPrefix(address, "unix:") || strings.HasPrefix(address, "unix-abstract:") {
-		return true
-	}
-	address = strings.TrimPrefix(strings.TrimPrefix(address, "dns:///"), "passthrough:///")
-	host, _, err := net.SplitHostPort(address)
-	return err == nil && (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
-}
-
-type bearer string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
-}
-
-// RequireTransportSecurity is false because New has checked the route, and allows local ones.
-func (bearer) RequireTransportSecurity() bool { return false }

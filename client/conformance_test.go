@@ -40,6 +40,7 @@ type voting struct {
 	Match    string
 	Lead     uint32
 	LastLine bool `json:"last_line"`
+	Computed bool
 }
 
 type scriptedStep struct {
@@ -69,7 +70,7 @@ type action struct {
 
 type expectation struct {
 	Value                  any
-	Verdict, Error         string
+	Verdict, Error, Reply  string
 	Tally                  []int
 	Findings               []string
 	Calls, Samples, Tokens *int
@@ -117,6 +118,9 @@ func (v voting) rules() (rules client.Rules) {
 }
 
 func (v voting) extract(text string) string {
+	if v.Computed {
+		return "length=" + strconv.Itoa(len(text))
+	}
 	if v.LastLine {
 		return text[strings.LastIndex(text, "\n")+1:]
 	}
@@ -177,6 +181,7 @@ func (c conformanceCase) checkResult(t *testing.T, result client.Result, err err
 	if e.Value != nil {
 		wantSame(t, "value", result.Value, e.Value)
 	}
+	want(t, "reply", result.Reply.Text, cmp.Or(e.Reply, result.Reply.Text))
 	if e.Tally != nil {
 		var supports []int
 		for _, tally := range result.Tally {
@@ -266,7 +271,7 @@ func declareAs[T any](s *stage, run *client.Run, script scriptedStep, deps []cli
 		}
 		return valueOf(r), err
 	}
-	if script.LastLine {
+	if script.LastLine || script.Computed {
 		step.Key = func(value T) string { return script.extract(any(value).(string)) }
 	}
 	node := client.Voted(run, step)
@@ -321,7 +326,7 @@ func kindOf(err error) string {
 		return "effect"
 	case errors.Is(err, client.ErrProse):
 		return "prose"
-	case errors.Is(err, client.ErrCallAfterEffect):
+	case errors.Is(err, client.ErrCallAfterEffect), errors.Is(err, client.ErrNoSampleID):
 		return "usage"
 	case errors.Is(err, client.ErrBudget):
 		return "budget"

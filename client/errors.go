@@ -12,8 +12,6 @@ import (
 var (
 	// ErrUnavailable means that no daemon answered within [Options.Patience].
 	ErrUnavailable = errors.New("arbiter: no daemon answered")
-	// ErrOldDaemon means that the daemon refused a feature that it does not know, such as a lead or a target.
-	ErrOldDaemon = errors.New("arbiter: this program uses a feature that the daemon does not have, so upgrade the daemon")
 	// ErrClosed means that the run or its client was closed.
 	ErrClosed = errors.New("arbiter: closed")
 	// ErrBudget is in a [RefusedError] if the next calls would pass the step's or the run's budget.
@@ -23,6 +21,12 @@ var (
 	// ErrProse is in a [RefusedError] if the branches voted on prose and no two agreed, so more would not agree either.
 	ErrProse = errors.New("the branches wrote different prose, which cannot agree: vote on a short answer " +
 		"with Key or Extract, list an effect's prose in Volatile, or declare the step with Given")
+	// ErrEqualText is in a [RefusedError] if the winner leads only because another value's replies were taken for copies.
+	ErrEqualText = errors.New("another value would have led, but its replies had the same reasoning and counted as one: " +
+		"if a cache gave them, go around it, and otherwise raise the temperature")
+	// ErrNoSampleID is in a [RefusedError] if a step's voter has no sample, or has one without an id.
+	ErrNoSampleID = errors.New("pass the id of each model response to Branch.Sampled or Branch.Record, " +
+		"or declare the step with Given if no model runs in it")
 	// ErrEmptyBallot fails a branch that has a result, but nothing of it that can be voted on.
 	ErrEmptyBallot = errors.New("nothing is left to vote on")
 	// ErrCallAfterEffect fails a branch that calls a tool after it has queued an effect.

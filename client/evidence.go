@@ -17,11 +17,10 @@ type evidence struct {
 	baselines []*pb.Baseline
 	version   uint64 // rises with each new fact
 
-	declared    map[string]*node // known to the stream, or among unsent
-	unsent      unsent
-	held        int // bytes that the stream was sent
-	foldAt      int
-	knowsPolicy bool // the stream has explained its policy
+	declared map[string]*node // known to the stream, or among unsent
+	unsent   unsent
+	held     int // bytes that the stream was sent
+	foldAt   int
 }
 
 type unsent struct {
@@ -76,7 +75,7 @@ func (e *evidence) discard(id string) {
 // rewind queues everything for a new stream. It returns the nodes to ask about, since
 // a stream tells of a change only if it has answered for that node before.
 func (e *evidence) rewind() (watched []string) {
-	e.declared, e.held, e.knowsPolicy = map[string]*node{}, 0, false
+	e.declared, e.held = map[string]*node{}, 0
 	e.unsent = unsent{baselines: slices.Clone(e.baselines)}
 	for _, n := range e.live {
 		e.declare(n)

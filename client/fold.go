@@ -28,7 +28,7 @@ func (e *evidence) fold() {
 		}
 		if n.isFoldable(open) {
 			n.state = folded
-			n.branches, n.memo, n.originals, n.checker = nil, nil, nil, nil
+			n.branches, n.memo, n.copies, n.checker = nil, nil, nil, nil
 		}
 		n.turn.release()
 	}
@@ -60,10 +60,6 @@ func (n *node) summary() *pb.Summary {
 // isFoldable reports whether a summary would be judged as the node is, and hide nothing from the open shared nodes.
 func (n *node) isFoldable(open []*node) bool {
 	if n.state != settled || !n.stands() || n.checked != nil || n.checker != nil && n.checker.usage.Branches > 0 {
-		return false
-	}
-	// An older daemon is not told a summary's runner-up, so it wants a majority.
-	if count := n.committed.GetCount(); !n.given && 2*count.GetSupport() <= count.GetReplicas() && n.run.metOlderDaemon.Load() {
 		return false
 	}
 	return !n.isShared() || !slices.ContainsFunc(open, func(reader *node) bool {

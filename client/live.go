@@ -105,8 +105,8 @@ func (s liveStore) set(ctx context.Context, key string, to content) error {
 		if err := cmp.Or(s.live.stopped(), s.record(func() { s.writes[key] = to })); err != nil {
 			return err
 		}
-		if before, err := s.store.getVouched(ctx, key); err == nil {
-			s.store.vouched[key] = before
+		if before, err := s.store.getCommitted(ctx, key); err == nil {
+			s.store.committed[key] = before
 		}
 		return s.store.set(ctx, key, to)
 	})

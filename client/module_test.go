@@ -32,7 +32,7 @@ func TestImportsOnlyGRPCAndProtobuf(t *testing.T) {
 	imports := func(packages ...string) []string {
 		return strings.Fields(goTool(t, ".", append([]string{"list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}"}, packages...)...))
 	}
-	allowed := append(imports("google.golang.org/grpc"), module+"/client", module+"/proto/arbiter/v1")
+	allowed := append(imports("google.golang.org/grpc"), module+"/client", module+"/internal/dial", module+"/internal/sample", module+"/proto/arbiter/v1")
 	for _, path := range imports(".") {
 		if !slices.Contains(allowed, path) && !strings.HasPrefix(path, "google.golang.org/protobuf/") {
 			t.Errorf("the client imports %s", path)

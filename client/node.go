@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -36,7 +37,7 @@ type node struct {
 	branches    []*Branch
 	running     int
 	memo        *memo
-	originals   originals
+	copies      *sample.Copies
 	lastFailure error    // of a branch
 	stated      *outcome // a given node's latest result
 	replaced    bool     // and whether it has had another
@@ -54,7 +55,8 @@ type plan struct {
 	checker, checked *node
 	given            bool
 	hearsAll         bool // its stragglers are not cancelled
-	replicas         int
+	replicas         int  // to start with; if the caller set none, it is 0 until the daemon's terms are known
+	leastReplicas    int  // what the terms are raised to
 	timeout          time.Duration
 	do               func(context.Context, *Branch) (product, error)
 }
@@ -76,6 +78,7 @@ type product struct {
 // outcome is what a branch that ran to its end produced.
 type outcome struct {
 	product
+	branch  *Branch
 	ballot  string
 	inputs  []*pb.Input
 	writes  map[string]content
@@ -94,7 +97,7 @@ func (r *Run) nextID(name string) string {
 func (r *Run) newNode(id string, p plan) *node {
 	return &node{
 		plan: p, run: r, id: id, wake: make(chan struct{}, 1), turn: newLock(),
-		memo: &memo{}, originals: originals{}, shared: sharing{touched: map[string]bool{}},
+		memo: &memo{}, copies: sample.NewCopies(id), shared: sharing{touched: map[string]bool{}},
 	}
 }
 
@@ -103,7 +106,7 @@ func (n *node) isShared() bool {
 	return !n.given && n.spec.GetIsolation() == pb.Isolation_ISOLATION_UNSPECIFIED
 }
 
-// reject keeps the first fault found in a declaration.
+// reject keeps the first mistake found in a declaration.
 func (n *node) reject(err error) {
 	if err != nil && n.state != failed {
 		_ = n.fail(fmt.Errorf("arbiter: step %q: %w", n.id, err))

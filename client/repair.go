@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -95,9 +96,6 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 		n.withdraw(reason)
 	}
 	if !n.orderRemedy(int(remedy.GetBranches())) {
-		if n.hasToldLimit() {
-			return n.refusal(decision, n.whySpent()) // an older daemon is not told the budget, so it does not escalate
-		}
 		return nil // the daemon will escalate when it hears of the lower limit
 	}
 
@@ -110,7 +108,7 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 	}
 	// New branches must see the world of those that stay. If none stays, they may see a fresh one.
 	if len(n.seated()) == 0 {
-		n.memo, n.originals = &memo{}, originals{}
+		n.memo, n.copies = &memo{}, sample.NewCopies(n.id)
 	}
 	return nil
 }
@@ -159,7 +157,7 @@ func (n *node) crossCheck(ctx context.Context, decision *pb.Decision) error {
 	if n.checker == nil || n.checker.isSettled() {
 		var advice error
 		if hasFinding(decision, pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN) {
-			advice = errors.New("pass the id of each model response to Branch.Sampled or Branch.Record, or declare plain code with Given")
+			advice = ErrNoSampleID
 		}
 		return n.refusal(decision, advice)
 	}

@@ -10,12 +10,23 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 const (
 	firstPause   = 25 * time.Millisecond
 	longestPause = time.Second
 )
+
+// arbitrate makes a single call, and tries again for as long as the client's patience lasts.
+func (c *Client) arbitrate(ctx context.Context, request *pb.ArbitrateRequest) (response *pb.ArbitrateResponse, err error) {
+	err = c.retry(ctx, func(ctx context.Context) (err error) {
+		response, err = c.service.Arbitrate(ctx, request)
+		return err
+	})
+	return response, err
+}
 
 // retry repeats attempt until it succeeds, fails for good or uses up the client's patience.
 func (c *Client) retry(ctx context.Context, attempt func(context.Context) error) error {
@@ -35,8 +46,6 @@ func (c *Client) retry(ctx context.Context, attempt func(context.Context) error)
 			return ErrClosed
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case isFromOlderDaemon(err):
-			return fmt.Errorf("%w: %w", ErrOldDaemon, err)
 		case isPermanent(err):
 			return fmt.Errorf("arbiter: request refused: %w", err)
 		case c.shadowed() && pause > 0:

@@ -114,7 +114,7 @@ func (n *node) approve(ctx context.Context, chosen *outcome) error {
 	})
 	stated := *chosen
 	stated.ballot = givenBallot(chosen.value, chosen.effects)
-	standIn.state, standIn.stated, standIn.budget = voting, &stated, newBudget(0, 1)
+	standIn.state, standIn.stated, standIn.budget = voting, &stated, budget{most: givenBudget}
 	r.evidence.addNode(standIn)
 	n.state, n.standIn, n.chosen = approved, standIn, chosen
 	return nil

@@ -19,8 +19,6 @@ const (
 	maxNameBytes = 200 // leaves room in an id for the turn and the branch
 )
 
-const defaultFaults = 1
-
 // Values for [Rules.Match] and [Rules.History].
 const (
 	MatchExact  = pb.ValueMatch_VALUE_MATCH_EXACT
@@ -57,19 +55,6 @@ func (r Rules) check() error {
 		return fmt.Errorf("Rules.Quorum: Seats must be at most Of if that is set, and no number may pass %d", maxCount)
 	}
 	return nil
-}
-
-// fewestToSettle returns the branches that would settle a vote if they agreed. Where the daemon wants more, it asks for them.
-func (r Rules) fewestToSettle(policy *pb.Policy) int {
-	faults := uint32(defaultFaults)
-	switch {
-	case r.MaxFaults != nil:
-		faults = *r.MaxFaults
-	case policy != nil && policy.MaxFaults != nil:
-		faults = policy.GetMaxFaults()
-	}
-	quorum := cmp.Or(r.Quorum, policy.GetQuorum())
-	return int(max(2*faults+1, quorum.GetSeats(), quorum.GetLead()))
 }
 
 // node returns a node that is judged by the rules and shares no memory with them.

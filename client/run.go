@@ -37,17 +37,17 @@ type Run struct {
 	store   *runStore
 	solo    lock // held by the step whose branches are taking turns at the store
 
-	link           lock // held for an exchange with the daemon
-	stream         *stream
-	firstCaller    context.Context
-	metOlderDaemon atomic.Bool
+	knownTerms sync.Map // from a plan's encoding to the daemon's answer
+
+	link        lock // held for an exchange with the daemon
+	stream      *stream
+	firstCaller context.Context
 
 	// mu guards what follows, and all that changes in the run's nodes and branches.
 	mu            sync.Mutex
 	evidence      evidence
 	turns         map[string]int // how often each name was declared
 	usage         Usage
-	operatorLimit int           // the max_branches of the daemon's policy, once that is known
 	sharedRunning int           // branches that may yet write to the store
 	sharedEnded   chan struct{} // closed and replaced when one of them ends
 }
@@ -59,17 +59,16 @@ func (c *Client) NewRun(options RunOptions) *Run {
 		options.Store = &MemoryStore{}
 	}
 	r := &Run{
-		client:        c,
-		options:       options,
-		id:            cmp.Or(options.ID, rand.Text()),
-		solo:          newLock(),
-		link:          newLock(),
-		evidence:      evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
-		operatorLimit: maxCount,
-		turns:         map[string]int{},
-		sharedEnded:   make(chan struct{}),
+		client:      c,
+		options:     options,
+		id:          cmp.Or(options.ID, rand.Text()),
+		solo:        newLock(),
+		link:        newLock(),
+		evidence:    evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
+		turns:       map[string]int{},
+		sharedEnded: make(chan struct{}),
 	}
-	r.store = &runStore{run: r, backend: options.Store, lock: newLock(), vouched: map[string]content{}}
+	r.store = &runStore{run: r, backend: options.Store, lock: newLock(), committed: map[string]content{}}
 	r.life, r.end = context.WithCancelCause(c.life)
 	return r
 }

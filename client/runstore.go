@@ -20,13 +20,13 @@ type content struct {
 
 func (c content) digest() string { return digest(fmt.Sprint(c.found), string(c.value)) }
 
-// runStore is the user's store, with what it takes to undo writes that no vote has vouched for.
+// runStore is the user's store, with what it takes to undo writes that were not committed.
 type runStore struct {
 	run     *Run
 	backend Store
 	// lock is held across each access, so that the run's clock gives their true order.
-	lock    lock
-	vouched map[string]content // for each key that a branch has written over, what it held before
+	lock      lock
+	committed map[string]content // for each key that a branch has written over, what it held before
 }
 
 func (s *runStore) locked(ctx context.Context, access func() error) error {
@@ -49,9 +49,9 @@ func (s *runStore) set(ctx context.Context, key string, to content) error {
 	return s.backend.Put(ctx, key, bytes.Clone(to.value))
 }
 
-// getVouched reads past any write that was not committed. The caller holds the lock.
-func (s *runStore) getVouched(ctx context.Context, key string) (content, error) {
-	if before, overwritten := s.vouched[key]; overwritten {
+// getCommitted reads past any write that was not committed. The caller holds the lock.
+func (s *runStore) getCommitted(ctx context.Context, key string) (content, error) {
+	if before, overwritten := s.committed[key]; overwritten {
 		return before, nil
 	}
 	return s.get(ctx, key)
@@ -64,7 +64,7 @@ func (s *runStore) apply(ctx context.Context, writes map[string]content) error {
 	}
 	return s.locked(ctx, func() error {
 		for _, key := range slices.Sorted(maps.Keys(writes)) {
-			if err := s.vouch(ctx, key, writes[key]); err != nil {
+			if err := s.setCommitted(ctx, key, writes[key]); err != nil {
 				return err
 			}
 		}
@@ -76,8 +76,8 @@ func (s *runStore) apply(ctx context.Context, writes map[string]content) error {
 func (s *runStore) restore(ctx context.Context, keys []string) error {
 	return s.locked(ctx, func() error {
 		for _, key := range keys {
-			if before, overwritten := s.vouched[key]; overwritten {
-				if err := s.vouch(ctx, key, before); err != nil {
+			if before, overwritten := s.committed[key]; overwritten {
+				if err := s.setCommitted(ctx, key, before); err != nil {
 					return err
 				}
 			}
@@ -90,17 +90,17 @@ func (s *runStore) restore(ctx context.Context, keys []string) error {
 func (s *runStore) keep(ctx context.Context, keys iter.Seq[string]) {
 	for key := range keys {
 		_ = s.locked(context.WithoutCancel(ctx), func() error {
-			delete(s.vouched, key)
+			delete(s.committed, key)
 			return nil
 		})
 	}
 }
 
-func (s *runStore) vouch(ctx context.Context, key string, to content) error {
+func (s *runStore) setCommitted(ctx context.Context, key string, to content) error {
 	if err := s.set(ctx, key, to); err != nil {
 		return fmt.Errorf("arbiter: writing %q to the store: %w", key, err)
 	}
-	delete(s.vouched, key)
+	delete(s.committed, key)
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
 	s.run.evidence.addBaseline(&pb.Baseline{Key: key, Sequence: s.run.tick()})

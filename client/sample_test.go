@@ -30,7 +30,7 @@ func TestUnvotedTextInDataShowsAReplay(t *testing.T) {
 	note := client.Effect[answer]{Name: "note", Volatile: []string{"Reasoning"}, Func: func(ctx, answer) error { return nil }}
 	_ = refusal(t, fails(t, client.Voted(run, textStep{Name: "q", Budget: 3, Do: func(_ ctx, b branch) (string, error) {
 		note.Queue(b, answer{longText, "81"})
-		return fresh(b, "noted")
+		return "noted", b.Record(client.Sample{ID: fmt.Sprint("response-", b.Index()), Text: longText + "So I note 81."})
 	}})), correlated)
 }
 

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/merge-arbiter/arbiterd/internal/sample"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // commit settles the node for a caller, and returns its winner.
@@ -102,6 +105,9 @@ func (n *node) vote(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if n.withholds(decision) && isCommit(decision) {
+			return n.refusal(withheld(decision), ErrEqualText)
+		}
 		if isCommit(decision) {
 			return n.accept(ctx, decision)
 		}
@@ -111,8 +117,18 @@ func (n *node) vote(ctx context.Context) error {
 	}
 }
 
+// withholds applies the rule that equal text never chooses the winner. It must see each decision of the vote.
+func (n *node) withholds(decision *pb.Decision) bool {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	return n.state != folded && sample.Withholds(n.copies, decision.GetCount().GetTally())
+}
+
 // start orders the first branches.
 func (n *node) start(ctx context.Context) error {
+	if err := n.takeTerms(ctx); err != nil {
+		return err
+	}
 	if err := n.introduce(ctx); err != nil {
 		return err
 	}

@@ -1,21 +1,31 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
+// termsWait is the longest that shadow mode holds up the program to learn how many branches a step needs.
+const termsWait = time.Second
+
 // shadow runs the step as a program with no arbiter would: once, in its live branch.
 // The other branches change nothing, and are there so that the arbiter has a vote to report on.
 func (n *node) shadow(ctx context.Context) error {
 	if n.isSettled() {
 		return nil
+	}
+	brief, cancel := context.WithTimeout(ctx, termsWait)
+	defer cancel()
+	if n.takeTerms(brief) != nil {
+		n.guessTerms()
 	}
 	if err := n.introduce(ctx); err != nil {
 		return err
@@ -28,7 +38,7 @@ func (n *node) shadow(ctx context.Context) error {
 	}
 	var decision *pb.Decision
 	if !n.given || err == nil {
-		decision = n.observe(ctx)
+		decision = n.tellShadow(ctx)
 	}
 	n.cancelBranches()
 	n.run.store.keep(ctx, maps.Keys(result.writes))
@@ -51,6 +61,14 @@ func (n *node) shadow(ctx context.Context) error {
 	return err
 }
 
+// guessTerms lets a step run in shadow mode though the daemon has not answered.
+func (n *node) guessTerms() {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	n.replicas = cmp.Or(n.replicas, defaultReplicas)
+	n.budget.most = cmp.Or(n.budget.most, maxCount)
+}
+
 // launchLive starts the live branch and, if the budgets allow, the others.
 func (n *node) launchLive(ctx context.Context) *Branch {
 	affordable := n.order(n.replicas) == nil
@@ -63,8 +81,8 @@ func (n *node) launchLive(ctx context.Context) *Branch {
 	return n.launch(ctx, n.owed, newLive(ctx))[0]
 }
 
-// observe tells the Shadow function what the arbiter says of the vote, as soon as the stragglers cannot change that.
-func (n *node) observe(ctx context.Context) *pb.Decision {
+// tellShadow tells the Shadow function what the arbiter says of the vote, as soon as the stragglers cannot change that.
+func (n *node) tellShadow(ctx context.Context) *pb.Decision {
 	var decision *pb.Decision
 	err := n.await(ctx, !n.hearsAll)
 	if err == nil {

@@ -27,7 +27,7 @@ type Step[T any] struct {
 	Do func(ctx context.Context, b *Branch) (T, error)
 	// After lists every step whose value or writes Do uses.
 	After []Dependency
-	// Replicas is the number of branches to start with. The default is 3.
+	// Replicas is the number of branches to start with. The default is 3, or more if the rules or a floor need more.
 	Replicas int
 	// Timeout bounds each branch. The default is 5 minutes.
 	Timeout time.Duration
@@ -86,6 +86,7 @@ func Voted[T any](run *Run, step Step[T]) *Node[T] {
 func Given[T any](run *Run, step Step[T]) *Node[T] {
 	n := declare(run, step)
 	n.given, n.replicas, n.spec.ValueMatch = true, 1, MatchExact
+	n.budget.most = cmp.Or(n.budget.most, givenBudget)
 	if step.Replicas > 1 || step.Key != nil || step.Rules != (Rules{}) || step.Require != nil || step.Shared || step.CrossCheck != nil {
 		n.reject(errors.New("a given step takes no Replicas, Key, Rules, Require, Shared or CrossCheck"))
 	}
@@ -138,14 +139,14 @@ func (n *Node[T]) In(b *Branch) T {
 	return value
 }
 
-// declare turns a step into a node. A fault in the step is kept for Commit to return.
+// declare turns a step into a node. A mistake in the step is kept for Commit to return.
 func declare[T any](run *Run, step Step[T]) *node {
 	id := run.nextID(step.Name)
 	n := run.newNode(id, plan{
 		spec: step.Rules.node(id, run.client.options.Policy), do: step.attempt,
-		replicas: cmp.Or(step.Replicas, defaultReplicas), timeout: cmp.Or(step.Timeout, defaultTimeout),
+		replicas: step.Replicas, leastReplicas: defaultReplicas, timeout: cmp.Or(step.Timeout, defaultTimeout),
 	})
-	n.budget = newBudget(step.Budget, n.replicas)
+	n.budget = budget{most: min(step.Budget, maxCount), isDefault: step.Budget == 0}
 	n.spec.RequiredObservations = slices.Clone(step.Require)
 	if step.Key == nil && reflect.TypeFor[T]().Kind() != reflect.String {
 		// A default of TEXT, meant for prose, must not join ids that differ in case.

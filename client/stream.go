@@ -16,8 +16,7 @@ const hangUpWait = time.Second
 
 type stream struct {
 	pb.ArbiterService_ArbitrateStreamClient
-	cancel    context.CancelFunc
-	downgrade *downgrade // set once the run has met an older daemon
+	cancel context.CancelFunc
 }
 
 // exchange sends the run's new evidence and notes the decisions that come back.
@@ -31,10 +30,7 @@ func (r *Run) exchange(ctx context.Context, ask *node) (*pb.Decision, error) {
 		}
 		defer r.link.release()
 		for {
-			decisions, err = r.converse(ctx, ask)
-			if isFromOlderDaemon(err) && !r.metOlderDaemon.Swap(true) {
-				continue
-			} else if err != nil {
+			if decisions, err = r.converse(ctx, ask); err != nil {
 				return err
 			}
 			lost = append(lost, r.note(decisions)...)
@@ -77,6 +73,7 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 		if !stop() || err != nil {
 			r.stream.cancel()
 			r.stream = nil
+			r.knownTerms.Clear() // the next daemon may have another policy
 		}
 	}()
 	if err != nil {
@@ -85,9 +82,6 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 
 	decisions := map[string]*pb.Decision{}
 	for _, message := range messages {
-		if r.stream.downgrade != nil {
-			r.stream.downgrade.apply(message.GetNodes(), message.GetBranches())
-		}
 		// A send on a broken stream says only EOF. The cause comes with the receive.
 		if err := r.stream.Send(message); err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
@@ -108,9 +102,6 @@ func (r *Run) open(ctx context.Context, first *pb.ArbitrateStreamRequest) (err e
 	life, cancel := r.streamContext(ctx)
 	r.stream = &stream{cancel: cancel}
 	first.Policy, first.Workflow, first.RunId = r.client.options.Policy, r.options.Workflow, r.id
-	if r.metOlderDaemon.Load() {
-		r.stream.downgrade, first.RunId = newDowngrade(), r.options.ID
-	}
 	defer context.AfterFunc(ctx, cancel)()
 	r.stream.ArbiterService_ArbitrateStreamClient, err = r.client.service.ArbitrateStream(life)
 	return err
@@ -137,12 +128,11 @@ func (r *Run) prepare(ask *node) (messages []*pb.ArbitrateStreamRequest, anew bo
 	}
 	messages = e.take(decide)
 	if ask != nil {
-		// An explanation is long, so the nodes that are only watched are asked about in other messages.
+		// Among the answers about the nodes that are only watched, this one might be abridged.
 		if len(decide) > 0 || len(messages) == 0 {
 			messages = append(messages, &pb.ArbitrateStreamRequest{})
 		}
-		last := messages[len(messages)-1]
-		last.Decide, last.Explain = []string{ask.id}, ask.budget.isDefault && !ask.given && !e.knowsPolicy
+		messages[len(messages)-1].Decide = []string{ask.id}
 	}
 	if folding {
 		e.foldAt = max(e.foldAt, 2*e.held)
@@ -161,9 +151,6 @@ func (r *Run) note(decisions map[string]*pb.Decision) (lost []*pb.Decision) {
 		n := r.evidence.declared[id]
 		if n == nil {
 			continue
-		}
-		if policy := decision.GetExplanation().GetPolicy(); policy != nil {
-			r.operatorLimit, r.evidence.knowsPolicy, decision.Explanation = int(policy.GetMaxBranches()), true, nil
 		}
 		n.decision = decision
 		n.nudge()

@@ -252,12 +252,16 @@ func TestOversizedEvidenceIsNotSentAgain(t *testing.T) {
 }
 
 func TestRefusedRequestIsNotSentAgain(t *testing.T) {
-	tap := &wire{}
-	options := tap.options()
+	calls := 0
+	count := func(ctx ctx, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		calls++
+		return call(ctx, method, request, reply, conn, opts...)
+	}
+	options := client.Options{DialOptions: []grpc.DialOption{grpc.WithUnaryInterceptor(count)}}
 	options.Policy = &pb.Policy{Enforce: []pb.FindingCode{pb.FindingCode_FINDING_CODE_TIE}}
 	run := runOn(t, connect(t, daemontest.Start(t).Addr, options), client.RunOptions{})
 	err := fails(t, client.Voted(run, textStep{Name: "q", Do: says("a")}))
 	wantText(t, err, "policy.enforce")
 	want(t, "code", status.Code(err), codes.InvalidArgument)
-	want(t, "streams", tap.streams, 1)
+	want(t, "calls", calls, 1)
 }

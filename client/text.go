@@ -1,19 +1,14 @@
 package client
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 )
 
-func digest(parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil))
-}
+func digest(parts ...string) string { return sample.Digest(parts...) }
 
 // fits reports whether a string field of limit bytes can hold the text.
 func fits(text string, limit int) bool { return len(text) <= limit && utf8.ValidString(text) }

@@ -31,20 +31,20 @@ func (t Tool[Args, Reply]) Call(ctx context.Context, b *Branch, args Args) (repl
 	if err != nil {
 		return reply, err
 	}
-	observe, err := b.ask(callKey(t.Name, question, t.Volatile))
+	answered, err := b.question(callKey(t.Name, question, t.Volatile))
 	if err != nil {
 		return reply, err
 	}
 	var data []byte
 	defer func() {
 		if cause := recover(); cause != nil {
-			observe(digest("panic", fmt.Sprint(cause)))
+			answered(digest("panic", fmt.Sprint(cause)))
 			panic(cause)
 		}
 		if err != nil {
-			observe(digest("error", err.Error()))
+			answered(digest("error", err.Error()))
 		} else {
-			observe(digest(canonical(data, t.Volatile)))
+			answered(digest(canonical(data, t.Volatile)))
 		}
 	}()
 	if b.isLive {

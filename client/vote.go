@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -22,7 +23,9 @@ var (
 // Result is the outcome of [Client.Vote] or [Client.Ask].
 type Result struct {
 	// Value is set only on COMMIT, or in shadow mode.
-	Value   string
+	Value string
+	// Reply is the sample that Value was taken from, such as the SQL whose rows won the vote.
+	Reply   Sample
 	Verdict pb.Verdict
 	// Tally has the greatest support first.
 	Tally []Tally
@@ -42,19 +45,12 @@ type Tally struct {
 // Vote judges plain samples: answers to one prompt, from a model that had no tools.
 // On any verdict but COMMIT it returns a [*RefusedError], and a result without a value.
 func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Result, error) {
-	request, err := c.voteRequest(answers, rules, runIDOf(ctx))
+	copies := sample.NewCopies(voteNode)
+	request, err := c.voteRequest(answers, rules, runIDOf(ctx), copies)
 	if err != nil {
 		return Result{}, fmt.Errorf("arbiter: %w", err)
 	}
-	var response *pb.ArbitrateResponse
-	err = c.retry(ctx, func(ctx context.Context) (err error) {
-		if response, err = c.service.Arbitrate(ctx, request); isFromOlderDaemon(err) {
-			older := proto.CloneOf(request)
-			newDowngrade().apply(older.GetNodes(), older.GetBranches())
-			response, err = c.service.Arbitrate(ctx, older)
-		}
-		return err
-	})
+	response, err := c.arbitrate(ctx, request)
 	shadowed := c.shadowed() && ctx.Err() == nil && !errors.Is(err, ErrClosed)
 	if err != nil && !shadowed {
 		return Result{}, err
@@ -77,6 +73,9 @@ func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Resul
 		c.options.Shadow(proto.CloneOf(decision), err)
 		winner, _ = commonestValue(branches, request.GetNodes()[0].GetValueMatch(), decision)
 		err = errNoAnswer
+	case isCommit(decision) && sample.Withholds(copies, decision.GetCount().GetTally()):
+		decision, err = withheld(decision), ErrEqualText
+		result.Verdict, result.Decision = decision.GetVerdict(), decision
 	case isCommit(decision):
 		winner, _ = commonest(branches, func(b *pb.Branch) string {
 			if b.GetValue() != decision.GetValue() || !slices.Contains(decision.GetEndorsers(), b.GetId()) {
@@ -91,11 +90,13 @@ func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Resul
 	if winner == nil {
 		return result, &RefusedError{Node: voteNode, Decision: decision, Err: errors.Join(err, lastFailure)}
 	}
-	result.Value = values[winner.GetId()]
+	answer := answers[slices.Index(branches, winner)]
+	result.Value, result.Reply = answer.Value, answer.sample()
+	result.Reply.Text = cmp.Or(answer.Text, answer.Value)
 	return result, nil
 }
 
-func (c *Client) voteRequest(answers []Answer, rules Rules, runID string) (*pb.ArbitrateRequest, error) {
+func (c *Client) voteRequest(answers []Answer, rules Rules, runID string, copies *sample.Copies) (*pb.ArbitrateRequest, error) {
 	if len(answers) == 0 || len(answers) > maxCount {
 		return nil, fmt.Errorf("a vote takes 1 to %d answers, not %d", maxCount, len(answers))
 	}
@@ -107,7 +108,7 @@ func (c *Client) voteRequest(answers []Answer, rules Rules, runID string) (*pb.A
 	}
 	node := rules.node(voteNode, c.options.Policy)
 	node.Isolation = pb.Isolation_ISOLATION_SEALED
-	branches, err := answerBranches(answers, node.GetValueMatch())
+	branches, err := answerBranches(answers, node.GetValueMatch(), copies)
 	return &pb.ArbitrateRequest{
 		MergeNode: voteNode, Nodes: []*pb.Node{node}, Branches: branches,
 		Policy: c.options.Policy, Workflow: c.options.Workflow, RunId: runID,

@@ -55,6 +55,8 @@ var sabotage = []struct{ file, from, to string }{
 
 // Each deliberate break is a part of what a check reports, with the words by which CHANGELOG.md gives its upgrade step.
 var deliberateBreaks = []struct{ reported, documented string }{
+	{"ErrOldDaemon", "`ErrOldDaemon` is gone"},
+	{"Answer: old is comparable", "`Answer` cannot be compared"},
 	{"Arbiter.voted: Parameter was removed: effects", "`arb.voted` has no `effects` option"},
 }
 

@@ -1,0 +1,51 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// terms asks the daemon for the fewest seats and the default budget of a step that starts with so many branches.
+// Only the daemon knows the operator's policy and floor. A run asks once for each combination of settings.
+func (r *Run) terms(ctx context.Context, spec *pb.Node, launched int) (*pb.Terms, error) {
+	plan := &pb.Node{Id: "plan", Launched: uint32(launched), Draft: spec.GetDraft(), MaxFaults: spec.MaxFaults, Quorum: spec.GetQuorum()}
+	key, _ := proto.Marshal(plan) // it holds no text of the caller's
+	if known, ok := r.knownTerms.Load(string(key)); ok {
+		return known.(*pb.Terms), nil
+	}
+	response, err := r.client.arbitrate(ctx, &pb.ArbitrateRequest{
+		Plans: []*pb.Node{plan}, Policy: r.client.options.Policy, Workflow: r.options.Workflow, RunId: r.id,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(response.GetTerms()) != 1 {
+		return nil, errors.New("arbiter: the daemon gave no terms for a step")
+	}
+	r.knownTerms.Store(string(key), response.GetTerms()[0])
+	return response.GetTerms()[0], nil
+}
+
+// takeTerms fills in the replicas and the budget that the caller left unset.
+func (n *node) takeTerms(ctx context.Context) error {
+	if n.given {
+		return nil
+	}
+	terms, err := n.run.terms(ctx, n.spec, n.replicas)
+	if err != nil {
+		return err
+	}
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	if n.replicas == 0 {
+		n.replicas = max(n.leastReplicas, int(terms.GetFewestSeats()))
+	}
+	if n.budget.isDefault {
+		n.budget.most = max(n.replicas, int(terms.GetMaxBranches()))
+	}
+	return nil
+}
