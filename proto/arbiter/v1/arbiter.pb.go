@@ -614,6 +614,8 @@ const (
 	// It failed, or its value is invalid.
 	Standing_STANDING_FAILED    Standing = 6
 	Standing_STANDING_DISCARDED Standing = 7
+	// A draft's branch that may be consumed.
+	Standing_STANDING_DRAFTED Standing = 8
 )
 
 // Enum value maps for Standing.
@@ -627,6 +629,7 @@ var (
 		5: "STANDING_VOID",
 		6: "STANDING_FAILED",
 		7: "STANDING_DISCARDED",
+		8: "STANDING_DRAFTED",
 	}
 	Standing_value = map[string]int32{
 		"STANDING_UNSPECIFIED": 0,
@@ -637,6 +640,7 @@ var (
 		"STANDING_VOID":        5,
 		"STANDING_FAILED":      6,
 		"STANDING_DISCARDED":   7,
+		"STANDING_DRAFTED":     8,
 	}
 )
 
@@ -1297,6 +1301,7 @@ type Node struct {
 	ValueMatch  ValueMatch  `protobuf:"varint,11,opt,name=value_match,json=valueMatch,proto3,enum=arbiter.v1.ValueMatch" json:"value_match,omitempty"`
 	MaxBranches *uint32     `protobuf:"varint,14,opt,name=max_branches,json=maxBranches,proto3,oneof" json:"max_branches,omitempty"`
 	// No vote is taken, as for free text. Each consumer gets the value of one branch, and names it.
+	// A draft never commits: when nothing is wrong with it, its decision is PROVISIONAL with no remedy.
 	Draft bool `protobuf:"varint,15,opt,name=draft,proto3" json:"draft,omitempty"`
 	// Set for a node whose branches are not sent.
 	//
@@ -1534,7 +1539,7 @@ func (x *Quorum) GetLead() uint32 {
 	return 0
 }
 
-// A value taken without a vote: the user's input, or the result of plain code.
+// A value that no model wrote, taken without a vote: the user's input, or the result of plain code.
 type Given struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Value  string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
@@ -1599,10 +1604,12 @@ func (x *Given) GetReplaced() bool {
 
 // The result of an earlier vote. Its consumers must name their input.
 type Summary struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Value    string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
-	Inputs   []*Input               `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
-	Replicas uint32                 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Value string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// It names none from a draft.
+	Inputs []*Input `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// Seats, so branches in one lane count once.
+	Replicas uint32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// Replicas that gave the value.
 	Support uint32 `protobuf:"varint,4,opt,name=support,proto3" json:"support,omitempty"`
 	// The most replicas that gave any one other value. Unset means all that did not give the value.
@@ -3156,9 +3163,12 @@ func (x *NodeReport) GetBranches() []*BranchReport {
 }
 
 type BranchReport struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	BranchId      string                 `protobuf:"bytes,1,opt,name=branch_id,json=branchId,proto3" json:"branch_id,omitempty"`
-	Standing      Standing               `protobuf:"varint,2,opt,name=standing,proto3,enum=arbiter.v1.Standing" json:"standing,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	BranchId string                 `protobuf:"bytes,1,opt,name=branch_id,json=branchId,proto3" json:"branch_id,omitempty"`
+	Standing Standing               `protobuf:"varint,2,opt,name=standing,proto3,enum=arbiter.v1.Standing" json:"standing,omitempty"`
+	// Branches of one node that have the same number are in one lane. Lanes count from 1.
+	// Zero for a discarded branch, and where no draft bears on the node.
+	Lane          uint32 `protobuf:"varint,3,opt,name=lane,proto3" json:"lane,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3205,6 +3215,13 @@ func (x *BranchReport) GetStanding() Standing {
 		return x.Standing
 	}
 	return Standing_STANDING_UNSPECIFIED
+}
+
+func (x *BranchReport) GetLane() uint32 {
+	if x != nil {
+		return x.Lane
+	}
+	return 0
 }
 
 var File_arbiter_v1_arbiter_proto protoreflect.FileDescriptor
@@ -3431,10 +3448,11 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12-\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x13.arbiter.v1.VerdictR\averdict\x12'\n" +
 	"\x05count\x18\x03 \x01(\v2\x11.arbiter.v1.CountR\x05count\x124\n" +
-	"\bbranches\x18\x04 \x03(\v2\x18.arbiter.v1.BranchReportR\bbranches\"]\n" +
+	"\bbranches\x18\x04 \x03(\v2\x18.arbiter.v1.BranchReportR\bbranches\"q\n" +
 	"\fBranchReport\x12\x1b\n" +
 	"\tbranch_id\x18\x01 \x01(\tR\bbranchId\x120\n" +
-	"\bstanding\x18\x02 \x01(\x0e2\x14.arbiter.v1.StandingR\bstanding*Y\n" +
+	"\bstanding\x18\x02 \x01(\x0e2\x14.arbiter.v1.StandingR\bstanding\x12\x12\n" +
+	"\x04lane\x18\x03 \x01(\rR\x04lane*Y\n" +
 	"\tIsolation\x12\x19\n" +
 	"\x15ISOLATION_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17ISOLATION_PRIVATE_STATE\x10\x01\x12\x14\n" +
@@ -3507,7 +3525,7 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\fACTION_RERUN\x10\x03\x12\x1a\n" +
 	"\x16ACTION_SUPPLY_EVIDENCE\x10\x04\x12\x16\n" +
 	"\x12ACTION_CROSS_CHECK\x10\x05\x12\x11\n" +
-	"\rACTION_REVIEW\x10\x06*\xc2\x01\n" +
+	"\rACTION_REVIEW\x10\x06*\xd8\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11STANDING_ENDORSED\x10\x01\x12\x16\n" +
@@ -3516,7 +3534,8 @@ const file_arbiter_v1_arbiter_proto_rawDesc = "" +
 	"\x12STANDING_DUPLICATE\x10\x04\x12\x11\n" +
 	"\rSTANDING_VOID\x10\x05\x12\x13\n" +
 	"\x0fSTANDING_FAILED\x10\x06\x12\x16\n" +
-	"\x12STANDING_DISCARDED\x10\a2\xbf\x01\n" +
+	"\x12STANDING_DISCARDED\x10\a\x12\x14\n" +
+	"\x10STANDING_DRAFTED\x10\b2\xbf\x01\n" +
 	"\x0eArbiterService\x12M\n" +
 	"\tArbitrate\x12\x1c.arbiter.v1.ArbitrateRequest\x1a\x1d.arbiter.v1.ArbitrateResponse\"\x03\x90\x02\x01\x12^\n" +
 	"\x0fArbitrateStream\x12\".arbiter.v1.ArbitrateStreamRequest\x1a#.arbiter.v1.ArbitrateStreamResponse(\x010\x01B>Z<github.com/merge-arbiter/arbiterd/proto/arbiter/v1;arbiterv1b\x06proto3"

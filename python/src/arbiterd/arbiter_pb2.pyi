@@ -109,6 +109,7 @@ class Standing(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STANDING_VOID: _ClassVar[Standing]
     STANDING_FAILED: _ClassVar[Standing]
     STANDING_DISCARDED: _ClassVar[Standing]
+    STANDING_DRAFTED: _ClassVar[Standing]
 ISOLATION_UNSPECIFIED: Isolation
 ISOLATION_PRIVATE_STATE: Isolation
 ISOLATION_SEALED: Isolation
@@ -179,6 +180,7 @@ STANDING_DUPLICATE: Standing
 STANDING_VOID: Standing
 STANDING_FAILED: Standing
 STANDING_DISCARDED: Standing
+STANDING_DRAFTED: Standing
 
 class ArbitrateRequest(_message.Message):
     __slots__ = ("merge_node", "nodes", "branches", "checkpoints", "baselines", "policy", "workflow", "explain", "run_id", "plans", "reports", "reports_steps")
@@ -617,9 +619,11 @@ class NodeReport(_message.Message):
     def __init__(self, node_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., count: _Optional[_Union[Count, _Mapping]] = ..., branches: _Optional[_Iterable[_Union[BranchReport, _Mapping]]] = ...) -> None: ...
 
 class BranchReport(_message.Message):
-    __slots__ = ("branch_id", "standing")
+    __slots__ = ("branch_id", "standing", "lane")
     BRANCH_ID_FIELD_NUMBER: _ClassVar[int]
     STANDING_FIELD_NUMBER: _ClassVar[int]
+    LANE_FIELD_NUMBER: _ClassVar[int]
     branch_id: str
     standing: Standing
-    def __init__(self, branch_id: _Optional[str] = ..., standing: _Optional[_Union[Standing, str]] = ...) -> None: ...
+    lane: int
+    def __init__(self, branch_id: _Optional[str] = ..., standing: _Optional[_Union[Standing, str]] = ..., lane: _Optional[int] = ...) -> None: ...
