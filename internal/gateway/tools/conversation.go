@@ -10,6 +10,10 @@ const (
 	Assistant Role = "assistant"
 	// Result is a tool's result, whatever role carries it in the protocol.
 	Result Role = "result"
+	// Document is a document or a search result, whatever role carries it.
+	Document Role = "document"
+	// Approved is no part of a request. Its text is one value that a person has approved, as in Target.Value.
+	Approved Role = "approved"
 )
 
 // Message is one piece of a conversation, in no protocol's shape.
@@ -24,6 +28,8 @@ type Message struct {
 	CallID string
 	// Failed marks a Result that is the tool's error.
 	Failed bool
+	// Spent marks a user's answer that has approved one call, and must not vouch for others.
+	Spent bool
 }
 
 // Continues reports whether a message is part of the same reply of the model as the one before it. An empty message,

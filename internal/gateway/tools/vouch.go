@@ -43,7 +43,7 @@ func newSources(settings *Settings, conversation []Message) *sources {
 		if message.Role == Assistant || message.Text == "" {
 			continue
 		}
-		next := &source{Message: message, trusted: slices.Contains(settings.vouchingRoles, message.Role)}
+		next := &source{Message: message, trusted: message.Role == Approved || !message.Spent && slices.Contains(settings.vouchingRoles, message.Role)}
 		if answered := calls[message.CallID]; message.Role == Result && areOfOneTool(answered) {
 			next.calls = answered
 			if tool, _ := settings.Lookup(answered[0].Name); !message.Failed {
