@@ -67,7 +67,7 @@ type flags struct {
 	MaxConnectionAge  period   `group:"Load" default:"5m" help:"Have clients reconnect after this long. Open streams go on."`
 
 	ShutdownDelay time.Duration `group:"Shutdown" default:"0s" help:"Go on serving for this long after readiness fails."`
-	ShutdownGrace period        `group:"Shutdown" default:"25s" help:"Exit within this long of SIGTERM, the delay included."`
+	ShutdownGrace period        `group:"Shutdown" default:"2m" help:"Exit within this long of SIGTERM, the delay included."`
 
 	LogFormat      string        `group:"Logs and metrics" default:"json" enum:"json,console" help:"json or console."`
 	LogLevel       zapcore.Level `group:"Logs and metrics" default:"info" help:"debug, info, warn or error."`

@@ -226,7 +226,7 @@ func TestAnnouncingALargeMessageReservesLittle(t *testing.T) {
 	body, finish := stalled(t, []byte{0, 0, 0xff, 0, 0})
 	done := make(chan error)
 	go func() { done <- rawRPC(t, d, callMethod, body) }()
-	wantMetric(t, d, "arbiter_memory_reserved_bytes", (80+32)<<10)
+	wantMetric(t, d, "arbiter_memory_reserved_bytes", (80+128)<<10)
 	finish(nil)
 	wantStatus(t, <-done, codes.InvalidArgument, "cut short")
 }

@@ -71,7 +71,7 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 	for _, arg := range []string{
 		"--listen=7470", "--listen=", "--listen=unix://relative", "--listen=unix:/path", "--admin-listen=http://127.0.0.1:0",
 		"--socket-mode=0999", "--socket-mode=7777", "--history-rule=same", "--enforce=tie", "--limit-nodes=0", "--limit-message-bytes=1.5MiB",
-		"--memory-budget=64", "--memory-budget=99999999999GiB", "--max-streams=-1", "--stream-idle-timeout=30", "--shutdown-delay=1m",
+		"--memory-budget=64", "--memory-budget=99999999999GiB", "--max-streams=-1", "--stream-idle-timeout=30", "--shutdown-delay=2m",
 		"--log-level=loud", "--decision-log=" + t.TempDir(), "--decision-log-overflow=spill",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")

@@ -31,7 +31,9 @@ func TestShutdownFinishesCallsAndEndsStreamsBetweenMessages(t *testing.T) {
 		defer close(httpCode)
 		httpCode <- do(t, &http.Transport{}, newPOST(t, "http://"+d.HTTPAddr+callMethod, httpBody, nil)).code
 	}()
-	wantMetric(t, d, "arbiter_memory_reserved_bytes", 3*(80+32)<<10) // All three are in mid-message.
+	eventually(t, "all three to be in mid-message", func() bool {
+		return must(d.Scrape())["arbiter_memory_reserved_bytes"] >= float64(3*80<<10+len(call[5:])+len(message[5:])+len(text))
+	})
 	waiting := openStream(t, client(t, d))
 
 	check(t, d.Signal(syscall.SIGTERM))
@@ -80,7 +82,7 @@ func TestAStuckClientCannotOutlastTheGracePeriod(t *testing.T) {
 	body, _ := stalled(t, []byte{0, 0, 0, 1, 0})
 	done := make(chan error, 1)
 	go func() { done <- rawRPC(t, d, callMethod, body) }()
-	wantMetric(t, d, "arbiter_memory_reserved_bytes", (80+32)<<10)
+	wantMetric(t, d, "arbiter_memory_reserved_bytes", 80<<10+257)
 	check(t, d.Stop())
 	if <-done == nil {
 		t.Error("the call succeeded")

@@ -1,4 +1,4 @@
-// Package decisionlog writes and reads the log that docs/decision-log.md describes.
+// Package decisionlog writes and reads the log that docs/monitoring.md describes.
 package decisionlog
 
 import (
@@ -126,8 +126,8 @@ func (e *encodedRecord) decodeMessages() (*Record, error) {
 		}
 		record.Decisions = append(record.Decisions, decision)
 	}
-	if e.Kind == KindCall && len(record.Decisions) != 1 {
-		return nil, fmt.Errorf("decisions: a call has one, not %d", len(record.Decisions))
+	if e.Kind == KindCall && len(record.Decisions) != 1 && record.Request.MergeNode != "" {
+		return nil, fmt.Errorf("decisions: a call with a merge node has one, not %d", len(record.Decisions))
 	}
 	return record, nil
 }

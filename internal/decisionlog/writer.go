@@ -171,16 +171,24 @@ type Stream struct {
 	id       string
 	sequence uint64
 	owesEnd  bool
+	failure  error
 }
 
 // NewStream starts a stream. Nothing is written before its first message.
 func (w *Writer) NewStream() *Stream { return &Stream{writer: w, id: rand.Text()} }
 
 // Message logs a message that was applied and the decisions that answered it. It must be
-// called for every such message, even one with no decisions. Errors are as for Call.
+// called for every such message, even one with no decisions. Errors are as for Call, and are final.
 func (s *Stream) Message(ctx context.Context, record *Record) error {
+	if s.failure != nil {
+		return s.failure
+	}
 	queued, err := s.writer.log(ctx, s.next(KindMessage, record))
 	s.owesEnd = s.owesEnd || queued
+	if s.failure = err; err != nil {
+		// The answer is withheld and the stream ends, so nobody acted on this message. It leaves no gap.
+		s.sequence--
+	}
 	return err
 }
 

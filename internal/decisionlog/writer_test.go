@@ -235,3 +235,29 @@ func TestCloseOnAFullDiskCountsTheLoss(t *testing.T) {
 		t.Errorf("got %v with %d dropped", err, dropped.Load())
 	}
 }
+
+func TestAStreamThatGivesUpWaitingForRoomLeavesNoGap(t *testing.T) {
+	full := &disk{}
+	w := newWriter(Options{QueueBytes: 1000}, full, time.Millisecond)
+	stream := w.NewStream()
+	message := func(ctx context.Context) error {
+		return stream.Message(ctx, &Record{Message: &pb.ArbitrateStreamRequest{}, Policy: policy})
+	}
+	left, leave := context.WithCancel(t.Context())
+	leave()
+	answered := 0
+	for message(left) == nil {
+		answered++
+	}
+	full.clear()
+	if message(t.Context()) == nil {
+		t.Error("a message was logged after one that is missing")
+	}
+	stream.End()
+	must(t, w.Close(t.Context()))
+
+	records, _ := readAll(t, full.data.String())
+	if last := records[len(records)-1]; answered == 0 || len(records) != answered+1 || last.Kind != KindEnd || int(last.Sequence) != len(records) {
+		t.Errorf("%d messages were answered, and the last of %d records is %+v", answered, len(records), last.Header)
+	}
+}

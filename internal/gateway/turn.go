@@ -14,10 +14,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
-	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/chat"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 )
 
@@ -107,7 +107,7 @@ func (t *turn) needsVote(first *sample) bool {
 func (t *turn) conclude(r result) {
 	t.record(r)
 	if r.decision != nil {
-		t.agent.label(VerdictHeader, policyflag.ShortName(r.decision.Verdict.Descriptor().Values().ByNumber(r.decision.Verdict.Number())))
+		t.agent.label(VerdictHeader, enum.Name(r.decision.Verdict))
 		t.agent.label(DecisionIDHeader, r.decision.DecisionId)
 		t.agent.label(BranchesHeader, strconv.Itoa(r.branches))
 		t.agent.label(TokensHeader, strconv.FormatUint(r.tokens, 10))

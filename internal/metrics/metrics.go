@@ -42,6 +42,7 @@ type Metrics struct {
 	OpenStreams       prometheus.Gauge
 	EvidenceBytes     prometheus.Gauge
 	HandshakeFailures prometheus.Counter
+	IdleClosed        prometheus.Counter
 	DecisionLogDrops  prometheus.Counter
 	DecisionLogErrors prometheus.Counter
 
@@ -63,6 +64,7 @@ func New(workflows Workflows, budget *memory.Budget) *Metrics {
 		OpenStreams:       r.gauge("arbiter_open_streams", "Open ArbitrateStream calls."),
 		EvidenceBytes:     r.gauge("arbiter_evidence_bytes", "Encoded size of the evidence that open streams hold."),
 		HandshakeFailures: r.counter("arbiter_tls_handshake_failures_total", "Connections to the API that failed their TLS handshake."),
+		IdleClosed:        r.counter("arbiter_idle_connections_closed_total", "Idle connections that were closed to make room for new ones."),
 		DecisionLogDrops:  r.counter("arbiter_decision_log_dropped_total", "Records that did not reach the decision log."),
 		DecisionLogErrors: r.counter("arbiter_decision_log_errors_total", "Failures to write or reopen the decision log."),
 

@@ -6,11 +6,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/reload"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 )
 
 // reloadEvery is how often the credential files and the operator's file are read.
-const reloadEvery = time.Second
+const reloadEvery = reload.Quiet / 8
 
 func (s *server) followFiles(ctx context.Context) {
 	ticks := time.NewTicker(reloadEvery)
@@ -38,12 +39,12 @@ func (s *server) reloadAll() {
 }
 
 type reloadable interface {
-	Reload() (changed bool, err error)
+	Reload(now time.Time) (changed bool, err error)
 	Failing() bool
 }
 
 func (s *server) reload(source string, files reloadable, reloads metrics.Reloads) {
-	changed, err := files.Reload()
+	changed, err := files.Reload(time.Now())
 	if files.Failing() {
 		reloads.Failing.Set(1)
 	} else {

@@ -84,7 +84,7 @@ func (f *frames) Read(into []byte) (int, error) {
 }
 
 // body reads the message that next found.
-func (f *frames) body(limit int, lease *memory.Lease) (*body, error) {
+func (f *frames) body(limit int, lease *memory.Lease) ([]byte, error) {
 	return readBody(f, int64(f.left), f.compressed, limit, lease)
 }
 

@@ -73,6 +73,13 @@ func (s *server) newGRPCServer() *grpc.Server {
 	return rpc
 }
 
+func finishGRPC(rpc *grpc.Server) func(context.Context) {
+	return func(ctx context.Context) {
+		defer context.AfterFunc(ctx, rpc.Stop)()
+		rpc.GracefulStop()
+	}
+}
+
 type interruptKey struct{}
 
 // tap runs before an RPC has a goroutine. It is the one place that can replace the context on which

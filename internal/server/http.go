@@ -21,6 +21,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog/jsonsize"
 	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/server/connlimit"
 	"github.com/merge-arbiter/arbiterd/internal/server/wire"
 )
 
@@ -58,7 +59,16 @@ func (s *server) httpServer(handler http.Handler) *http.Server {
 		ReadTimeout:       s.TransferTimeout,
 		WriteTimeout:      s.TransferTimeout,
 		IdleTimeout:       s.MaxConnectionAge,
+		ConnState:         connlimit.Track,
 		ErrorLog:          log.New(httpErrors{s}, "", 0),
+	}
+}
+
+func finishHTTP(web *http.Server) func(context.Context) {
+	return func(ctx context.Context) {
+		if web.Shutdown(ctx) != nil {
+			web.Close()
+		}
 	}
 }
 
@@ -86,14 +96,13 @@ func withHeadersAsMetadata(r *http.Request, authorization []string) context.Cont
 
 func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx := withHeadersAsMetadata(r, r.Header["Authorization"])
-	lease := s.budget.Lease()
-	defer lease.Release()
-	read := func(_ context.Context, lease *memory.Lease) (*body, error) { return s.readHTTPCall(r, lease) }
-	response, err := s.call(ctx, lease, transport{read, wire.JSONCall})
+	ss := s.newSession()
+	defer ss.close()
+	read := func(_ context.Context, lease *memory.Lease) ([]byte, error) { return s.readHTTPCall(r, lease) }
+	response, err := ss.serveCall(ctx, transport{read, wire.JSONCall})
 	if err == nil {
 		size := jsonsize.Of(response.ProtoReflect())
-		lease.Promote()
-		if err = s.explain(ctx, callInfo.FullMethod, lease.Grow(size)); err == nil {
+		if err = s.explain(ctx, callInfo.FullMethod, ss.lease.Grow(size)); err == nil {
 			s.writeJSON(w, http.StatusOK, response, size)
 			return
 		}
@@ -101,7 +110,7 @@ func (s *server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	s.writeJSON(w, httpStatus(err, w.Header()), status.Convert(err).Proto(), 0)
 }
 
-func (s *server) readHTTPCall(r *http.Request, lease *memory.Lease) (*body, error) {
+func (s *server) readHTTPCall(r *http.Request, lease *memory.Lease) ([]byte, error) {
 	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	charset, coding := strings.ToLower(parameters["charset"]), strings.ToLower(r.Header.Get("Content-Encoding"))
 	switch {

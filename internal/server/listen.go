@@ -1,67 +1,83 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
+
+	"github.com/merge-arbiter/arbiterd/internal/server/connlimit"
 )
 
-type listeners struct{ api, admin, http, gateway net.Listener }
+// service is what one listener serves.
+type service struct {
+	name          string // its key in the log's "listening" line
+	flag, address string
+	// optional means that it is off without an address. unguarded lets it listen beyond loopback with no TLS or token.
+	optional, unguarded bool
+	connections         int
+	serve               func(net.Listener) error
+	// finish lets the open work end. When ctx ends, it cuts off the rest. It is nil for a service that stays to the exit.
+	finish func(ctx context.Context)
 
-func (s *server) listen() (*listeners, error) {
-	l := &listeners{}
-	for _, want := range []struct {
-		flag, address string
-		listener      *net.Listener
-		optional      bool
-		connections   int
-	}{
-		{"--listen", s.Listen, &l.api, false, s.MaxConnections},
-		{"--admin-listen", s.AdminListen, &l.admin, false, s.MaxConnections},
-		{"--http-listen", s.HTTPListen, &l.http, true, s.MaxConnections},
-		// Each turn has a connection of its own, and a turn past the limit needs one to be refused on.
-		{"--gateway-listen", s.GatewayListen, &l.gateway, true, s.MaxConnections + s.Gateway.MaxTurns},
-	} {
-		if want.optional && want.address == "" {
-			continue
-		}
-		listener, err := s.bind(want.address, want.listener != &l.admin)
+	listener net.Listener
+}
+
+// services returns those that the flags ask for.
+func (s *server) services() []*service {
+	rpc, web, gate := s.newGRPCServer(), s.newHTTPServer(http.HandlerFunc(s.serveHTTP)), s.newGatewayServer()
+	return slices.DeleteFunc([]*service{
+		{name: "api", flag: "--listen", address: s.Listen, connections: s.MaxConnections, serve: rpc.Serve, finish: finishGRPC(rpc)},
+		{name: "admin", flag: "--admin-listen", address: s.AdminListen, unguarded: true, connections: s.MaxConnections, serve: s.newAdminServer().Serve},
+		{name: "http", flag: "--http-listen", address: s.HTTPListen, optional: true, connections: s.MaxConnections, serve: s.secured(web.Serve), finish: finishHTTP(web)},
+		{
+			name: "gateway", flag: "--gateway-listen", address: s.GatewayListen, optional: true, serve: s.secured(gate.Serve), finish: gate.finish,
+			// Each turn has a connection of its own, and a turn past the limit needs one to be refused on.
+			connections: s.MaxConnections + s.Gateway.MaxTurns,
+		},
+	}, func(v *service) bool { return v.optional && v.address == "" })
+}
+
+// listen binds each service's address. Even after an error, the caller must close the listeners.
+func (s *server) listen(services []*service) error {
+	for _, v := range services {
+		listener, err := s.bind(v.address, !v.unguarded)
 		if err != nil {
-			l.close()
-			return nil, fmt.Errorf("%s: %w", want.flag, err)
+			return fmt.Errorf("%s: %w", v.flag, err)
 		}
-		*want.listener = netutil.LimitListener(listener, want.connections)
+		v.listener = connlimit.Listener(listener, v.connections, connlimit.Events{
+			ClosedIdle: s.metrics.IdleClosed.Inc,
+			Full: func() {
+				s.log.Warn("a new connection waits, as --max-connections are open and none is idle", zap.String("listener", v.name))
+			},
+		})
 	}
-	return l, nil
+	return nil
 }
 
-func (l *listeners) close() {
-	for _, listener := range []net.Listener{l.api, l.admin, l.http, l.gateway} {
-		if listener != nil {
-			listener.Close()
+func closeListeners(services []*service) {
+	for _, v := range services {
+		if v.listener != nil {
+			v.listener.Close()
 		}
 	}
 }
 
-func (l *listeners) fields() []zap.Field {
-	field := func(key string, listener net.Listener) zap.Field {
-		switch {
-		case listener == nil:
-			return zap.Skip()
-		case listener.Addr().Network() == "unix":
-			return zap.String(key, "unix://"+listener.Addr().String())
-		}
-		return zap.Stringer(key, listener.Addr())
+// boundAddress is the service's address with the port that the system chose.
+func (v *service) boundAddress() string {
+	if v.listener.Addr().Network() == "unix" {
+		return v.address
 	}
-	return []zap.Field{field("api", l.api), field("admin", l.admin), field("http", l.http), field("gateway", l.gateway)}
+	return v.listener.Addr().String()
 }
 
 // splitAddress returns the arguments that net.Listen and net.Dial need for HOST:PORT or unix:///PATH.
@@ -75,7 +91,7 @@ func splitAddress(address string) (network, target string, err error) {
 	return "tcp", address, nil
 }
 
-func (s *server) bind(address string, isAPI bool) (net.Listener, error) {
+func (s *server) bind(address string, guarded bool) (net.Listener, error) {
 	network, target, err := splitAddress(address)
 	if err != nil {
 		return nil, err
@@ -88,7 +104,7 @@ func (s *server) bind(address string, isAPI bool) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isAPI {
+	if guarded {
 		if err := s.checkExposure(resolved); err != nil {
 			return nil, err
 		}

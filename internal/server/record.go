@@ -13,9 +13,9 @@ import (
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
-	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
+	"github.com/merge-arbiter/arbiterd/internal/server/counts"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -49,16 +49,43 @@ func (o origin) header() decisionlog.Header {
 	return decisionlog.Header{Workflow: o.workflow, RunID: o.runID, Caller: o.caller, TraceID: o.traceID}
 }
 
-// record puts the answer to one call or message in the metrics, the daemon's log and the span.
-// Values and findings' messages stay out of all three.
-func (s *server) record(ctx context.Context, from origin, decisions []*pb.Decision, took time.Duration, classify func(*pb.Decision) metrics.Answer) {
-	describeSpan(trace.SpanFromContext(ctx), from, decisions)
-	for _, decision := range decisions {
-		answer := classify(decision)
-		s.metrics.Timed(took / time.Duration(len(decisions)))
-		s.metrics.Count(from.workflow, decision, answer)
-		s.logDecision(from, decision, answer.Overturns)
+// record puts the answer to one call or message in the decision log, and then in the metrics, the daemon's log and
+// the span. Values and findings' messages stay out of the last three.
+func (ss *session) record(ctx context.Context, msg *pb.ArbitrateStreamRequest, decisions []*pb.Decision) error {
+	from := originOf(ctx, ss.rules.Workflow(), ss.rules.RunID())
+	if err := ss.writeDecisionLog(ctx, from, msg, decisions); err != nil {
+		return err
 	}
+	if ss.counts == nil {
+		ss.counts = counts.New(ss.server.metrics.Decisions, from.workflow)
+	}
+	var overturning map[*pb.Decision]bool
+	if ss.call != nil {
+		ss.counts.Call(ss.call, onlyDecision(decisions))
+	} else {
+		overturning = ss.counts.Message(msg, decisions)
+	}
+	for _, decision := range decisions {
+		ss.server.logDecision(from, decision, overturning[decision])
+	}
+	describeSpan(trace.SpanFromContext(ctx), from, decisions)
+	return nil
+}
+
+func (ss *session) writeDecisionLog(ctx context.Context, from origin, msg *pb.ArbitrateStreamRequest, decisions []*pb.Decision) error {
+	writer := ss.server.decisionLog
+	if writer == nil {
+		return nil
+	}
+	record := &decisionlog.Record{Header: from.header(), Request: ss.call, Policy: ss.rules.Policy(), Floor: ss.floor, Decisions: decisions}
+	if ss.call != nil {
+		return writer.Call(ctx, record)
+	}
+	if ss.log == nil {
+		ss.log = writer.NewStream()
+	}
+	record.Message = msg
+	return ss.log.Message(ctx, record)
 }
 
 func (s *server) logDecision(from origin, decision *pb.Decision, overturns bool) {
@@ -86,17 +113,13 @@ func (s *server) logDecision(from origin, decision *pb.Decision, overturns bool)
 		optional("caller", from.caller),
 		optional("workflow", from.workflow),
 		zap.String("node", decision.NodeId),
-		zap.String("verdict", shortName(decision.Verdict)),
+		zap.String("verdict", enum.Name(decision.Verdict)),
 		overturned,
 		zap.Strings("findings", findingNames(decision)),
 		zap.Strings("contamination", contaminationNames(decision)),
 		zap.Strings("remedies", names(decision.Remedies, (*pb.Remedy).GetAction)),
 		raised,
 	)
-}
-
-func shortName(value protoreflect.Enum) string {
-	return policyflag.ShortName(value.Descriptor().Values().ByNumber(value.Number()))
 }
 
 // findingNames lists each code once, as a long path can bring thousands of findings.
@@ -114,10 +137,10 @@ func contaminationNames(decision *pb.Decision) []string {
 	return names(decision.Contamination, func(kind pb.Contamination) pb.Contamination { return kind })
 }
 
-func names[T any, E protoreflect.Enum](items []T, enum func(T) E) []string {
+func names[T any, E protoreflect.Enum](items []T, value func(T) E) []string {
 	list := make([]string, len(items))
 	for i, item := range items {
-		list[i] = shortName(enum(item))
+		list[i] = enum.Name(value(item))
 	}
 	return list
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/peer"
 
+	"github.com/merge-arbiter/arbiterd/internal/server/connlimit"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
@@ -48,11 +51,12 @@ func (s *server) checkExposure(address *net.TCPAddr) error {
 		"authentication (--token-file or --tls-ca), or else --allow-insecure", address)
 }
 
-func (s *server) secureHTTP(listener net.Listener) net.Listener {
+// secured puts TLS, if it is configured, in front of an HTTP server.
+func (s *server) secured(serve func(net.Listener) error) func(net.Listener) error {
 	if s.tls == nil {
-		return listener
+		return serve
 	}
-	return tls.NewListener(listener, s.tls.Config("http/1.1"))
+	return func(listener net.Listener) error { return serve(tls.NewListener(listener, s.tls.Config("http/1.1"))) }
 }
 
 func (s *server) handshakeFailed(cause string) {
@@ -69,7 +73,13 @@ type handshaker struct {
 // connectionInfo is every gRPC peer's AuthInfo.
 type connectionInfo struct {
 	credentials.AuthInfo
-	conn net.Conn
+	conn *connlimit.Conn
+}
+
+// connectionOf returns the connection that carries an RPC.
+func connectionOf(ctx context.Context) *connlimit.Conn {
+	client, _ := peer.FromContext(ctx)
+	return client.AuthInfo.(connectionInfo).conn
 }
 
 func (s *server) newHandshaker() handshaker {
@@ -85,5 +95,5 @@ func (h handshaker) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInf
 	if err != nil && !errors.Is(err, io.EOF) {
 		h.failed(fmt.Sprintf("%s: %v", raw.RemoteAddr(), err))
 	}
-	return conn, connectionInfo{info, raw}, err
+	return conn, connectionInfo{info, raw.(*connlimit.Conn)}, err
 }

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/memory"
@@ -70,9 +69,8 @@ func (q *queuedResponse) Put(*[]byte) {
 
 // hangUp closes the connection of a client that does not read. Nothing less frees what is queued for it.
 func (s *server) hangUp(ctx context.Context) {
-	client, _ := peer.FromContext(ctx)
-	if client.AuthInfo.(connectionInfo).conn.Close() == nil {
+	if conn := connectionOf(ctx); conn.Close() == nil {
 		s.metrics.Refused(metrics.SlowClient)
-		s.log.Warn("closed a connection that left a response unread for longer than --transfer-timeout", zap.Stringer("peer", client.Addr))
+		s.log.Warn("closed a connection that left a response unread for longer than --transfer-timeout", zap.Stringer("peer", conn.RemoteAddr()))
 	}
 }

@@ -1,14 +1,13 @@
 // Package server serves the arbiter over gRPC and HTTP.
 //
 // A call passes the interceptors (interceptors.go), is read within the memory budget (receive.go, frames.go),
-// decided (call.go, session.go), recorded (record.go) and answered (send.go).
+// decided as a session of one message (call.go, session.go), recorded (record.go) and answered (send.go).
 package server
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -37,7 +36,7 @@ type server struct {
 	Config
 	log       *zap.Logger
 	unsampled *zap.Logger // for the lines that must all be kept
-	lanes     lanes
+	queues    sizeQueues
 	rules     *arbiter.Arbiter
 	budget    *memory.Budget
 	metrics   *metrics.Metrics
@@ -70,29 +69,23 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 	if err != nil {
 		return err
 	}
-	listeners, err := s.listen()
-	if err != nil {
+	services := s.services()
+	defer closeListeners(services)
+	if err := s.listen(services); err != nil {
 		return err
 	}
-	defer listeners.close()
 	if err := errors.Join(s.openDecisionLog(), s.startTracing()); err != nil {
 		return err
 	}
 
-	rpc, web, admin := s.newGRPCServer(), s.newHTTPServer(http.HandlerFunc(s.serveHTTP)), s.newAdminServer()
-	defer admin.Close()
-	failed := make(chan error, 4)
-	go func() { failed <- rpc.Serve(listeners.api) }()
-	go func() { failed <- admin.Serve(listeners.admin) }()
-	if listeners.http != nil {
-		go func() { failed <- web.Serve(s.secureHTTP(listeners.http)) }()
-	}
-	gate := s.newGatewayServer()
-	if listeners.gateway != nil {
-		go func() { failed <- gate.Serve(s.secureHTTP(listeners.gateway)) }()
+	failed := make(chan error, len(services))
+	var fields []zap.Field
+	for _, v := range services {
+		go func() { failed <- v.serve(v.listener) }()
+		fields = append(fields, zap.String(v.name, v.boundAddress()))
 	}
 	// Programs learn the ports from this line, so it is written at any log level.
-	_ = log.Core().Write(zapcore.Entry{Time: time.Now(), Message: "listening"}, append(listeners.fields(),
+	_ = log.Core().Write(zapcore.Entry{Time: time.Now(), Message: "listening"}, append(fields,
 		zap.String("version", buildinfo.Version), zap.Int64("memory_budget", config.MemoryBudget)))
 
 	// A file system that hangs must hold up neither the shutdown nor the other of these two.
@@ -105,7 +98,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	s.shutDown(rpc, web, gate)
+	s.shutDown(services)
 	return err
 }
 
@@ -117,7 +110,7 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 		return nil, fmt.Errorf("the default policy: %w", err)
 	}
 	s := &server{
-		Config: config, log: Sampled(log), unsampled: log, lanes: newLanes(),
+		Config: config, log: Sampled(log), unsampled: log, queues: newSizeQueues(),
 		rules: rules, budget: memory.NewBudget(config.MemoryBudget), health: health.NewServer(),
 	}
 	s.metrics = metrics.New(config.Workflows, s.budget)
@@ -126,12 +119,15 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 	return s, errors.Join(s.loadCredentials(), s.loadSettings())
 }
 
-func (s *server) shutDown(rpc *grpc.Server, web *http.Server, gate gatewayServer) {
-	// The end of the grace period is kept for the decision log, and for the exit itself.
-	margin := min(time.Second, (s.ShutdownGrace-s.ShutdownDelay)/4)
-	flushBy, cancel := context.WithTimeout(context.Background(), s.ShutdownGrace-margin/2)
+func (s *server) shutDown(services []*service) {
+	// The last second of the grace period is kept for telling clients that they are cut off, for the decision log,
+	// and for the exit itself.
+	last := min(time.Second, (s.ShutdownGrace-s.ShutdownDelay)/4)
+	finishBy, cancel := context.WithTimeout(context.Background(), s.ShutdownGrace-last)
 	defer cancel()
-	finishBy, cancel := context.WithTimeout(flushBy, s.ShutdownGrace-margin)
+	cutOffBy, cancel := context.WithTimeout(context.Background(), s.ShutdownGrace-last/2)
+	defer cancel()
+	flushBy, cancel := context.WithTimeout(context.Background(), s.ShutdownGrace-last/4)
 	defer cancel()
 
 	s.stopping.Store(true)
@@ -143,20 +139,19 @@ func (s *server) shutDown(rpc *grpc.Server, web *http.Server, gate gatewayServer
 	if s.decisionLog != nil {
 		s.decisionLog.Drain(stallPatience)
 	}
-	var servers sync.WaitGroup
-	servers.Go(rpc.GracefulStop)
-	servers.Go(func() { gate.finish(finishBy) })
-	servers.Go(func() { _ = web.Shutdown(finishBy) }) // It fails only when finishBy ends.
-	finished, markFinished := context.WithCancel(finishBy)
+	var finishing sync.WaitGroup
+	for _, v := range services {
+		if v.finish != nil {
+			finishing.Go(func() { v.finish(finishBy) })
+		}
+	}
+	finished, markFinished := context.WithCancel(cutOffBy)
 	go func() {
-		servers.Wait()
+		finishing.Wait()
 		markFinished()
 	}()
-	<-finished.Done()
-	if errors.Is(finished.Err(), context.DeadlineExceeded) {
-		s.log.Warn("the grace period is over; closing the remaining connections")
-		web.Close()
-		go rpc.Stop() // It waits for a GracefulStop that waits for a handler.
+	if <-finished.Done(); finishBy.Err() != nil {
+		s.log.Warn("the grace period is over; the remaining work was cut off")
 	}
 
 	s.closeDecisionLog(flushBy)

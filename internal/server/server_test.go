@@ -28,7 +28,7 @@ func TestAPanicIsLoggedAndKeptFromTheClient(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.interceptCall, _ = s.interceptors()
-	_, err = s.call(t.Context(), s.budget.Lease(), transport{read: func(context.Context, *memory.Lease) (*body, error) { panic("a value") }})
+	_, err = s.newSession().serveCall(t.Context(), transport{read: func(context.Context, *memory.Lease) ([]byte, error) { panic("a value") }})
 	if got := status.Convert(err); got.Code() != codes.Internal || got.Message() != errInternal.Error() || len(got.Details()) > 0 {
 		t.Errorf("the client got %v", got)
 	}
@@ -86,10 +86,14 @@ func TestBothAPIListenersAreCheckedBeforeTheyBind(t *testing.T) {
 		"--listen":      {Listen: everywhere, AdminListen: loopback},
 		"--http-listen": {Listen: loopback, AdminListen: loopback, HTTPListen: everywhere},
 	} {
-		listeners, err := (&server{Config: config}).listen()
-		if err == nil {
-			listeners.close()
+		config.Limits, config.MemoryBudget = evidence.DefaultLimits(), memory.MinBudget
+		s, err := newServer(config, zap.NewNop())
+		if err != nil {
+			t.Fatal(err)
 		}
+		services := s.services()
+		err = s.listen(services)
+		closeListeners(services)
 		if err == nil || !strings.HasPrefix(err.Error(), flag) || !strings.Contains(err.Error(), "--allow-insecure") {
 			t.Errorf("%s: %v", flag, err)
 		}
@@ -103,11 +107,11 @@ func TestACallWhoseCallerHasLeftIsNotJudged(t *testing.T) {
 	}
 	s.interceptCall, _ = s.interceptors()
 	ctx, hangUp := context.WithCancel(t.Context())
-	response, err := s.call(ctx, s.budget.Lease(), transport{
-		read: func(context.Context, *memory.Lease) (*body, error) { return &body{}, nil },
-		decode: func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, func(), error) {
+	response, err := s.newSession().serveCall(ctx, transport{
+		read: func(context.Context, *memory.Lease) ([]byte, error) { return nil, nil },
+		decode: func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, error) {
 			hangUp()
-			return &pb.ArbitrateRequest{MergeNode: "q", Nodes: []*pb.Node{{Id: "q"}}}, func() {}, nil
+			return &pb.ArbitrateRequest{MergeNode: "q", Nodes: []*pb.Node{{Id: "q"}}}, nil
 		},
 	})
 	if status.Code(err) != codes.Canceled {

@@ -9,42 +9,48 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/memory"
-	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/server/counts"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// session decides and records the messages of one stream, whatever carries them. It is not safe for concurrent use.
+// session decides and records the messages of one stream, whatever carries them. A call is a session of one message.
+// It is not safe for concurrent use.
 type session struct {
 	server *server
 	lease  *memory.Lease
+	call   *pb.ArbitrateRequest // nil on a stream
 
 	// The first message names the workflow, and so sets these two for good.
 	rules *arbiter.Session
 	floor *pb.Policy
 
-	log           *decisionlog.Stream // nil without a decision log
-	history       metrics.Stream
-	evidenceBytes int // its share of the gauge
+	counts        *counts.Session     // nil until a message is answered
+	log           *decisionlog.Stream // nil until a stream's message is logged
+	evidenceBytes int                 // its share of the gauge
 }
 
 // newSession starts a session, which the caller must close.
-func (s *server) newSession() *session {
-	ss := &session{server: s, lease: s.budget.Lease()}
-	if s.decisionLog != nil {
-		ss.log = s.decisionLog.NewStream()
-	}
-	return ss
-}
+func (s *server) newSession() *session { return &session{server: s, lease: s.budget.Lease()} }
 
-// answer decides a message of that size. decode must put the message's memory on the lease.
-func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.ArbitrateStreamRequest, error)) (_ *pb.ArbitrateStreamResponse, err error) {
+// decoder returns a message, and puts its memory on the session's lease.
+type decoder func() (*pb.ArbitrateStreamRequest, error)
+
+// answer decides a stream's message of that size.
+func (ss *session) answer(ctx context.Context, size int, decode decoder) (_ *pb.ArbitrateStreamResponse, err error) {
 	ctx, span := ss.server.startSpan(ctx, pb.ArbiterService_ArbitrateStream_FullMethodName)
 	defer func() { endSpan(span, err) }()
+	response, err := ss.decide(ctx, size, decode)
+	if err == nil {
+		ss.reportEvidence(ss.rules.EvidenceBytes())
+	}
+	return response, err
+}
 
+// decide is the one way that every call and message takes: it is decoded, judged and recorded.
+func (ss *session) decide(ctx context.Context, size int, decode decoder) (response *pb.ArbitrateStreamResponse, err error) {
 	var msg *pb.ArbitrateStreamRequest
 	var took time.Duration
-	var response *pb.ArbitrateStreamResponse
-	err = ss.server.lanes.run(ctx, size, func() (err error) {
+	err = ss.server.queues.run(ctx, size, func() (err error) {
 		if msg, err = decode(); err != nil {
 			return err
 		}
@@ -57,11 +63,14 @@ func (ss *session) answer(ctx context.Context, size int, decode func() (*pb.Arbi
 		return nil, err
 	}
 	ss.lease.Promote()
-	ss.reportEvidence(ss.rules.EvidenceBytes())
 	if err := ss.lease.Grow(proto.Size(response)); err != nil {
 		return nil, err
 	}
-	if err := ss.record(ctx, msg, response.Decisions, took); err != nil {
+	for _, decision := range response.Decisions {
+		decision.DecisionId = newDecisionID()
+		ss.server.metrics.Duration.Observe(took.Seconds() / float64(len(response.Decisions)))
+	}
+	if err := ss.record(ctx, msg, response.Decisions); err != nil {
 		return nil, err
 	}
 	return response, nil
@@ -75,33 +84,23 @@ func (ss *session) judge(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*
 		workflow := ss.server.workflow(msg.Workflow)
 		ss.rules, ss.floor = workflow.rules.NewSession(), workflow.Floor
 	}
-	response, err := ss.rules.Answer(ctx, msg)
-	for _, decision := range response.GetDecisions() {
-		decision.DecisionId = newDecisionID()
+	if ss.call == nil {
+		return ss.rules.Answer(ctx, msg)
+	}
+	answer, err := ss.rules.Call(ctx, ss.call)
+	response := &pb.ArbitrateStreamResponse{Terms: answer.GetTerms()}
+	if answer.GetDecision() != nil {
+		response.Decisions = []*pb.Decision{answer.Decision}
 	}
 	return response, err
 }
 
-func (ss *session) record(ctx context.Context, msg *pb.ArbitrateStreamRequest, decisions []*pb.Decision, took time.Duration) error {
-	from := originOf(ctx, ss.rules.Workflow(), ss.rules.RunID())
-	if ss.log != nil {
-		if err := ss.log.Message(ctx, &decisionlog.Record{
-			Header: from.header(), Message: msg, Policy: ss.rules.Policy(), Floor: ss.floor, Decisions: decisions,
-		}); err != nil {
-			return err
-		}
-	}
-	ss.server.metrics.Spend(from.workflow, ss.history.Take(msg))
-	ss.server.record(ctx, from, decisions, took, ss.history.Answer)
-	return nil
-}
-
 // footprint is the memory that the session holds between messages.
 func (ss *session) footprint() int {
-	if ss.rules == nil {
+	if ss.counts == nil {
 		return 0
 	}
-	return ss.rules.Footprint() + ss.history.Footprint()
+	return ss.rules.Footprint() + ss.counts.Footprint()
 }
 
 func (ss *session) reportEvidence(bytes int) {

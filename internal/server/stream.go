@@ -21,6 +21,7 @@ type stream struct {
 }
 
 func (s *server) serveStream(_ any, rpc grpc.ServerStream) error {
+	defer connectionOf(rpc.Context()).Use()()
 	defer s.streams.Add(-1)
 	if s.streams.Add(1) > int64(s.MaxStreams) {
 		return errTooManyStreams
@@ -48,7 +49,7 @@ func (s *server) serveStream(_ any, rpc grpc.ServerStream) error {
 
 // exchange answers one message.
 func (st *stream) exchange() error {
-	var body *body
+	var body []byte
 	if err := st.rpc.RecvMsg(directRead(func() (err error) {
 		if err = st.await(); err == nil {
 			body, err = st.read()
@@ -57,10 +58,8 @@ func (st *stream) exchange() error {
 	})); err != nil {
 		return err
 	}
-	defer body.free()
-	response, err := st.answer(st.rpc.Context(), len(body.data), func() (*pb.ArbitrateStreamRequest, error) {
-		defer body.free()
-		return wire.StreamMessage(body.data, &st.server.Limits, reserveOn(st.lease))
+	response, err := st.answer(st.rpc.Context(), len(body), func() (*pb.ArbitrateStreamRequest, error) {
+		return decodeBody(st.session, body, wire.StreamMessage)
 	})
 	if err != nil {
 		return err
@@ -85,7 +84,7 @@ func (st *stream) await() error {
 	return err
 }
 
-func (st *stream) read() (*body, error) {
+func (st *stream) read() ([]byte, error) {
 	deadline := time.AfterFunc(st.server.TransferTimeout, func() { st.interrupt(errSlowSender) })
 	defer deadline.Stop()
 	return st.frames.body(st.server.Limits.MessageBytes, st.lease)

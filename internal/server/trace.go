@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
 	"github.com/merge-arbiter/arbiterd/internal/server/tracing"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -109,7 +110,7 @@ func decisionAttributes(decision *pb.Decision) []attribute.KeyValue {
 	return []attribute.KeyValue{
 		attribute.String("arbiter.decision_id", decision.DecisionId),
 		attribute.String("arbiter.node", decision.NodeId),
-		attribute.String("arbiter.verdict", shortName(decision.Verdict)),
+		attribute.String("arbiter.verdict", enum.Name(decision.Verdict)),
 		attribute.StringSlice("arbiter.findings", findingNames(decision)),
 		attribute.StringSlice("arbiter.contamination", contaminationNames(decision)),
 	}

@@ -57,6 +57,7 @@ var sabotage = []struct{ file, from, to string }{
 var deliberateBreaks = []struct{ reported, documented string }{
 	{"ErrOldDaemon", "`ErrOldDaemon` is gone"},
 	{"Answer: old is comparable", "`Answer` cannot be compared"},
+	{"--shutdown-grace=25s", "`--shutdown-grace` is 2 minutes"},
 	{"Arbiter.voted: Parameter was removed: effects", "`arb.voted` has no `effects` option"},
 }
 

@@ -3,12 +3,10 @@ package policyflag
 
 import (
 	"errors"
-	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -30,16 +28,16 @@ func (f Flags) Policy() (*pb.Policy, error) {
 	if policy.Quorum, err = f.quorum(); err != nil {
 		return nil, err
 	}
-	if policy.HistoryRule, err = Choose("--history-rule", f.HistoryRule,
+	if policy.HistoryRule, err = enum.Choose("--history-rule", f.HistoryRule,
 		pb.HistoryRule_HISTORY_RULE_SAME_HISTORY, pb.HistoryRule_HISTORY_RULE_SAME_WORLD); err != nil {
 		return nil, err
 	}
-	if policy.ValueMatch, err = Choose("--value-match", f.ValueMatch,
+	if policy.ValueMatch, err = enum.Choose("--value-match", f.ValueMatch,
 		pb.ValueMatch_VALUE_MATCH_EXACT, pb.ValueMatch_VALUE_MATCH_TEXT, pb.ValueMatch_VALUE_MATCH_ANSWER, pb.ValueMatch_VALUE_MATCH_JSON); err != nil {
 		return nil, err
 	}
 	for _, name := range f.Enforce {
-		code, err := Choose("--enforce", name, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN,
+		code, err := enum.Choose("--enforce", name, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN,
 			pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN)
 		if err != nil {
 			return nil, err
@@ -81,34 +79,4 @@ func Override(base, override *pb.Policy) *pb.Policy {
 	}
 	proto.Merge(merged, override)
 	return merged
-}
-
-// ShortName returns an enum value's name in lower case and without its type's prefix, such as "same_world".
-func ShortName(value protoreflect.EnumValueDescriptor) string {
-	zero := value.Parent().(protoreflect.EnumDescriptor).Values().ByNumber(0)
-	prefix := strings.TrimSuffix(string(zero.Name()), "UNSPECIFIED")
-	return strings.ToLower(strings.TrimPrefix(string(value.Name()), prefix))
-}
-
-// Spells reports whether text is the value's full or short name, in any letter case, with - for _.
-func Spells(text string, value protoreflect.EnumValueDescriptor) bool {
-	text = strings.ReplaceAll(strings.TrimSpace(text), "-", "_")
-	return strings.EqualFold(text, string(value.Name())) || strings.EqualFold(text, ShortName(value))
-}
-
-// Choose returns the choice that a flag's text spells, or the zero value for no text.
-func Choose[E protoreflect.Enum](flag, text string, choices ...E) (E, error) {
-	var unset E
-	if text == "" {
-		return unset, nil
-	}
-	var names []string
-	for _, choice := range choices {
-		value := choice.Descriptor().Values().ByNumber(choice.Number())
-		if Spells(text, value) {
-			return choice, nil
-		}
-		names = append(names, ShortName(value))
-	}
-	return unset, fmt.Errorf("%s: %q is not one of %s", flag, text, strings.Join(names, ", "))
 }

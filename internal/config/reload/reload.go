@@ -5,9 +5,14 @@ import (
 	"bytes"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
+
+// Quiet is how long new contents must stay the same before they are taken up. A file that is half written can be valid,
+// and lack the very lines that restrict something.
+const Quiet = 2 * time.Second
 
 // Files holds the last good value parsed from a set of files. It compares contents, so it sees
 // an edit, a rename and Kubernetes' swap of a symbolic link alike.
@@ -18,12 +23,19 @@ type Files[T any] struct {
 	current atomic.Pointer[T]
 	loaded  [][]byte // the contents behind current
 	failed  [][]byte // the contents last reported as bad
+
+	seen           [][]byte // the contents at the last look
+	seenUnreadable bool
+	seenSince      time.Time
 }
 
 // Load reads the files for the first time. parse gets their texts in the order of the paths.
 func Load[T any](paths []string, parse func(contents [][]byte) (*T, error)) (*Files[T], error) {
 	r := &Files[T]{paths: paths, parse: parse}
-	_, err := r.Reload()
+	contents, err := r.read()
+	if err == nil {
+		err = r.takeUp(contents)
+	}
 	return r, err
 }
 
@@ -35,46 +47,44 @@ func LoadOne[T any](path string, parse func(text []byte) (*T, error)) (*Files[T]
 // Current returns the last good value.
 func (r *Files[T]) Current() *T { return r.current.Load() }
 
-// Reload looks at the files again and reports whether it took up new contents. On failure the last
-// good value stays, and the error is returned once for each state of the files.
+// Reload looks at the files again and reports whether it took up new contents. Call it several times in each Quiet.
+// On failure the last good value stays, and the error is returned once for each state of the files.
 // It must not be called concurrently with itself.
-func (r *Files[T]) Reload() (bool, error) {
-	contents, err := r.readSteady()
+func (r *Files[T]) Reload(now time.Time) (bool, error) {
+	contents, err := r.read()
+	if unreadable := err != nil; unreadable != r.seenUnreadable || !same(contents, r.seen) {
+		r.seen, r.seenUnreadable, r.seenSince = contents, unreadable, now
+	}
 	if err == nil && same(contents, r.loaded) {
 		r.failed = nil
 		return false, nil
 	}
-	var value *T
+	if now.Sub(r.seenSince) < Quiet {
+		return false, nil
+	}
 	if err == nil {
 		// Bad contents are parsed again each time, as a certificate can become valid by waiting.
-		value, err = r.parse(contents)
+		err = r.takeUp(contents)
 	}
-	if err != nil {
-		if same(contents, r.failed) {
-			return false, nil
-		}
+	if err != nil && same(contents, r.failed) {
+		return false, nil
+	} else if err != nil {
 		r.failed = contents
-		return false, err
 	}
-	r.current.Store(value)
-	r.loaded, r.failed = contents, nil
-	return true, nil
+	return err == nil, err
+}
+
+func (r *Files[T]) takeUp(contents [][]byte) error {
+	value, err := r.parse(contents)
+	if err == nil {
+		r.current.Store(value)
+		r.loaded, r.failed = contents, nil
+	}
+	return err
 }
 
 // Failing reports whether the last Reload left older contents in use. It must not be called concurrently with Reload.
 func (r *Files[T]) Failing() bool { return r.failed != nil }
-
-// readSteady reads until two passes agree, so that a swap between two files does not pair an old
-// certificate with a new key.
-func (r *Files[T]) readSteady() (contents [][]byte, err error) {
-	for range 4 {
-		before := contents
-		if contents, err = r.read(); same(contents, before) {
-			break
-		}
-	}
-	return contents, err
-}
 
 func (r *Files[T]) read() ([][]byte, error) {
 	contents := make([][]byte, len(r.paths))

@@ -22,13 +22,17 @@ type Decider interface {
 
 // Call decides the request whole. An *evidence.Error means that the request is at fault.
 func Call(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decision, error) {
-	if err := checkSize(req); err != nil {
+	if err := check(req); err != nil {
 		return nil, err
 	}
 	return d.call(ctx, req)
 }
 
-func checkSize(req *pb.ArbitrateRequest) error {
+// check refuses a request that would get no decision, even if a daemon would answer its plans.
+func check(req *pb.ArbitrateRequest) error {
+	if req.GetMergeNode() == "" {
+		return evidence.CheckID("merge_node", "", &limits)
+	}
 	if size := proto.Size(req); size > limits.MessageBytes {
 		return evidence.TooLarge("the request is %d bytes when encoded; the limit is %d (%d MiB)", size, limits.MessageBytes, limits.MessageBytes>>20)
 	}

@@ -15,7 +15,7 @@ import (
 // Stream sends the nodes, then the branches one by one, then asks for the merge node.
 // It answers and refuses as Call does, and a refusal names the request's own field.
 func Stream(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decision, error) {
-	if err := checkSize(req); err != nil {
+	if err := check(req); err != nil {
 		return nil, err
 	}
 	messages, origins := split(req)

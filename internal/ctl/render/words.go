@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -23,7 +23,7 @@ func Name(value protoreflect.Enum) string {
 	if known == nil {
 		return fmt.Sprintf("%s(%d)", value.Descriptor().Name(), value.Number())
 	}
-	return strings.ToUpper(policyflag.ShortName(known))
+	return strings.ToUpper(enum.ShortName(known))
 }
 
 // Quote returns a value in quotes, cut to width characters.

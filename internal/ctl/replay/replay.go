@@ -54,7 +54,9 @@ func (r *Replay) Apply(ctx context.Context, record *decisionlog.Record) ([]Chang
 	if record.Kind != decisionlog.KindCall {
 		return r.applyToStream(ctx, record)
 	}
-	r.Totals.Calls++
+	if r.Totals.Calls++; len(record.Decisions) == 0 {
+		return nil, nil // It had only plans or reports.
+	}
 	record.Request.Policy, record.Request.Explain = policyflag.Override(record.Policy, r.override), false
 	var after *pb.Decision
 	rules, err := logfile.Rules(record.Floor)

@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -66,16 +66,13 @@ func chosen[E interface {
 	~int32
 	protoreflect.Enum
 }](flag string, names []string) ([]E, error) {
-	var all, result []E
-	values := E(0).Descriptor().Values()
-	for i := 1; i < values.Len(); i++ {
-		all = append(all, E(values.Get(i).Number()))
-	}
+	var result []E
+	all := enum.Values[E]()
 	for _, name := range names {
 		if strings.EqualFold(name, "any") {
 			return all, nil
 		}
-		value, err := policyflag.Choose(flag, name, all...)
+		value, err := enum.Choose(flag, name, all...)
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/merge-arbiter/arbiterd/internal/config/policyflag"
+	"github.com/merge-arbiter/arbiterd/internal/input/enum"
 )
 
 const durationName = "google.protobuf.Duration"
@@ -36,7 +36,7 @@ func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.
 	case protoreflect.EnumKind:
 		values := field.Enum().Values()
 		for i := range values.Len() {
-			if policyflag.Spells(text, values.Get(i)) {
+			if enum.Spells(text, values.Get(i)) {
 				return protoreflect.ValueOfEnum(values.Get(i).Number()), true
 			}
 		}
@@ -74,7 +74,7 @@ func expectation(field protoreflect.FieldDescriptor) string {
 	case protoreflect.EnumKind:
 		var names []string
 		for i := 1; i < field.Enum().Values().Len(); i++ {
-			names = append(names, policyflag.ShortName(field.Enum().Values().Get(i)))
+			names = append(names, enum.ShortName(field.Enum().Values().Get(i)))
 		}
 		return "one of " + strings.Join(names, ", ")
 	case protoreflect.MessageKind:

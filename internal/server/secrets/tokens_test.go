@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/config/reload"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
 )
 
@@ -72,9 +74,12 @@ func TestEachBadStateIsReportedOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	now := time.Now()
 	want := func(changes, fails bool, token string) {
 		t.Helper()
-		if changed, err := tokens.Reload(); changed != changes || (err != nil) != fails || !accepts(tokens, "Bearer "+token) {
+		_, _ = tokens.Reload(now) // It only notes a change.
+		now = now.Add(reload.Quiet)
+		if changed, err := tokens.Reload(now); changed != changes || (err != nil) != fails || !accepts(tokens, "Bearer "+token) {
 			t.Fatalf("got %v, %v; accepts %s: %v", changed, err, token, accepts(tokens, "Bearer "+token))
 		}
 	}

@@ -14,30 +14,30 @@ import (
 
 // JSONCall is like Call, for JSON as arbiterctl reads it. It counts and pays for each element just before it is built.
 // An error's cause can quote the request, so it is for the caller and never for a log.
-func JSONCall(data []byte, limits *evidence.Limits, reserve Reserve) (req *pb.ArbitrateRequest, release func(), err error) {
+func JSONCall(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateRequest, error) {
 	if err := reserve(len(data)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
-		return nil, nil, evidence.Invalid("", "the body is not text: %v", err)
+		return nil, evidence.Invalid("", "the body is not text: %v", err)
 	}
 	blankComments(text)
 	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, nil, evidence.Invalid("", "the body is empty; send an ArbitrateRequest as JSON")
+		return nil, evidence.Invalid("", "the body is empty; send an ArbitrateRequest as JSON")
 	}
 	req, count := &pb.ArbitrateRequest{}, census{limits: limits}
 	err = requestjson.Unmarshal(text, req, func(descriptor protoreflect.FieldDescriptor) error {
 		list := requestFields[descriptor]
-		if fault := count.add(list.list, 1); fault != nil {
-			return fault
+		if refusal := count.add(list.list, 1); refusal != nil {
+			return refusal
 		}
 		return reserve(slotBytes + list.message.wholeBytes())
 	})
 	if err != nil {
-		return nil, nil, fromJSON(err)
+		return nil, fromJSON(err)
 	}
-	return req, func() {}, nil
+	return req, nil
 }
 
 // blankComments clears the lines that a request file may have around its JSON. No line of JSON looks like one of them.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -9,50 +10,35 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	"github.com/merge-arbiter/arbiterd/internal/server/quickdecode"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Call decodes a call's request from the binary format. The result does not refer to data.
-// Calling release lets a later request reuse this one's messages and lists.
-func Call(data []byte, limits *evidence.Limits, reserve Reserve) (req *pb.ArbitrateRequest, release func(), err error) {
-	if err := admit(data, callSchema, limits, reserve); err != nil {
-		return nil, nil, err
-	}
-	if req, release = quickdecode.Request(data); req != nil {
-		return req, release, nil
-	}
-	req = &pb.ArbitrateRequest{}
-	return req, func() {}, unmarshal(data, callSchema, req, limits)
+func Call(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateRequest, error) {
+	req := &pb.ArbitrateRequest{}
+	return req, decode(data, callSchema, req, limits, reserve)
 }
 
-// StreamMessage decodes one message of a stream. The result does not refer to data.
+// StreamMessage is like Call, for one message of a stream.
 func StreamMessage(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateStreamRequest, error) {
-	if err := admit(data, streamSchema, limits, reserve); err != nil {
-		return nil, err
-	}
 	msg := &pb.ArbitrateStreamRequest{}
-	return msg, unmarshal(data, streamSchema, msg, limits)
+	return msg, decode(data, streamSchema, msg, limits, reserve)
 }
 
-func admit(data []byte, s *schema, limits *evidence.Limits, reserve Reserve) error {
+func decode(data []byte, s *schema, into proto.Message, limits *evidence.Limits, reserve Reserve) error {
 	counter := protoCounter{census: census{limits: limits, heapBytes: len(data)}}
 	if err := counter.message(data, s); err != nil {
 		return err
 	}
-	return reserve(counter.heapBytes)
-}
-
-func unmarshal(data []byte, s *schema, into proto.Message, limits *evidence.Limits) error {
-	if err := proto.Unmarshal(data, into); err != nil {
-		// Unmarshal does not say where it failed. A second pass does, at no cost to valid messages.
-		counter := protoCounter{census: census{limits: limits}, checkText: true}
-		if located := counter.message(data, s); located != nil {
-			return located
-		}
-		return malformed()
+	if err := reserve(counter.heapBytes); err != nil {
+		return err
 	}
-	return nil
+	if proto.Unmarshal(data, into) == nil {
+		return nil
+	}
+	// Unmarshal does not say where it failed. A second pass does, at no cost to valid messages.
+	counter = protoCounter{census: census{limits: limits}, checkText: true}
+	return cmp.Or(counter.message(data, s), malformed())
 }
 
 func malformed() *evidence.Error { return evidence.Invalid("", "malformed protobuf data") }

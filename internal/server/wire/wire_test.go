@@ -26,16 +26,6 @@ var defaults = evidence.DefaultLimits()
 
 func unbounded(int) error { return nil }
 
-func binaryCall(data []byte, limits *evidence.Limits, reserve wire.Reserve) (*pb.ArbitrateRequest, error) {
-	req, _, err := wire.Call(data, limits, reserve)
-	return req, err
-}
-
-func jsonCall(data []byte, limits *evidence.Limits, reserve wire.Reserve) (*pb.ArbitrateRequest, error) {
-	req, _, err := wire.JSONCall(data, limits, reserve)
-	return req, err
-}
-
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -60,8 +50,8 @@ func wantRefusal(t *testing.T, err error, field, cause string) {
 func TestBothFormatsCountAlike(t *testing.T) {
 	limits := evidence.Limits{Nodes: 2, Branches: 3, Elements: 4}
 	decodeBoth := func(text string) (fromJSON, fromProto error) {
-		_, fromJSON = jsonCall([]byte(text), &limits, unbounded)
-		_, fromProto = binaryCall(must(proto.Marshal(parse(text))), &limits, unbounded)
+		_, fromJSON = wire.JSONCall([]byte(text), &limits, unbounded)
+		_, fromProto = wire.Call(must(proto.Marshal(parse(text))), &limits, unbounded)
 		return fromJSON, fromProto
 	}
 	if err := errors.Join(decodeBoth(`{"nodes": [{"depends_on": ["[,,{", "\",\\"]}, {"required_observations": []}],
@@ -92,10 +82,10 @@ func TestEveryListOfTheContractIsCounted(t *testing.T) {
 		decode func(*evidence.Limits) (proto.Message, error)
 	}{
 		"call": {call, func(l *evidence.Limits) (proto.Message, error) {
-			return binaryCall(must(proto.Marshal(call)), l, unbounded)
+			return wire.Call(must(proto.Marshal(call)), l, unbounded)
 		}},
 		"JSON": {call, func(l *evidence.Limits) (proto.Message, error) {
-			return jsonCall(must(protojson.Marshal(call)), l, unbounded)
+			return wire.JSONCall(must(protojson.Marshal(call)), l, unbounded)
 		}},
 		"stream": {message, func(l *evidence.Limits) (proto.Message, error) {
 			return wire.StreamMessage(must(proto.Marshal(message)), l, unbounded)
@@ -131,24 +121,24 @@ func TestJSONErrorsNameTheField(t *testing.T) {
 		`{"nodes": [`:                                                "nodes[0]",
 		`{"` + strings.Repeat("k", 1<<20) + `": 1}`:                  printable.Clip(strings.Repeat("k", 100), 60),
 	} {
-		_, err := jsonCall([]byte(text), &defaults, unbounded)
+		_, err := wire.JSONCall([]byte(text), &defaults, unbounded)
 		wantRefusal(t, err, field, "JSON")
 		if err != nil && len(err.Error()) > 300 {
 			t.Errorf("an error of %d bytes", len(err.Error()))
 		}
 	}
-	if _, err := jsonCall([]byte("\uFEFF{}\r\n"), &defaults, unbounded); err != nil {
+	if _, err := wire.JSONCall([]byte("\uFEFF{}\r\n"), &defaults, unbounded); err != nil {
 		t.Errorf("with a byte order mark: %v", err)
 	}
 }
 
 func TestBinaryErrorsNameTheField(t *testing.T) {
 	data := must(proto.Marshal(parse(`{"branches": [{}, {"ledger": {"writes": [{}, {}, {"key": "here"}]}}]}`)))
-	_, err := binaryCall(bytes.Replace(data, []byte("here"), []byte("h\xc3\x28e"), 1), &defaults, unbounded)
+	_, err := wire.Call(bytes.Replace(data, []byte("here"), []byte("h\xc3\x28e"), 1), &defaults, unbounded)
 	wantRefusal(t, err, "branches[1].ledger.writes[2].key", "UTF-8")
-	_, err = binaryCall(bytes.Replace(data, []byte("\x04here"), []byte("\x05here"), 1), &defaults, unbounded)
+	_, err = wire.Call(bytes.Replace(data, []byte("\x04here"), []byte("\x05here"), 1), &defaults, unbounded)
 	wantRefusal(t, err, "branches[1].ledger.writes[2]", "malformed")
-	_, err = binaryCall(bytes.Repeat(protowire.AppendTag(nil, 99, protowire.StartGroupType), 1<<20), &defaults, unbounded)
+	_, err = wire.Call(bytes.Repeat(protowire.AppendTag(nil, 99, protowire.StartGroupType), 1<<20), &defaults, unbounded)
 	wantRefusal(t, err, "", "malformed")
 }
 
@@ -161,13 +151,13 @@ func TestAFaultIsLocatedAfterAnyShortField(t *testing.T) {
 			agreeWithUnmarshal(t, data)
 		}
 	}
-	_, err := binaryCall(slices.Concat([]byte("\x02\x00"), faultyBranch), &defaults, unbounded)
+	_, err := wire.Call(slices.Concat([]byte("\x02\x00"), faultyBranch), &defaults, unbounded)
 	wantRefusal(t, err, "", "malformed")
 }
 
 func TestNothingIsDecodedWithoutMemory(t *testing.T) {
 	full := errors.New("full")
-	req, err := binaryCall(must(proto.Marshal(parse(`{"workflow": "w"}`))), &defaults, func(int) error { return full })
+	req, err := wire.Call(must(proto.Marshal(parse(`{"workflow": "w"}`))), &defaults, func(int) error { return full })
 	if !errors.Is(err, full) || req.GetWorkflow() != "" {
 		t.Errorf("got %v, %v", req, err)
 	}
@@ -187,7 +177,7 @@ func TestTheEstimateIsCloseToTheHeapUsed(t *testing.T) {
 		for format, c := range map[string]struct {
 			decode func([]byte, *evidence.Limits, wire.Reserve) (*pb.ArbitrateRequest, error)
 			data   []byte
-		}{"JSON": {jsonCall, []byte(text)}, "binary": {binaryCall, must(proto.Marshal(parse(text)))}} {
+		}{"JSON": {wire.JSONCall, []byte(text)}, "binary": {wire.Call, must(proto.Marshal(parse(text)))}} {
 			estimate, before := 0, liveHeap()
 			req := must(c.decode(c.data, &defaults, func(bytes int) error { estimate += bytes; return nil }))
 			used := liveHeap() - before
@@ -222,7 +212,7 @@ func agreeWithUnmarshal(t *testing.T, data []byte) {
 			t.Fatalf("%x: refused a valid message: %v", data, err)
 		}
 	}
-	check(binaryCall(data, &defaults, unbounded))
+	check(wire.Call(data, &defaults, unbounded))
 	check(wire.StreamMessage(data, &defaults, unbounded))
 }
 
@@ -239,7 +229,7 @@ func FuzzJSONCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		want := &pb.ArbitrateRequest{}
 		wantErr := protojson.Unmarshal(data, want)
-		got, err := jsonCall(data, &defaults, unbounded)
+		got, err := wire.JSONCall(data, &defaults, unbounded)
 		if wantErr == nil && (err != nil || !proto.Equal(got, want)) {
 			t.Fatalf("got %v, %v; want %v, %v", got, err, want, wantErr)
 		}

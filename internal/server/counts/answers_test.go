@@ -1,14 +1,14 @@
-package metrics_test
+package counts
 
 import (
 	"testing"
 
-	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 func TestOneVoteIsCountedOnce(t *testing.T) {
-	fresh, repeats, overturns := metrics.Answer{Voted: true}, metrics.Answer{Voted: true, Repeats: true}, metrics.Answer{Voted: true, Overturns: true}
+	type outcome struct{ repeats, overturns bool }
+	fresh, repeats, overturns := outcome{}, outcome{repeats: true}, outcome{overturns: true}
 	reexpand := func(action pb.Action, discard ...string) *pb.Decision {
 		return &pb.Decision{NodeId: "q", Verdict: pb.Verdict_VERDICT_REEXPAND, Remedies: []*pb.Remedy{{Action: action, NodeId: "q", Discard: discard}}}
 	}
@@ -20,12 +20,11 @@ func TestOneVoteIsCountedOnce(t *testing.T) {
 	abridged := &pb.Decision{NodeId: "r", Verdict: pb.Verdict_VERDICT_REEXPAND, Abridged: true}
 	whole := reexpand(pb.Action_ACTION_RERUN, "x")
 	whole.NodeId = "r"
-	var stream metrics.Stream
-	stream.Take(&pb.ArbitrateStreamRequest{})
+	last := map[string]*answer{"q": {}, "r": {}}
 	for _, step := range []struct {
 		what     string
 		decision *pb.Decision
-		want     metrics.Answer
+		want     outcome
 	}{
 		{"the first answer", reexpand(pb.Action_ACTION_AWAIT), fresh},
 		{"the wait ends in a void vote", reexpand(pb.Action_ACTION_RERUN, "b", "c"), fresh},
@@ -39,7 +38,8 @@ func TestOneVoteIsCountedOnce(t *testing.T) {
 		{"an abridged refusal", abridged, overturns},
 		{"the same, asked for whole", whole, repeats},
 	} {
-		if got := stream.Answer(step.decision); got != step.want {
+		var got outcome
+		if got.repeats, got.overturns = last[step.decision.NodeId].advance(step.decision); got != step.want {
 			t.Errorf("%s: got %+v", step.what, got)
 		}
 	}
