@@ -16,11 +16,11 @@ import (
 func Text(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) {
+		if !IsInvisible(r) {
 			out.WriteRune(r)
 			continue
 		}
-		quoted := strconv.QuoteRune(r)
+		quoted := strconv.QuoteRuneToASCII(r)
 		out.WriteString(quoted[1 : len(quoted)-1])
 	}
 	return out.String()
@@ -84,4 +84,10 @@ func JSONSize(text string) int {
 	return size
 }
 
-func isInvisible(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
+// IsInvisible reports whether a character is neither visible nor a space. Unicode calls some such characters graphic.
+func IsInvisible(r rune) bool {
+	return !unicode.IsGraphic(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// isInvisible leaves out the control characters that JSON escapes by itself.
+func isInvisible(r rune) bool { return r >= unicode.MaxASCII && IsInvisible(r) }

@@ -31,3 +31,10 @@ func TestJSONKeepsTheMeaning(t *testing.T) {
 		t.Errorf("decoded to %q, %v", back, err)
 	}
 }
+
+func TestCharactersThatDrawNothingAreSpelledOutThoughUnicodeCallsThemGraphic(t *testing.T) {
+	const text, want = "a\u3164\u034f\ufe0f", `a\u3164\u034f\ufe0f`
+	if got, inJSON := Text(text), string(JSON([]byte(text))); got != want || inJSON != want {
+		t.Errorf("got %s and %s, want %s", got, inJSON, want)
+	}
+}
