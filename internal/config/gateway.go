@@ -20,6 +20,7 @@ type OnHold string
 // The ways of holding.
 const (
 	Error  OnHold = "error"
+	Wait   OnHold = "wait"
 	Ask    OnHold = "ask"
 	Shadow OnHold = "shadow"
 )
@@ -30,6 +31,7 @@ type Gateway struct {
 	OnHold    OnHold
 	Witnesses []*Witness
 	Tools     *tools.Settings
+	Holding
 
 	upstream placed
 }
@@ -63,12 +65,16 @@ func (p placed) mistake(cause string) error {
 var pathSegment = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.~:@-]*$`)
 
 func readGateway(workflow string, v value) *Gateway {
-	gateway := &Gateway{OnHold: Error}
+	gateway := &Gateway{OnHold: Error, Holding: Holding{Wait: defaultWait}}
 	listed := map[string]tools.Tool{}
 	var roles []tools.Role
 	v.fields(fields{
 		"upstream": func(v value) { gateway.upstream = place(v) },
-		"on_hold":  func(v value) { gateway.OnHold = OnHold(v.oneOf(string(Error), string(Ask), string(Shadow))) },
+		"on_hold": func(v value) {
+			gateway.OnHold = OnHold(v.oneOf(string(Error), string(Wait), string(Ask), string(Shadow)))
+		},
+		"wait":   func(v value) { gateway.Wait = readWait(v) },
+		"notify": func(v value) { gateway.Notify = readNotify(v) },
 		"witnesses": func(v value) {
 			for _, witness := range v.list() {
 				gateway.Witnesses = append(gateway.Witnesses, readWitness(witness))

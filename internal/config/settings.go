@@ -67,5 +67,8 @@ func readWorkflow(name string, entry value) *Workflow {
 		"floor":   func(v value) { workflow.Floor = readPolicy(v, floorKeys) },
 		"gateway": func(v value) { workflow.Gateway = readGateway(name, v) },
 	})
+	if workflow.Gateway != nil {
+		workflow.Gateway.Digest = digestOf(entry)
+	}
 	return workflow
 }

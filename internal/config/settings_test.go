@@ -82,7 +82,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"upstream: https://one.example/v1\n", "upstream: one.example\n", `:7: .*must be a URL`},
 		{"https://two", "https://me:pass@two", `:11: .*no user`},
 		{"on_hold: ask", "on_hold: “ask”", `:8: .*curly quote`},
-		{"on_hold: ask", "on_hold: warn", `:8: .*not one of error, ask, shadow`},
+		{"on_hold: ask", "on_hold: warn", `:8: .*not one of error, wait, ask, shadow`},
 		{"      on_hold", "\ton_hold", `:8: .*tab`},
 		{"env: KEY", "env: sk-pass", `:11: .*environment variable`},
 		{"search_*", "*_search", `:13: .*put quotes`},
