@@ -27,6 +27,7 @@ test-python:
 
 test-gateway:
 	test/agents/check
+	go test -count 1 -tags agents ./internal/store
 
 test-compat:
 	go test -count 1 -tags compat ./test/compat
