@@ -160,7 +160,9 @@ def test_no_item_that_the_sdk_lists_is_unknown(arb):
     kinds = [typing.get_args(each.model_fields["type"].annotation)[0] for each in classes]
     assert "function_call" in kinds
     for kind in kinds:
-        answers = [response({"type": kind, "id": fresh("")}, output_text("12")) for _ in range(3)]
+        answers = [
+            response({"type": kind, "id": fresh(""), "name": "n"}, output_text("12")) for _ in range(3)
+        ]
         assert arb.vote(answers).decision.count.support == 3, kind
 
 

@@ -1,13 +1,18 @@
 """Reading objects and dictionaries alike, so that no provider's package is needed."""
 
+import enum
 from collections.abc import Mapping
 from typing import Any
 
+from arbiterd._errors import UsageError
+
 
 def field(source: Any, *names: str) -> Any:
-    """The first of the named fields that is set."""
+    """The first of the named fields that is set. A member of an enumeration is given as text."""
     for name in names:
         value = source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
+        if isinstance(value, enum.Enum):
+            return value.value if isinstance(value.value, str) else value.name
         if value is not None:
             return value
     return None
@@ -24,3 +29,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items() if item is not None}
     return [plain(item) for item in value] if isinstance(value, list) else value
+
+
+def unreadable(what: str) -> UsageError:
+    return UsageError(
+        f"{what}, so replies cannot be compared: vote on data that you take from them, and give their ids"
+    )

@@ -1,4 +1,4 @@
-"""The messages of a transcript, read alike in the formats of OpenAI, Anthropic, Gemini and LangChain."""
+"""The messages of a transcript, read alike in the formats of the providers, LangChain and OpenTelemetry."""
 
 import dataclasses
 import itertools
@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 from arbiterd._canonical import parsed
 from arbiterd._errors import UsageError
-from arbiterd._replies.content import blocks_of, joined, whole_content
+from arbiterd._replies.content import blocks_of, joined
 from arbiterd._replies.fields import field, kind_of, plain
 from arbiterd._replies.reply import Reply, read_reply
 from arbiterd._replies.shapes import is_langchain_message, is_response
-from arbiterd._replies.tool_calls import answered_id, call_id_of, is_hosted
+from arbiterd._replies.tool_calls import answered_id, call_id_of, held_by, is_hosted
 
 _ROLES = {
     "human": "user",
     "ai": "assistant",
     "AIMessageChunk": "assistant",
     "model": "assistant",
+    "user_input": "user",
+    "system_input": "system",
     "developer": "system",
     "function": "tool",
 }
@@ -62,14 +64,14 @@ def _as_message(message: Any) -> Any:
 
 
 def _is_output(item: Any, hosted: set[str]) -> bool:
-    """Whether this is one of the items that make up a reply in the Responses format."""
+    """Whether this is one of the items that make up a reply in the Responses or Interactions format."""
     if is_langchain_message(item) or not kind_of(item) or _role(item) in ("system", "user", "tool"):
         return False
     if answered := answered_id(item):
         return answered in hosted
     if is_response(item):
         return kind_of(item) == "message" and field(item, "usage", "stop_reason") is None
-    return field(item, "id", "call_id", "summary") is not None
+    return kind_of(item) in ("model_output", "thought") or field(item, "id", "call_id", "summary") is not None
 
 
 def _reply_of_items(items: Sequence[Any]) -> Reply:
@@ -90,10 +92,10 @@ def _events(message: Any, index: int) -> Sequence[Event]:
     if role in ("system", "user", "tool") and (results := _results_in(message)):
         return results
     if role in ("system", "user"):
-        return [Prompt(role, whole_content(message))]
+        return [Prompt(role, joined(held_by(message)))]
     if role == "tool":
         call_id, name = field(message, "tool_call_id"), field(message, "name", "tool_name")
-        return [Result(call_id or "", name or "", _outcome(message, whole_content(message)))]
+        return [Result(call_id or "", name or "", _outcome(message, joined(held_by(message))))]
     if result := _result(message):
         return [result]
     if reply := read_reply(message, through_graph=True):
@@ -115,8 +117,7 @@ def _result(block: Any) -> Result | None:
     bedrock = field(block, "toolResult")
     if not (call_id := field(bedrock, "toolUseId") or answered_id(block)):
         return None
-    content = field(bedrock or block, "content", "output", "approve", "tools")
-    return Result(call_id, "", _outcome(bedrock or block, joined(content)))
+    return Result(call_id, "", _outcome(bedrock or block, joined(held_by(bedrock or block))))
 
 
 def _outcome(result: Any, content: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 
 from arbiterd._canonical import parsed
 from arbiterd._errors import FailedSample
-from arbiterd._replies.content import reasoning_in, said, text_in
-from arbiterd._replies.fields import field, kind_of
+from arbiterd._replies.content import is_content, reasoning_in, said, text_in
+from arbiterd._replies.fields import field, kind_of, unreadable
 from arbiterd._replies.provenance import is_short_id, langchain_id, marks_a_hit, own_id, tokens_in
 from arbiterd._replies.shapes import (
     is_choice,
@@ -18,7 +18,7 @@ from arbiterd._replies.shapes import (
     parts_of,
 )
 from arbiterd._replies.stop_reasons import paused, unfinished
-from arbiterd._replies.tool_calls import ToolCall, remote_calls, requested_calls
+from arbiterd._replies.tool_calls import ToolCall, is_tool_use, remote_calls, requested_calls
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -66,6 +66,10 @@ def read_reply(response: Any, *, through_graph: bool = False) -> Reply | None:
     message, blocks, reports = parts
     extra = field(message, "additional_kwargs")
     calls = requested_calls(message, blocks)
+    answer = [{"name": call.name, "args": call.arguments} for call in calls] or said(blocks)
+    # LangChain has already picked a message's text and calls out of whatever its provider sent.
+    if not (answer and is_langchain_message(message)):
+        _check_blocks(blocks)
     reply_id = langchain_id(message, through_graph) if extra is not None else _first(reports, own_id)
     tokens = next((count for count in map(tokens_in, reports) if count is not None), None)
     reasoning = field(extra or message, "reasoning_content", "reasoning", "thinking")
@@ -74,7 +78,7 @@ def read_reply(response: Any, *, through_graph: bool = False) -> Reply | None:
         failure=_first(reports, unfinished) or _flaw(message, blocks, calls),
         paused=any(map(paused, reports)),
         choice=field(response, "index") if is_choice(response) else None,
-        answer=[{"name": call.name, "args": call.arguments} for call in calls] or said(blocks),
+        answer=answer,
         calls=calls,
         remote_calls=remote_calls(blocks),
         text=text_in(blocks),
@@ -134,6 +138,15 @@ def message_view(value: Any) -> Any:
 
 def tool_calls(response: Any) -> Sequence[ToolCall]:
     return reply.calls if (reply := read_reply(response)) else ()
+
+
+def _check_blocks(blocks: Sequence[Any]) -> None:
+    """A block that is not read may hold the answer, and replies that differ in it would seem to agree."""
+    for block in blocks:
+        block = field(block, "value") if kind_of(block) == "non_standard" else block
+        if not (is_content(block) or is_tool_use(block)):
+            kind = kind_of(block) or type(block).__name__
+            raise unreadable(f"a reply has a {kind!r} block in a format that is not read")
 
 
 def _read_structured(response: Mapping[str, Any]) -> Reply:

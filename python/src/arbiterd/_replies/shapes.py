@@ -4,7 +4,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from arbiterd._replies.content import blocks_of
-from arbiterd._replies.fields import field, kind_of
+from arbiterd._replies.fields import field, kind_of, unreadable
+from arbiterd._replies.provenance import tokens_in
+from arbiterd._replies.stop_reasons import STOP_REASONS
+
+# Other frameworks keep a message's text or calls under these names.
+_UNREAD_MEMBERS = (
+    "blocks",
+    "items",
+    "contents",
+    "outputs",
+    "images",
+    "toolCalls",
+    "toolInvocations",
+    "functionCall",
+)
 
 
 class Parts(NamedTuple):
@@ -16,11 +30,24 @@ class Parts(NamedTuple):
 
 
 def is_response(value: object) -> bool:
-    return is_structured(value) or parts_of(value) is not None
+    """Whether a model gave this, in a format that is read here or not."""
+    return _is_assistant(value) or is_structured(value) or is_unread_response(value) or bool(parts_of(value))
+
+
+def is_unread_response(value: object) -> bool:
+    """Whether this looks like a model's response, or an agent's run, in a format that is not read."""
+    choices = field(value, "choices")
+    is_chunk = isinstance(choices, list) and any(field(choice, "delta") is not None for choice in choices)
+    ended = field(value, *STOP_REASONS) is not None or tokens_in(value) is not None
+    named = (
+        field(value, "model", "model_name", "response_id", "generation_id", "parts", "outputs") is not None
+    )
+    is_run = field(value, "raw_responses", "all_messages") is not None and not isinstance(value, Mapping)
+    return ((ended and named) or is_chunk or is_run) and parts_of(value) is None
 
 
 def is_langchain_message(value: object) -> bool:
-    return hasattr(value, "additional_kwargs") and hasattr(value, "content")
+    return all(hasattr(value, name) for name in ("content", "additional_kwargs", "response_metadata"))
 
 
 def is_structured(value: object) -> bool:
@@ -58,20 +85,57 @@ def parts_of(response: Any) -> Parts | None:
     if is_completion(response):
         choice = next(iter(field(response, "choices")), None)
         message = field(choice, "message") or {"content": field(choice, "text")}
-        return Parts(message, blocks_of(message), [response, choice])
+        return Parts(message, [*blocks_of(message), *(field(message, "images") or ())], [response, choice])
     if field(response, "object") == "response":
-        items = field(response, "output") or ()
-        blocks = [b for item in items for b in (blocks_of(item) if field(item, "role") else [item])]
-        unfinished_items = [{"status": "incomplete"} for i in items if field(i, "status") == "incomplete"]
-        return Parts(None, blocks, [response, *unfinished_items])
+        return _parts_of_items(field(response, "output") or (), response)
+    if _is_interaction(response):
+        steps = field(response, "steps", "outputs") or []
+        # An interaction that is fetched again begins with what it was sent.
+        sent = (n + 1 for n, step in enumerate(steps) if kind_of(step) in ("user_input", "function_result"))
+        status = field(response, "status")
+        ending = {"finish_reason": "tool_calls" if status == "requires_action" else status}
+        return _parts_of_items(steps[max(sent, default=0) :], response, ending)
     if is_gemini(response):
         candidate = next(iter(field(response, "candidates") or ()), None)
         return Parts(None, blocks_of(field(candidate, "content")), [response, candidate])
-    if _is_assistant(response):  # Anthropic's response is the message.
-        return Parts(response, blocks_of(response), [response])
-    if (message := _held_message(response)) is not None:
-        return Parts(message, blocks_of(message), [response])
-    return None
+    # Anthropic's response is the message.
+    if (message := response if _is_assistant(response) else _held_message(response)) is None:
+        return None
+    for name in _UNREAD_MEMBERS:
+        if isinstance(held := field(message, name), list | dict) and held:
+            raise unreadable(f"an assistant's message has {name!r} in a format that is not read")
+    if not holds_a_reply(message):
+        raise unreadable("an assistant's message has its content in a format that is not read")
+    return Parts(message, blocks_of(message), [response])
+
+
+def holds_a_reply(message: Any) -> bool:
+    """Whether a message has one of the members that are read, or says that it is empty."""
+    if field(message, "content", "parts", "tool_calls", "function_call", "refusal", "audio") is not None:
+        return True
+    is_empty = "content" in message if isinstance(message, Mapping) else hasattr(message, "content")
+    return is_empty and not field(message, "text")
+
+
+def _parts_of_items(items: Sequence[Any], *reports: Any) -> Parts:
+    blocks, flaws = [], []
+    for item in items:
+        is_message = field(item, "role") or kind_of(item) in ("message", "model_output")
+        blocks += blocks_of(item) if is_message else [item]
+        if field(item, "status") == "incomplete" or (is_message and field(item, "error")):
+            flaws.append({"status": field(item, "status"), "error": field(item, "error")})
+    return Parts(None, blocks, [*reports, *flaws])
+
+
+def _is_interaction(response: Any) -> bool:
+    """Whether this is Gemini's Interaction. A caller's own plan may have steps and a status too."""
+    steps = field(response, "steps", "outputs")
+    kinds = set(map(kind_of, steps)) if isinstance(steps, list) else set()
+    is_named = field(response, "object") == "interaction" or field(response, "role") == "model"
+    is_from_sdk = type(response).__module__.startswith("google.genai.")
+    return field(response, "status") is not None and (
+        is_named or is_from_sdk or not kinds.isdisjoint(("model_output", "function_call", "thought"))
+    )
 
 
 def _held_message(response: Any) -> Any:
@@ -90,5 +154,5 @@ def _held_message(response: Any) -> Any:
 def _is_assistant(message: Any) -> bool:
     role = field(message, "role")
     return isinstance(role, str) and (
-        role == "assistant" or (role == "model" and bool(field(message, "parts")))
+        role == "assistant" or (role == "model" and bool(field(message, "parts", "content")))
     )

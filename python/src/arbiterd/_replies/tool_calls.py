@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from arbiterd._errors import UsageError
-from arbiterd._replies.fields import field, kind_of, plain
+from arbiterd._replies.fields import field, kind_of, plain, unreadable
 
 _FUNCTIONS = ("function", "function_call", "tool_call", "tool_use", "invalid_tool_call", "tool_call_chunk")
 _FREE_TEXT = ("custom", "custom_tool_call")
@@ -19,22 +18,29 @@ _BUILT_IN = (
     "video_metadata_call",
     "video_read_call",
 )
-_REMOTE = ("mcp_call", "mcp_tool_use")
+_REMOTE = ("mcp_call", "mcp_tool_use", "mcp_server_tool_call")
 # The provider has already run these by itself, on the way to its answer.
 _HOSTED = (
     *_REMOTE,
     "clock_call",
+    "code_execution_call",
     "code_interpreter_call",
     "file_search_call",
+    "google_maps_call",
+    "google_search_call",
     "image_generation_call",
     "program",
     "server_tool_call",
     "server_tool_call_chunk",
     "server_tool_use",
+    "url_context_call",
     "web_search_call",
 )
 _CALL_ENDINGS = ("call", "calls", "_use", "_request")
-_BOOKKEEPING = ("type", "id", "call_id", "status", "index", "created_by", "caller", "pending_safety_checks")
+_ARGUMENTS = ("args", "arguments", "input")
+_RESULT_ENDINGS = ("_output", "_result", "_response")
+_CALL_IDS = ("call_id", "tool_use_id", "tool_call_id", "approval_request_id", "toolUseId", "id")
+_BOOKKEEPING = ("type", "status", "index", "created_by", "caller", "pending_safety_checks")
 
 
 class ToolCall(NamedTuple):
@@ -68,15 +74,27 @@ def remote_calls(blocks: Sequence[Any]) -> list[tuple[ToolCall, Any]]:
         if kind_of(block) in _REMOTE:
             call = _function(block, block)
             result = results.get(call.id, block)
-            found.append((call, plain(field(result, "error", "output", "content"))))
+            found.append((call, plain(field(result, "error", "output", "content", "result"))))
     return found
+
+
+def is_tool_use(block: Any) -> bool:
+    """Whether this is a call or the result of one."""
+    block = _unwrapped(block)
+    return _is_call(block) or is_hosted(block) or bool(answered_id(block))
+
+
+def held_by(block: Any) -> Any:
+    """What a prompt or a tool's result holds. Under a name that is not known here, all its members count."""
+    content = field(block, "content", "parts", "output", "result", "response")
+    return _members(block) if content is None else content
 
 
 def _is_call(block: Any) -> bool:
     """Goes by the shape as well as the name, so that a new kind is not passed over."""
     kind = kind_of(block)
     # LangChain can merge a streamed call's fields into a text block. It lists the call as well.
-    has_call_fields = kind != "text" and field(block, "call_id", "arguments", "args", "input") is not None
+    has_call_fields = kind != "text" and field(block, "call_id", *_ARGUMENTS) is not None
     return kind in _FUNCTIONS or kind.endswith(_CALL_ENDINGS) or (has_call_fields and not answered_id(block))
 
 
@@ -86,9 +104,9 @@ def is_hosted(block: Any) -> bool:
 
 def answered_id(block: Any) -> str:
     """The id of the call that a block or item is the result of, or "" if it is no result."""
-    if not kind_of(block).endswith(("_output", "_result", "_approval_response")):
+    if not kind_of(block).endswith(_RESULT_ENDINGS):
         return ""
-    return str(field(block, "call_id", "tool_use_id", "tool_call_id", "approval_request_id", "id") or "")
+    return str(field(block, *_CALL_IDS) or "")
 
 
 def _is_open(block: Any, answered: set[str]) -> bool:
@@ -122,21 +140,33 @@ def _listed_calls(message: Any) -> Iterator[ToolCall]:
 def _read(call: Any) -> ToolCall:
     kind = kind_of(call) or "function"
     if kind in _FUNCTIONS:
-        return _function(call, field(call, "function") or call)
+        body = field(call, "function") or call
+        nameless = field(body, "name") is None and kind not in ("invalid_tool_call", "tool_call_chunk")
+        if nameless or (field(body, *_ARGUMENTS) is None and _holds_data(body)):
+            raise unreadable(
+                "a reply has a tool call whose name or arguments are in a format that is not read"
+            )
+        return _function(call, body)
     if kind in _FREE_TEXT:
         body = field(call, "custom") or call
         return ToolCall(call_id_of(call), _name_of(body), field(body, "input"))
     if kind in _BUILT_IN:
-        arguments = {name: item for name, item in plain(call).items() if name not in _BOOKKEEPING}
-        return ToolCall(call_id_of(call), kind.removesuffix("_call"), arguments)
-    raise UsageError(
-        f"a reply has a tool call of the unknown kind {kind!r}, so replies cannot be compared: "
-        "vote on data that you take from them"
-    )
+        return ToolCall(call_id_of(call), kind.removesuffix("_call"), _members(call))
+    raise unreadable(f"a reply has a tool call of the unknown kind {kind!r}")
+
+
+def _holds_data(call: Any) -> bool:
+    return any(isinstance(item, dict) and item for item in _members(call).values())
+
+
+def _members(block: Any) -> dict[str, Any]:
+    """All that a call or a result holds, but for its ids and its state."""
+    members = data if isinstance(data := plain(block), dict) else vars(block)
+    return {name: item for name, item in members.items() if name not in (*_BOOKKEEPING, *_CALL_IDS)}
 
 
 def _function(call: Any, body: Any) -> ToolCall:
-    arguments = field(body, "args", "arguments", "input")
+    arguments = field(body, *_ARGUMENTS)
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments.strip() or "{}", strict=False)

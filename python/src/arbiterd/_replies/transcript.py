@@ -44,7 +44,7 @@ def from_messages(
     read_only: Collection[str] = (),
     mask: Collection[str] = (),
 ) -> Branch:
-    """Makes a branch from a transcript in LangChain's, OpenAI's, Anthropic's or Gemini's format.
+    """Makes a branch from a transcript in LangChain's, OpenTelemetry's or a provider's format.
 
     The branch's own messages begin at `start`, by default after the user last spoke. Those before are the
     state that it was forked from. Its value is its last assistant message. If the messages hold no response

@@ -11,7 +11,9 @@ from typing import Any, Literal
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import canonical, digest, encodable, parsed
 from arbiterd._errors import FailedSample
+from arbiterd._replies.fields import unreadable
 from arbiterd._replies.reply import message_view
+from arbiterd._replies.shapes import is_unread_response
 
 Match = Literal["exact", "text", "json", "answer"]
 HistoryRule = Literal["same_history", "same_world"]
@@ -37,6 +39,8 @@ _PROSE_WORDS = 12
 
 def spelled(value: object) -> str:
     """A value in full, as text or as JSON. Raises `FailedSample` if it holds NaN or an infinity."""
+    if is_unread_response(value):
+        raise unreadable(f"a model's response ({type(value).__name__}) is in a format that is not read")
     data = parsed(value)
     try:
         return data if isinstance(data, str) else canonical(data, view=_finite_view)

@@ -10,6 +10,7 @@ from langgraph.types import Send
 from arbiterd._canonical import canonical, fields_of, parsed
 from arbiterd._replies.fields import field
 from arbiterd._replies.reply import read_reply
+from arbiterd._replies.shapes import holds_a_reply
 
 
 class WrittenReply(AIMessage):
@@ -94,7 +95,7 @@ def _as_message(part: Any) -> Any:
         return part
     if role == "tool" and (call_id := field(part, "tool_call_id")):
         return ToolMessage("" if content is None else content, tool_call_id=call_id)
-    if role == "assistant" and (reply := read_reply(part)):
+    if role == "assistant" and holds_a_reply(part) and (reply := read_reply(part)):
         calls = [
             ToolCall(id=id_, name=name, args=given if isinstance(given, dict) else {"input": given})
             for id_, name, given, _ in reply.calls
