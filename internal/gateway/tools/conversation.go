@@ -10,8 +10,6 @@ const (
 	Assistant Role = "assistant"
 	// Result is a tool's result, whatever role carries it in the protocol.
 	Result Role = "result"
-	// Document is a document or a search result, whatever role carries it.
-	Document Role = "document"
 	// Approved is no part of a request. Its text is one value that a person has approved, as in Target.Value.
 	Approved Role = "approved"
 )
@@ -28,6 +26,8 @@ type Message struct {
 	CallID string
 	// Failed marks a Result that is the tool's error.
 	Failed bool
+	// Document marks the text of a document, a file or a search result, which is untrusted in any role.
+	Document bool
 	// Spent marks a user's answer that has approved one call, and must not vouch for others.
 	Spent bool
 }
@@ -58,4 +58,6 @@ type Offer struct {
 	Schema []byte
 	// Hosted is true if the provider runs the tool itself.
 	Hosted bool
+	// OnlyReads is true of a hosted tool that is known to change nothing, such as a web search.
+	OnlyReads bool
 }
