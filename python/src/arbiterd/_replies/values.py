@@ -91,7 +91,7 @@ def is_prose(text: str) -> bool:
 
 def cannot_agree(values: Sequence[object]) -> bool:
     """Whether three or more voters all wrote prose, and no two the same."""
-    written = [_prose_in(value) for value in values]
+    written = [prose_id(value) for value in values]
     return len(written) >= 3 and all(written) and len(set(written)) == len(written)
 
 
@@ -102,7 +102,8 @@ def _finite_view(part: Any) -> Any:
     return message_view(part)
 
 
-def _prose_in(value: object) -> frozenset[str]:
+def prose_id(value: object) -> str:
+    """A digest of the prose in a value, or "" if it holds none."""
     found: set[str] = set()
 
     def collect(part: Any) -> Any:
@@ -112,4 +113,4 @@ def _prose_in(value: object) -> frozenset[str]:
         return part
 
     canonical(parsed(value), view=collect, by_identity=True)
-    return frozenset(found)
+    return digest(canonical(found)) if found else ""
