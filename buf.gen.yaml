@@ -6,6 +6,10 @@ plugins:
   - local: [scripts/tool, protoc-gen-go-grpc]
     out: proto
     opt: paths=source_relative
+  # The daemon's decoder for calls: see internal/server/wire.
+  - local: [scripts/tool, protoc-gen-go-vtproto]
+    out: proto
+    opt: [paths=source_relative, features=unmarshal_unsafe]
   # scripts/openapi makes docs/openapi.json of this.
   - local: [scripts/tool, protoc-gen-openapiv2]
     out: bin/openapi

@@ -97,10 +97,11 @@ func describeSpan(span trace.Span, from origin, decisions []*pb.Decision) {
 // maxSpanEvents is as many as the SDK keeps by default.
 const maxSpanEvents = 128
 
+// attributes copies its strings, as decisionAttributes does. A span waits for its collector, and must not keep a request alive.
 func (o origin) attributes() (attributes []attribute.KeyValue) {
 	for key, value := range map[string]string{"arbiter.workflow": o.workflow, "arbiter.run_id": o.runID, "arbiter.caller": o.caller} {
 		if value != "" {
-			attributes = append(attributes, attribute.String(key, value))
+			attributes = append(attributes, attribute.String(key, strings.Clone(value)))
 		}
 	}
 	return attributes
@@ -109,7 +110,7 @@ func (o origin) attributes() (attributes []attribute.KeyValue) {
 func decisionAttributes(decision *pb.Decision) []attribute.KeyValue {
 	return []attribute.KeyValue{
 		attribute.String("arbiter.decision_id", decision.DecisionId),
-		attribute.String("arbiter.node", decision.NodeId),
+		attribute.String("arbiter.node", strings.Clone(decision.NodeId)),
 		attribute.String("arbiter.verdict", enum.Name(decision.Verdict)),
 		attribute.StringSlice("arbiter.findings", findingNames(decision)),
 		attribute.StringSlice("arbiter.contamination", contaminationNames(decision)),

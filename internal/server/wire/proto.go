@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -13,39 +12,51 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// Call decodes a call's request from the binary format. The result does not refer to data.
+// Call decodes a call's request from the binary format. The result's strings are parts of data, which must not change.
+// Keeping any of them keeps all of data, which suits a call and not a stream.
 func Call(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateRequest, error) {
 	req := &pb.ArbitrateRequest{}
-	return req, decode(data, callSchema, req, limits, reserve)
+	counter, err := admit(data, callSchema, limits, reserve)
+	switch {
+	case err != nil:
+		return req, err
+	case counter.unusual:
+		err = proto.Unmarshal(data, req)
+	default:
+		// vtprotobuf's generated decoder takes half the time, without which the daemon misses its goal for throughput.
+		err = req.UnmarshalVTUnsafe(data)
+	}
+	if err != nil {
+		return req, malformed()
+	}
+	return req, nil
 }
 
-// StreamMessage is like Call, for one message of a stream.
+// StreamMessage decodes one message of a stream. The result does not refer to data.
 func StreamMessage(data []byte, limits *evidence.Limits, reserve Reserve) (*pb.ArbitrateStreamRequest, error) {
 	msg := &pb.ArbitrateStreamRequest{}
-	return msg, decode(data, streamSchema, msg, limits, reserve)
+	_, err := admit(data, streamSchema, limits, reserve)
+	if err == nil && proto.Unmarshal(data, msg) != nil {
+		err = malformed()
+	}
+	return msg, err
 }
 
-func decode(data []byte, s *schema, into proto.Message, limits *evidence.Limits, reserve Reserve) error {
+// admit counts a message's elements, checks that its text is UTF-8, and reserves its memory.
+func admit(data []byte, s *schema, limits *evidence.Limits, reserve Reserve) (protoCounter, error) {
 	counter := protoCounter{census: census{limits: limits, heapBytes: len(data)}}
 	if err := counter.message(data, s); err != nil {
-		return err
+		return counter, err
 	}
-	if err := reserve(counter.heapBytes); err != nil {
-		return err
-	}
-	if proto.Unmarshal(data, into) == nil {
-		return nil
-	}
-	// Unmarshal does not say where it failed. A second pass does, at no cost to valid messages.
-	counter = protoCounter{census: census{limits: limits}, checkText: true}
-	return cmp.Or(counter.message(data, s), malformed())
+	return counter, reserve(counter.heapBytes)
 }
 
 func malformed() *evidence.Error { return evidence.Invalid("", "malformed protobuf data") }
 
 type protoCounter struct {
 	census
-	checkText bool
+	// unusual means an unknown field or a packed list. The generated decoder is less strict about those.
+	unusual bool
 }
 
 func (c *protoCounter) message(data []byte, s *schema) *evidence.Error {
@@ -59,15 +70,20 @@ func (c *protoCounter) message(data []byte, s *schema) *evidence.Error {
 			return malformed()
 		}
 		f := s.field(number)
+		elements, packed := 1, kind == protowire.BytesType && !f.text && f.message == nil
+		if packed {
+			elements = varintsIn(content)
+		}
+		c.unusual = c.unusual || packed || f.name == ""
 		if f.list != notAList {
-			if err := c.add(f.list, elementsIn(f, kind, content)); err != nil {
+			if err := c.add(f.list, elements); err != nil {
 				return within(err, f.name)
 			}
 		}
 		var err *evidence.Error
 		if f.message != nil {
 			err = c.message(content, f.message)
-		} else if c.checkText && f.text && !utf8.Valid(content) {
+		} else if f.text && !utf8.Valid(content) {
 			err = evidence.Invalid("", "not valid UTF-8")
 		}
 		if err != nil {
@@ -110,11 +126,7 @@ func consumeShortField(data []byte) (number protowire.Number, kind protowire.Typ
 // isShortTag reports whether b is the whole tag of a length-delimited field. The number 0 is malformed.
 func isShortTag(b byte) bool { return b&0x87 == byte(protowire.BytesType) && b>>3 != 0 }
 
-// elementsIn returns 1, but for a packed list of varints.
-func elementsIn(f *field, kind protowire.Type, content []byte) int {
-	if f.text || f.message != nil || kind != protowire.BytesType {
-		return 1
-	}
+func varintsIn(content []byte) int {
 	n := 0
 	for _, b := range content {
 		if b < 0x80 {
