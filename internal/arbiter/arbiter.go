@@ -32,8 +32,8 @@ func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
 		ValueMatch:  pb.ValueMatch_VALUE_MATCH_EXACT,
 		MaxBranches: proto.Uint32(32),
 	})
-	if fault := evidence.CheckPolicy(filled, &limits); fault != nil {
-		return nil, fault
+	if refusal := evidence.CheckPolicy(filled, &limits); refusal != nil {
+		return nil, refusal
 	}
 	return &Arbiter{defaults: filled, limits: limits}, nil
 }
@@ -41,8 +41,8 @@ func New(defaults *pb.Policy, limits evidence.Limits) (*Arbiter, error) {
 // With returns an arbiter for one workflow. Its defaults come ahead of this arbiter's. Every weaker request
 // or node is raised to its floor's max_faults, quorum, history_rule and enforce. Either may be nil.
 func (a *Arbiter) With(defaults, floor *pb.Policy) (*Arbiter, error) {
-	if fault := cmp.Or(evidence.CheckPolicy(defaults, &a.limits), evidence.CheckFloor(floor, &a.limits)); fault != nil {
-		return nil, fault
+	if refusal := cmp.Or(evidence.CheckPolicy(defaults, &a.limits), evidence.CheckFloor(floor, &a.limits)); refusal != nil {
+		return nil, refusal
 	}
 	return &Arbiter{defaults: a.Policy(defaults), floor: floor, limits: a.limits}, nil
 }
@@ -68,8 +68,8 @@ func fill(policy, defaults *pb.Policy) *pb.Policy {
 
 // Arbitrate decides the request's merge node, which it must name.
 func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error) {
-	if fault := evidence.CheckID("merge_node", req.GetMergeNode(), &a.limits); fault != nil {
-		return nil, fault
+	if refusal := evidence.CheckID("merge_node", req.GetMergeNode(), &a.limits); refusal != nil {
+		return nil, refusal
 	}
 	response, err := a.NewSession().Call(ctx, req)
 	return response.GetDecision(), err
@@ -77,14 +77,14 @@ func (a *Arbiter) Arbitrate(ctx context.Context, req *pb.ArbitrateRequest) (*pb.
 
 // Call answers a call, which is the only message of a new session. One that has only plans or reports gets no decision.
 func (s *Session) Call(ctx context.Context, req *pb.ArbitrateRequest) (*pb.ArbitrateResponse, error) {
-	if fault := evidence.KnownFields(req.ProtoReflect()); fault != nil {
-		return nil, fault
+	if refusal := evidence.KnownFields(req.ProtoReflect()); refusal != nil {
+		return nil, refusal
 	}
 	s.askedOnly = true
 	response, err := s.Answer(ctx, AsMessage(req))
 	if err != nil {
-		if fault, ok := errors.AsType[*evidence.Error](err); ok && fault.Field == evidence.Element("decide", 0) {
-			fault.Field = "merge_node"
+		if refusal, ok := errors.AsType[*evidence.Error](err); ok && refusal.Field == evidence.Element("decide", 0) {
+			refusal.Field = "merge_node"
 		}
 		return nil, err
 	}

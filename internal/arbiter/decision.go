@@ -7,13 +7,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
+	"github.com/merge-arbiter/arbiterd/internal/validate"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // outOfBudget reports whether the decision escalates only because a listed node is over budget.
 func (st *state) outOfBudget() bool {
 	return st.Verdict != pb.Verdict_VERDICT_ESCALATE && !st.Settled() &&
-		(st.OverBudget() || slices.ContainsFunc(st.listed, func(b blame) bool { return b.overBudget }))
+		(st.Repair.OverBudget || slices.ContainsFunc(st.listed, func(b blame) bool { return b.overBudget }))
 }
 
 // currentAnswer returns the decision's verdict, and its value or candidate.
@@ -24,7 +25,7 @@ func (st *state) currentAnswer() answer {
 	case st.Verdict > pb.Verdict_VERDICT_PROVISIONAL:
 		return answer{verdict: st.Verdict}
 	default:
-		return answer{st.Verdict, st.Value()}
+		return answer{st.Verdict, st.Value}
 	}
 }
 
@@ -35,8 +36,7 @@ type presenter struct {
 	explain bool
 	// ancestors keeps what was shown of each listed ancestor, which the response's decisions share.
 	ancestors map[*state]shown
-	// effort counts what was looked at beyond the shown nodes' own evidence.
-	effort int
+	graph     *validate.Graph
 }
 
 // shown is a listed node's findings and remedy as messages.
@@ -52,8 +52,8 @@ func (p *presenter) outline(st *state) *pb.Decision {
 	now := st.currentAnswer()
 	decision := &pb.Decision{NodeId: st.Node.ID, Verdict: now.verdict, Contamination: p.contamination(st), Raised: st.raised.Names()}
 	if now.verdict == pb.Verdict_VERDICT_COMMIT {
-		decision.Value, decision.Endorsers = now.value, st.Endorsers()
-		decision.Count, decision.Path = st.Count(), st.path.Message(st.pending)
+		decision.Value, decision.Endorsers = now.value, evidence.BranchIDs(st.Count.Endorsers)
+		decision.Count, decision.Path = countOf(&st.Judgement), st.path.Message(st.pending)
 	}
 	return decision
 }
@@ -68,35 +68,35 @@ func (p *presenter) brief(st *state) *pb.Decision {
 		if i := slices.IndexFunc(st.listed, func(b blame) bool { return b.overBudget }); i >= 0 {
 			exhausted = p.session.states[st.listed[i].index]
 		}
-		finding, _ := exhausted.BudgetExhausted()
+		finding := validate.BudgetExhausted(&exhausted.Judgement)
 		decision.Findings, finding.Message = []*pb.Finding{finding}, ""
 	case st.ancestors > 0:
-		decision.Findings = []*pb.Finding{inherited(p.session.states[st.listed[0].index].GravestFinding())}
-	case !st.Settled():
-		decision.Findings = []*pb.Finding{st.GravestFinding()}
+		decision.Findings = []*pb.Finding{inherited(gravestFinding(&p.session.states[st.listed[0].index].Judgement))}
+	case st.toBlameFor(st.Verdict):
+		decision.Findings = []*pb.Finding{gravestFinding(&st.Judgement)}
 	}
 	return decision
 }
 
 // hasNoDetails reports whether the node's outline is its whole decision.
 func (p *presenter) hasNoDetails(st *state) bool {
-	return st.Settled() && !st.HasFindings() && st.lineageReach == 0 && !p.explain
+	return st.Output.HandsDown == pb.Verdict_VERDICT_COMMIT && len(st.Findings) == 0 && st.lineageReach == 0 && !p.explain
 }
 
 // whole is "The answer" in the rules. It cuts only the lists that would take most of the room, which is in bytes.
 func (p *presenter) whole(st *state, room int) *pb.Decision {
 	decision := p.outline(st)
 	if decision.Verdict != pb.Verdict_VERDICT_COMMIT {
-		decision.Count, decision.Path = st.Count(), st.path.Message(st.pending)
+		decision.Count, decision.Path = countOf(&st.Judgement), st.path.Message(st.pending)
 	}
 	if decision.Verdict == pb.Verdict_VERDICT_PROVISIONAL {
-		decision.Candidate, decision.Endorsers = st.Value(), st.Endorsers()
+		decision.Candidate, decision.Endorsers = st.Value, evidence.BranchIDs(st.Count.Endorsers)
 	}
 
 	used := 0
 	for i, blamed := range st.listed[:st.ancestors] {
 		ancestor, parts := p.session.states[blamed.index], shown{abridged: true}
-		if i == 0 || used < room/2 && p.effort <= mostEffort {
+		if i == 0 || used < room/2 && p.graph.Effort <= mostEffort {
 			parts = p.asAncestor(ancestor, room-used)
 		}
 		used += parts.bytes
@@ -104,9 +104,10 @@ func (p *presenter) whole(st *state, room int) *pb.Decision {
 	}
 	own := p.show(st, room-used)
 	if st.lineageReach > 0 {
-		note, effort := st.LatencyNote(p.session.judged)
-		own.findings, p.effort = append(own.findings, note...), p.effort+effort
-		slices.SortStableFunc(own.findings, byCode)
+		if note := validate.LatencyNote(&st.Judgement, p.graph); note != nil {
+			own.findings = append(own.findings, note)
+			slices.SortStableFunc(own.findings, byCode)
+		}
 	}
 	list(decision, st, st, own)
 	if p.explain {
@@ -120,12 +121,12 @@ func list(decision *pb.Decision, decided, listed *state, parts shown) {
 	decision.Findings, decision.Abridged = append(decision.Findings, parts.findings...), decision.Abridged || parts.abridged
 	switch {
 	case decided.outOfBudget():
-		if listed.OverBudget() {
-			finding, review := listed.BudgetExhausted()
+		if listed.Repair.OverBudget {
+			finding, review := validate.BudgetExhausted(&listed.Judgement), &pb.Remedy{Action: pb.Action_ACTION_REVIEW, NodeId: listed.Node.ID}
 			decision.Findings, decision.Remedies = append(decision.Findings, finding), append(decision.Remedies, review)
 			slices.SortStableFunc(decision.Findings[len(decision.Findings)-len(parts.findings)-1:], byCode)
 		}
-	case listed.ToBlameFor(decided.Verdict) && parts.remedy != nil:
+	case listed.toBlameFor(decided.Verdict) && parts.remedy != nil:
 		decision.Remedies = append(decision.Remedies, parts.remedy)
 	}
 }
@@ -133,10 +134,9 @@ func list(decision *pb.Decision, decided, listed *state, parts shown) {
 func byCode(a, b *pb.Finding) int { return cmp.Compare(a.Code, b.Code) }
 
 func (p *presenter) show(st *state, room int) shown {
-	p.effort += st.Effort()
 	above := p.session.pathAbove(st)
-	remedy, whole := st.Remedy(&p.session.store, room/4*3)
-	return shown{findings: st.Findings(&above), remedy: remedy, abridged: !whole}
+	remedy, whole := validate.Remedy(&st.Judgement, p.graph, room/4*3)
+	return shown{findings: validate.Describe(&st.Judgement, p.graph, &above), remedy: remedy, abridged: !whole}
 }
 
 func (p *presenter) asAncestor(st *state, room int) shown {
@@ -164,8 +164,8 @@ func inherited(finding *pb.Finding) *pb.Finding {
 }
 
 func (p *presenter) contamination(st *state) []pb.Contamination {
-	kinds := st.Contamination()
-	if slices.ContainsFunc(st.listed[:st.ancestors], func(b blame) bool { return p.session.states[b.index].Weak() }) {
+	kinds := contaminationOf(&st.Judgement)
+	if slices.ContainsFunc(st.listed[:st.ancestors], func(b blame) bool { return contaminates(&p.session.states[b.index].Judgement) }) {
 		kinds = append(kinds, pb.Contamination_CONTAMINATION_UPSTREAM)
 	}
 	slices.Sort(kinds)
@@ -176,7 +176,7 @@ func (p *presenter) explanation(decided *state) *pb.Explanation {
 	nodes, reached := []*evidence.Node{decided.Node}, map[*evidence.Node]bool{}
 	for i := 0; i < len(nodes); i++ {
 		for above := range nodes[i].Upstream {
-			if p.effort++; !reached[above] {
+			if p.graph.Effort++; !reached[above] {
 				reached[above] = true
 				nodes = append(nodes, above)
 			}
@@ -187,9 +187,9 @@ func (p *presenter) explanation(decided *state) *pb.Explanation {
 	explanation := &pb.Explanation{Policy: p.session.policy}
 	for _, node := range nodes {
 		st := p.session.of(node)
-		p.effort += effortOfAReport * (4 + len(node.Branches))
+		p.graph.Effort += effortOfAReport * (4 + len(node.Branches))
 		explanation.Nodes = append(explanation.Nodes,
-			&pb.NodeReport{NodeId: node.ID, Verdict: st.currentAnswer().verdict, Count: st.Count(), Branches: st.Standings()})
+			&pb.NodeReport{NodeId: node.ID, Verdict: st.currentAnswer().verdict, Count: countOf(&st.Judgement), Branches: standingsOf(&st.Judgement)})
 	}
 	return explanation
 }

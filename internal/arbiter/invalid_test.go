@@ -19,11 +19,11 @@ import (
 
 func wantRefusal(t *testing.T, err error, field, cause string) (tooLarge bool) {
 	t.Helper()
-	fault, ok := errors.AsType[*evidence.Error](err)
-	if !ok || fault.Field != field || !strings.Contains(fault.Cause, cause) {
+	refusal, ok := errors.AsType[*evidence.Error](err)
+	if !ok || refusal.Field != field || !strings.Contains(refusal.Cause, cause) {
 		t.Fatalf("got %v; want a refusal of %q that says %q", err, field, cause)
 	}
-	return fault.TooLarge
+	return refusal.TooLarge
 }
 
 func TestInvalidEvidence(t *testing.T) {

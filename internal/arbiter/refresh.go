@@ -27,6 +27,9 @@ type refresher struct {
 	domainBytes int
 }
 
+// mostLaneEffort is what one message may spend on walks up through drafts, beside one unit for each byte of evidence.
+const mostLaneEffort = 4 * mostEffort
+
 type tier int
 
 const (
@@ -39,11 +42,11 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 		if err := s.proceed(ctx, 0); err != nil {
 			return err
 		}
-		verdict, offer, path := st.Verdict, st.Offer, st.path
+		output, path := st.Output, st.path
 		if err := s.judge(st); err != nil {
 			return err
 		}
-		s.budgetMet = s.budgetMet || st.OverBudget()
+		s.budgetMet = s.budgetMet || st.Repair.OverBudget
 		if s.watched(st) {
 			s.consider(st)
 		}
@@ -51,7 +54,7 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 		if st.Node.Checked != nil {
 			s.outdate(s.of(st.Node.Checked), verdicts)
 		}
-		if verdict != st.Verdict || !offer.Equal(&st.Offer) || !path.Equal(&st.path) {
+		if !st.Output.Equal(&output) || !path.Equal(&st.path) {
 			for _, next := range st.Node.Dependents {
 				s.outdate(s.of(next), verdicts)
 			}
@@ -77,8 +80,12 @@ func (s *Session) judge(st *state) error {
 			}
 		}
 	}
-	st.Judgement = validate.Judge(st.Node, &s.store, s.judged, &above)
-	st.owesRerun = st.owesRerun || st.Poisoned()
+	validate.Judge(&st.Judgement, st.Node, &s.graph, &above)
+	if s.graph.Effort > mostLaneEffort+s.store.Bytes() {
+		return evidence.TooLarge("finding the lanes of %q would take too long, because the drafts above it mix their lanes again and again; "+
+			"vote on a step in between, which ends the lanes there", st.Node.ID)
+	}
+	st.owesRerun = st.owesRerun || st.Poisoned
 	if s.enforcesPath() {
 		st.path = s.pathOf(st, above)
 	}

@@ -58,7 +58,8 @@ func (s *Session) respond(ctx context.Context, msg *pb.ArbitrateStreamRequest) (
 	for _, plan := range msg.Plans {
 		answer.Terms = append(answer.Terms, termsOf(plan, s.policy, s.arbiter.floor))
 	}
-	r := response{presenter: presenter{session: s, explain: msg.Explain}, limit: s.arbiter.limits.MessageBytes, used: proto.Size(answer)}
+	s.graph.Effort = 0 // showing has an allowance apart from judging
+	r := response{presenter: presenter{session: s, graph: &s.graph, explain: msg.Explain}, limit: s.arbiter.limits.MessageBytes, used: proto.Size(answer)}
 	if r.used > r.limit {
 		return nil, evidence.TooLarge("the response would be larger than the limit of %d bytes; send fewer plans at once", r.limit)
 	}
@@ -145,13 +146,13 @@ func (r *response) add(st *state) *pb.Decision {
 		return true
 	}
 
-	spent := r.used > r.limit/8 || r.effort > mostEffort || st.cause == changed && r.changed >= mostChanged && r.changedBytes > mostChangedBytes
+	spent := r.used > r.limit/8 || r.graph.Effort > mostEffort || st.cause == changed && r.changed >= mostChanged && r.changedBytes > mostChangedBytes
 	if !spent || r.hasNoDetails(st) {
 		whole := r.whole(st, room)
 		if take(whole) {
 			return whole
 		}
-		r.effort += mostEffort / 16 // or one oversized decision after another could be made in vain
+		r.graph.Effort += mostEffort / 16 // or one oversized decision after another could be made in vain
 		if whole.Explanation, whole.Abridged = nil, true; take(whole) {
 			return whole
 		}

@@ -24,8 +24,8 @@ type Session struct {
 	// askedOnly leaves out the decisions that a stream volunteers.
 	askedOnly bool
 
-	states []*state // by Node.Index
-	judged validate.Judgements
+	states []*state       // by Node.Index
+	graph  validate.Graph // of the message at hand
 	refresher
 	// withheld are the nodes whose COMMIT the last response had no room for.
 	withheld []*state
@@ -57,7 +57,7 @@ type answer struct {
 // NewSession starts the evidence of one stream.
 func (a *Arbiter) NewSession() *Session {
 	s := &Session{arbiter: a}
-	s.judged = func(node *evidence.Node) *validate.Judgement { return &s.of(node).Judgement }
+	s.graph = validate.Graph{Store: &s.store, Judged: func(node *evidence.Node) *validate.Judgement { return &s.of(node).Judgement }}
 	return s
 }
 
@@ -71,6 +71,12 @@ func (s *Session) Workflow() string { return s.workflow }
 
 // RunID returns the first message's run id.
 func (s *Session) RunID() string { return s.runID }
+
+// IsDraft reports whether the session has a draft with this id.
+func (s *Session) IsDraft(nodeID string) bool {
+	node, refusal := s.store.Node("", nodeID)
+	return refusal == nil && node.Draft()
+}
 
 // EvidenceBytes returns about the encoded size of the evidence held.
 func (s *Session) EvidenceBytes() int {
@@ -90,7 +96,7 @@ func (s *Session) Answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*
 	}
 	s.meter, _ = ctx.Value(meterKey{}).(Meter)
 	response, err := s.answer(ctx, msg)
-	s.failure = err
+	s.failure, s.graph = err, validate.Graph{Store: &s.store, Judged: s.graph.Judged}
 	return response, err
 }
 
@@ -104,8 +110,8 @@ func (s *Session) answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if fault := s.readHeader(msg); fault != nil {
-		return nil, fault
+	if refusal := s.readHeader(msg); refusal != nil {
+		return nil, refusal
 	}
 	s.message++
 	change, err := s.store.Add(msg, func() error { return s.proceed(ctx, 0) })
@@ -114,8 +120,8 @@ func (s *Session) answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*
 	}
 	s.absorb(change)
 	// A given node that was told to run again may be replaced, even if this message takes the reason away.
-	regiven := slices.DeleteFunc(slices.Clone(change.Regiven), func(r evidence.Regiven) bool { return s.of(r.Node).owesRerun })
-	for _, r := range change.Regiven {
+	replaced := slices.DeleteFunc(slices.Clone(change.Replaced), func(r evidence.Replacement) bool { return s.of(r.Node).owesRerun })
+	for _, r := range change.Replaced {
 		s.of(r.Node).owesRerun = false
 	}
 
@@ -125,23 +131,23 @@ func (s *Session) answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*
 	s.withheld = nil
 	depth := s.watchedDepth
 	for i, id := range msg.Decide {
-		node, fault := s.store.Node("", id)
-		if fault != nil {
-			fault.Field = evidence.Element("decide", i)
-			return nil, fault
+		node, refusal := s.store.Node("", id)
+		if refusal != nil {
+			refusal.Field = evidence.Element("decide", i)
+			return nil, refusal
 		}
 		s.of(node).askedIn = s.message
 		s.consider(s.of(node))
 		depth = max(depth, node.Depth)
 	}
-	for _, sent := range regiven {
+	for _, sent := range replaced {
 		depth = max(depth, sent.Node.Depth)
 	}
 	if err := s.refreshVerdicts(ctx, depth); err != nil {
 		return nil, err
 	}
-	for _, sent := range regiven {
-		if !validate.MayBeReplaced(sent.Node, sent.Consumed, s.judged) {
+	for _, sent := range replaced {
+		if !validate.MayBeReplaced(sent.Node, sent.Consumed, &s.graph) {
 			return nil, evidence.Invalid(evidence.Element("nodes", sent.Position)+".given",
 				"may be replaced only if a dependency of %q could have given more than one value, or if what it consumed was rejected; use a new node", sent.Node.ID)
 		}
@@ -152,22 +158,22 @@ func (s *Session) answer(ctx context.Context, msg *pb.ArbitrateStreamRequest) (*
 // readHeader takes the policy, the workflow and the run id from the first message, and holds later ones to them.
 func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 	limits := &s.arbiter.limits
-	if fault := evidence.KnownFields(msg.ProtoReflect()); fault != nil {
-		return fault
+	if refusal := evidence.KnownFields(msg.ProtoReflect()); refusal != nil {
+		return refusal
 	}
 	if msg.Policy != nil {
-		if fault := evidence.CheckPolicy(msg.Policy, limits); fault != nil {
-			return fault
+		if refusal := evidence.CheckPolicy(msg.Policy, limits); refusal != nil {
+			return refusal
 		}
 	}
 	if msg.Workflow != "" {
-		if fault := evidence.CheckID("workflow", msg.Workflow, limits); fault != nil {
-			return fault
+		if refusal := evidence.CheckID("workflow", msg.Workflow, limits); refusal != nil {
+			return refusal
 		}
 	}
 	if msg.RunId != "" {
-		if fault := evidence.CheckID("run_id", msg.RunId, limits); fault != nil {
-			return fault
+		if refusal := evidence.CheckID("run_id", msg.RunId, limits); refusal != nil {
+			return refusal
 		}
 	}
 	const repeatOnly = "differs from the first message's; a later message may only repeat it or leave it out"

@@ -35,7 +35,7 @@ func (s *Session) trace(st *state) bool {
 	if !s.enforcesPath() {
 		st.path = s.pathOf(st, s.pathAbove(st))
 	}
-	st.pending, st.raised, st.lineageReach = st.Node.Pending() > 0, st.Node.Raised, st.LineageReach()
+	st.pending, st.raised, st.lineageReach = st.Node.Pending() > 0, st.Node.Raised, validate.LineageReach(&st.Judgement)
 	for node := range st.Node.Upstream {
 		above := s.of(node)
 		st.pending, st.raised = st.pending || above.pending, st.raised|above.raised
@@ -59,8 +59,7 @@ func (s *Session) pathOf(st *state, above validate.Path) validate.Path {
 	if st.LiftedBy != nil {
 		return s.of(st.LiftedBy).path
 	}
-	above.Domains = s.domainSets.With(above.Domains, st.SharedDomains())
-	return st.PathThrough(above)
+	return above.Through(&st.Judgement, &s.domainSets)
 }
 
 // assignBlame joins the dependencies' lists, which gives the order of a depth-first walk.
@@ -69,8 +68,8 @@ func (s *Session) assignBlame(st *state) {
 	if st.listed, st.ancestors = nil, 0; st.Settled() {
 		return
 	}
-	var space [mostBlamed]blame
-	listed, first := space[:0], []blame(nil)
+	// The list is gathered on the stack, because most nodes end up sharing a dependency's.
+	listed, first := make([]blame, 0, mostBlamed), []blame(nil)
 	s.walks++
 	for _, dep := range st.Node.Deps {
 		above := s.of(dep)
@@ -86,10 +85,18 @@ func (s *Session) assignBlame(st *state) {
 			}
 		}
 	}
-	if st.ancestors = uint8(len(listed)); len(listed) < mostBlamed && st.ToBlameFor(st.Verdict) {
-		listed = append(listed, blame{int32(st.Node.Index), st.OverBudget()})
+	if st.ancestors = uint8(len(listed)); len(listed) < mostBlamed && st.toBlameFor(st.Verdict) {
+		listed = append(listed, blame{int32(st.Node.Index), st.Repair.OverBudget})
 	}
 	if st.listed = first; len(listed) > len(first) {
 		st.listed = append([]blame(nil), listed...)
 	}
+}
+
+// toBlameFor reports whether the node's own findings are a cause of that verdict, here or downstream.
+func (st *state) toBlameFor(verdict pb.Verdict) bool {
+	if verdict == pb.Verdict_VERDICT_ESCALATE {
+		return st.Findings.Worst() == pb.Effect_EFFECT_ESCALATE
+	}
+	return st.Findings.Worst() > pb.Effect_EFFECT_NOTE
 }

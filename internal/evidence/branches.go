@@ -5,40 +5,37 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 const voted = pb.BranchStatus_BRANCH_STATUS_VOTED
 
 func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
-	size, fault := measure(s, msg, (*shape).branch)
-	if fault != nil {
-		return fault
+	size, refusal := measure(s, msg, (*shape).branch)
+	if refusal != nil {
+		return refusal
 	}
 	branch := s.branches[msg.Id]
 	if branch == nil {
-		branch, fault = s.newBranch(msg)
+		branch, refusal = s.newBranch(msg)
 	} else {
 		var amended bool
-		if amended, fault = s.resendBranch(branch, msg); !amended {
-			return fault
+		if amended, refusal = s.resendBranch(branch, msg); !amended {
+			return refusal
 		}
 	}
-	if fault != nil {
-		return fault
+	if refusal != nil {
+		return refusal
 	}
 
 	if branch.Msg != nil {
 		s.canonicalBytes -= canonicalBytes(branch.Node, branch.Value, branch.Inputs)
 	}
-	if branch.Inputs, fault = s.resolveInputs(branch.Node, msg.Inputs); fault != nil {
-		return fault
-	}
-	s.canonicalBytes += canonicalBytes(branch.Node, branch.Value, branch.Inputs)
 	firstLedger := msg.Ledger != nil && branch.Msg.GetLedger() == nil
 	s.held.remove(branch.size)
 	s.held.add(size)
-	branch.Msg, branch.size, branch.sentIn = msg, size, s.message
+	branch.Msg, branch.size, branch.sentIn, branch.unresolved = msg, size, s.message, true
 	s.touch(branch.Node)
 	if firstLedger {
 		branch.Node.ledgerless--
@@ -47,12 +44,27 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 	return nil
 }
 
+// resolveBranch reads the inputs of a branch that is new or amended.
+func (s *Store) resolveBranch(_ int, msg *pb.Branch) (refusal *Error) {
+	branch := s.branches[msg.Id]
+	if !branch.unresolved {
+		return nil
+	}
+	branch.unresolved = false
+	if branch.Inputs, refusal = s.resolveInputs(branch.Node, msg.Inputs); refusal != nil {
+		return refusal
+	}
+	s.canonicalBytes += canonicalBytes(branch.Node, branch.Value, branch.Inputs)
+	s.joinFamilies(branch)
+	return nil
+}
+
 func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
-	node, fault := s.Node("node_id", msg.NodeId)
+	node, refusal := s.Node("node_id", msg.NodeId)
 	switch {
-	case fault != nil:
-		return nil, fault
-	case node.Stated != nil:
+	case refusal != nil:
+		return nil, refusal
+	case node.Msg.Outcome != nil:
 		return nil, Invalid("node_id", "%q is given or summarized, so it has no branches", node.ID)
 	case len(s.branches) == s.limits.Branches:
 		return nil, Invalid("", "is past the limit of %d branches", s.limits.Branches)
@@ -62,6 +74,9 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	branch := &Branch{Node: node}
 	branch.Ledger.Node = &node.ledger
 	branch.Value = s.valueOf(node, msg.Value)
+	if node.Draft() && branch.Value.Flaw != match.Blank {
+		branch.Value.Flaw = match.NoFlaw // a draft is free text, even where votes are matched as JSON
+	}
 	branch.Discarded = msg.Status == pb.BranchStatus_BRANCH_STATUS_DISCARDED
 	if msg.FaultDomain != "" && node.Enforces(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
 		branch.Domain = s.domainAt(node, msg.FaultDomain)

@@ -20,7 +20,7 @@ type state struct {
 	measuredIn int // the tree's shape plus one
 }
 
-func (t *checkpointTree) add(hash, parentHash string) (fresh bool, fault *Error) {
+func (t *checkpointTree) add(hash, parentHash string) (fresh bool, refusal *Error) {
 	child := t.state(hash)
 	var parent *state
 	if parentHash != "" {

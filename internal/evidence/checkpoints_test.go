@@ -18,8 +18,8 @@ func TestCommonStateAgreesWithWalkingUp(t *testing.T) {
 			if child > 0 && rng.IntN(30) > 0 {
 				parent = strconv.Itoa(max(0, child-1-rng.IntN(3)))
 			}
-			if _, fault := store.checkpoints.add(hash, parent); fault != nil {
-				t.Fatal(fault)
+			if _, refusal := store.checkpoints.add(hash, parent); refusal != nil {
+				t.Fatal(refusal)
 			}
 			parents[hash] = parent
 

@@ -28,14 +28,14 @@ var unlimited = []protoreflect.FullName{
 func validParts() []proto.Message {
 	node := func() *pb.Node { return everyfield.Set(&pb.Node{}, "text") }
 	voted, given, summarized := node(), node(), node()
-	voted.Outcome = nil
-	given.Launched, given.CrossCheckOf = 0, ""
-	summarized.Launched, summarized.CrossCheckOf = 0, ""
+	voted.Outcome, voted.Draft = nil, false
+	given.Launched, given.CrossCheckOf, given.Draft = 0, "", false
+	summarized.Launched, summarized.CrossCheckOf, summarized.Draft = 0, "", false
 	summarized.Outcome = &pb.Node_Summary{Summary: everyfield.Set(&pb.Summary{}, "text")}
 	summarized.GetSummary().Replicas *= 3
 	policy := everyfield.Set(&pb.Policy{}, "text")
 	policy.Enforce[0] = pb.FindingCode_FINDING_CODE_THIN_ANCESTOR
-	return []proto.Message{voted, given, summarized, policy, everyfield.Set(&pb.StepReport{}, "text"),
+	return []proto.Message{voted, &pb.Node{Id: "text", Draft: true}, given, summarized, policy, everyfield.Set(&pb.StepReport{}, "text"),
 		everyfield.Set(&pb.Branch{}, "text"), everyfield.Set(&pb.Checkpoint{}, "text"), everyfield.Set(&pb.Baseline{}, "text")}
 }
 
@@ -53,8 +53,8 @@ func shapeOf(part proto.Message) shape {
 	case *pb.Baseline:
 		c.baseline(part)
 	case *pb.Policy:
-		if c.policy(part); c.fault != nil {
-			c.fault.Field = strings.TrimPrefix(c.fault.Field, "policy.")
+		if c.policy(part); c.refusal != nil {
+			c.refusal.Field = strings.TrimPrefix(c.refusal.Field, "policy.")
 		}
 	}
 	return c
@@ -111,16 +111,16 @@ func TestEveryFieldHasALimit(t *testing.T) {
 		protoreflect.EnumKind:   protoreflect.ValueOf(protoreflect.EnumNumber(999)),
 	}
 	for _, part := range validParts() {
-		if fault := shapeOf(part).fault; fault != nil {
-			t.Fatalf("%v is not valid: %v", part, fault)
+		if refusal := shapeOf(part).refusal; refusal != nil {
+			t.Fatalf("%v is not valid: %v", part, refusal)
 		}
 		for _, leaf := range leavesOf(t, part) {
 			value, bounded := excessive[leaf.field.Kind()]
 			if !bounded || slices.Contains(unlimited, leaf.field.FullName()) {
 				continue
 			}
-			if fault := shapeOf(leaf.with(value)).fault; fault == nil || fault.Field != leaf.path {
-				t.Errorf("%s has no limit in shape.go: got %v", leaf.field.FullName(), fault)
+			if refusal := shapeOf(leaf.with(value)).refusal; refusal == nil || refusal.Field != leaf.path {
+				t.Errorf("%s has no limit in shape.go: got %v", leaf.field.FullName(), refusal)
 			}
 		}
 	}
@@ -151,7 +151,7 @@ func TestEveryChangeToAResentMessageIsSeen(t *testing.T) {
 		for _, leaf := range leavesOf(t, part) {
 			top, _, _ := strings.Cut(strings.ReplaceAll(leaf.path, "[", "."), ".")
 			got, want := new(forms).compare(part, size{}, leaf.with(another(leaf.value))), difference{top, top}
-			switch leeways[part.ProtoReflect().Descriptor().FullName().Append(protoreflect.Name(top))] {
+			switch allowedChanges[part.ProtoReflect().Descriptor().FullName().Append(protoreflect.Name(top))] {
 			case free, rising, replaceable:
 				want.forbidden = ""
 			}
@@ -160,9 +160,9 @@ func TestEveryChangeToAResentMessageIsSeen(t *testing.T) {
 			}
 		}
 	}
-	for name := range leeways {
+	for name := range allowedChanges {
 		if _, err := protoregistry.GlobalFiles.FindDescriptorByName(name); err != nil {
-			t.Errorf("leeways names %s: %v", name, err)
+			t.Errorf("allowedChanges names %s: %v", name, err)
 		}
 	}
 }

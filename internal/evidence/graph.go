@@ -28,21 +28,31 @@ type Node struct {
 	Values *Interner[string]
 	// Stated is the outcome of a given or summarized node, and nil for a voted one.
 	Stated *Statement
+	// NearestDraft is set if lanes run through the node. It is the node itself if that joins lanes. Otherwise the node
+	// is given, or a draft that tolerates no fault, and this is a draft whose lanes it passes on.
+	NearestDraft *Node
+	// BelowDraft means that lanes run through a dependency.
+	BelowDraft bool
+	// SharesSamples means that the node is a draft, and has a sample id that another draft has too.
+	SharesSamples bool
 
-	ledgerless int // branches that have no ledger
-	ledger     ledger.Node
-	size       size
-	sentIn     int // the last message that held it
-	linkedIn   int
-	changedIn  int
-	grownIn    int
-	unordered  int // upstream neighbours that order has yet to place
+	consumesDraft bool
+	linked        bool
+	unresolved    bool // its statement has yet to be read from Msg
+	ledgerless    int  // branches that have no ledger
+	ledger        ledger.Node
+	size          size
+	sentIn        int // the last message that held it
+	changedIn     int
+	grownIn       int
+	unordered     int // upstream neighbours that order has yet to place
 }
 
 // Branch is a branch's message with its references resolved.
 type Branch struct {
 	Msg       *pb.Branch
 	Node      *Node
+	Place     int // in Node.Branches
 	Value     match.Value
 	ValueID   int     // in Node.Values
 	Domain    *Domain // set only where SHARED_FAULT_DOMAIN is enforced
@@ -50,13 +60,19 @@ type Branch struct {
 	Inputs    []Input // by dependency id
 	Ledger    ledger.Branch
 
-	size    size
-	sentIn  int
-	amended bool
+	size       size
+	sentIn     int
+	amended    bool
+	unresolved bool // its inputs have yet to be read from Msg
+	// towardFamily is a union-find link. See Family.
+	towardFamily *Branch
 }
 
 // ID returns the branch's id.
 func (b *Branch) ID() string { return b.Msg.Id }
+
+// Failed reports whether the branch crashed, timed out, abstained or was cancelled.
+func (b *Branch) Failed() bool { return b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED }
 
 // SampleIDs yields the ids of the samples behind the branch.
 func (b *Branch) SampleIDs(yield func(string) bool) {
@@ -72,6 +88,12 @@ func (b *Branch) SampleIDs(yield func(string) bool) {
 
 // Given reports whether the node's value is taken without a vote.
 func (n *Node) Given() bool { return n.Msg.GetGiven() != nil }
+
+// Summarized reports whether the node states the outcome of an earlier vote.
+func (n *Node) Summarized() bool { return n.Msg.GetSummary() != nil }
+
+// Draft reports whether the node takes no vote, and hands each consumer the value of one branch.
+func (n *Node) Draft() bool { return n.Msg.Draft }
 
 // Isolated reports whether the node declares either kind of isolation.
 func (n *Node) Isolated() bool { return n.Msg.Isolation != pb.Isolation_ISOLATION_UNSPECIFIED }
@@ -147,3 +169,9 @@ func (n *Node) Upstream(yield func(*Node) bool) {
 
 // BranchesByID orders branches by the bytes of their ids.
 func BranchesByID(a, b *Branch) int { return cmp.Compare(a.ID(), b.ID()) }
+
+// Among reports whether the branch is in a list that is in order of id.
+func (b *Branch) Among(branches []*Branch) bool {
+	_, found := slices.BinarySearchFunc(branches, b, BranchesByID)
+	return found
+}

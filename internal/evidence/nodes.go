@@ -8,27 +8,10 @@ import (
 
 // addNodes takes two passes, because a node may name one that comes later in the message.
 func (s *Store) addNodes(proceed func() error, msgs []*pb.Node) error {
-	if len(msgs) == 0 {
-		return nil
-	}
-	known := len(s.nodes)
 	if err := apply(proceed, s, "nodes", msgs, s.declareNode); err != nil {
 		return err
 	}
-	err := apply(proceed, s, "nodes", msgs, func(position int, msg *pb.Node) *Error {
-		node := s.nodes[msg.Id]
-		if node.linkedIn == s.message {
-			return nil
-		}
-		node.linkedIn = s.message
-		if node.Index >= known {
-			if fault := s.link(node, msg); fault != nil {
-				return fault
-			}
-		}
-		return s.state(position, node, msg)
-	})
-	if err != nil {
+	if err := apply(proceed, s, "nodes", msgs, s.link); err != nil {
 		return err
 	}
 	if cycle := s.order(s.change.New); cycle != nil {
@@ -38,9 +21,9 @@ func (s *Store) addNodes(proceed func() error, msgs []*pb.Node) error {
 }
 
 func (s *Store) declareNode(_ int, msg *pb.Node) *Error {
-	size, fault := measure(s, msg, (*shape).node)
-	if fault != nil {
-		return fault
+	size, refusal := measure(s, msg, (*shape).node)
+	if refusal != nil {
+		return refusal
 	}
 	node := s.nodes[msg.Id]
 	if node == nil {
@@ -48,13 +31,13 @@ func (s *Store) declareNode(_ int, msg *pb.Node) *Error {
 			return Invalid("", "is past the limit of %d nodes", s.limits.Nodes)
 		}
 		node = s.newNode(msg)
-	} else if amended, fault := s.resendNode(node, msg); !amended {
-		return fault
+	} else if amended, refusal := s.resendNode(node, msg); !amended {
+		return refusal
 	}
 	s.held.remove(node.size)
 	s.held.add(size)
-	node.Msg, node.size, node.sentIn = msg, size, s.message
-	node.Settings = s.settingsFor(msg)
+	node.Msg, node.size, node.sentIn, node.unresolved = msg, size, s.message, msg.Outcome != nil
+	node.Settings = s.settingsFor(node)
 	s.touch(node)
 	return nil
 }
@@ -63,9 +46,7 @@ func (s *Store) declareNode(_ int, msg *pb.Node) *Error {
 func (s *Store) resendNode(node *Node, msg *pb.Node) (bool, *Error) {
 	switch differs := s.forms.compare(node.Msg, node.size, msg); {
 	case differs.field == "":
-		if node.sentIn != s.message {
-			node.sentIn, node.linkedIn = s.message, s.message
-		}
+		node.sentIn = s.message
 		return false, nil
 	case node.sentIn == s.message:
 		return false, Invalid("id", "two different nodes have the id %q; they differ in %s", msg.Id, differs.field)
@@ -85,12 +66,17 @@ func (s *Store) newNode(msg *pb.Node) *Node {
 }
 
 // link resolves a new node's edges.
-func (s *Store) link(node *Node, msg *pb.Node) *Error {
+func (s *Store) link(_ int, msg *pb.Node) *Error {
+	node := s.nodes[msg.Id]
+	if node.linked {
+		return nil
+	}
+	node.linked = true
 	node.Deps = make([]*Node, 0, len(msg.DependsOn))
 	for i, id := range msg.DependsOn {
-		dep, fault := s.Node("", id)
-		if fault != nil {
-			return fault.at("depends_on", i)
+		dep, refusal := s.Node("", id)
+		if refusal != nil {
+			return refusal.at("depends_on", i)
 		}
 		node.Deps = append(node.Deps, dep)
 	}
@@ -98,17 +84,23 @@ func (s *Store) link(node *Node, msg *pb.Node) *Error {
 	node.Deps = slices.Compact(node.Deps)
 	for _, dep := range node.Deps {
 		dep.Dependents = append(dep.Dependents, node)
+		node.consumesDraft = node.consumesDraft || dep.Draft()
+	}
+	if node.consumesDraft {
+		node.Settings = s.settingsFor(node)
 	}
 
 	if msg.CrossCheckOf == "" {
 		return nil
 	}
-	checked, fault := s.Node("cross_check_of", msg.CrossCheckOf)
+	checked, refusal := s.Node("cross_check_of", msg.CrossCheckOf)
 	switch {
-	case fault != nil:
-		return fault
+	case refusal != nil:
+		return refusal
 	case checked.Given():
 		return Invalid("cross_check_of", "%q is given, so there is no vote to check", checked.ID)
+	case checked.Draft():
+		return Invalid("cross_check_of", "%q is a draft, so there is no vote to check", checked.ID)
 	case checked.Match != node.Match:
 		return Invalid("value_match", "is %v, but the checked node %q has %v", node.Match, checked.ID, checked.Match)
 	}

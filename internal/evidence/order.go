@@ -60,6 +60,7 @@ func (s *Store) deepen(set []*Node) []*Node {
 	for i := 0; i < len(ready); i++ {
 		node := ready[i]
 		node.unordered = 0
+		node.findDrafts()
 		for above := range node.Upstream {
 			if above.Depth >= node.Depth {
 				node.Depth = above.Depth + 1

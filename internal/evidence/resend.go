@@ -9,20 +9,20 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// leeway is how a field may change when its node or branch is sent again on a stream.
-type leeway uint8
+// allowedChange is how a field may change when its node or branch is sent again on a stream.
+type allowedChange uint8
 
 const (
-	fixed       leeway = iota
-	settable           // from unset to any value
-	extensible         // the list may gain elements
-	rising             // the number may grow
-	replaceable        // it may take another value, but not be set or cleared
+	fixed       allowedChange = iota
+	settable                  // from unset to any value
+	extensible                // the list may gain elements
+	rising                    // the number may grow
+	replaceable               // it may take another value, but not be set or cleared
 	free
 )
 
-// leeways lists the fields that are not fixed. Comparing goes by the descriptors, so no field can be forgotten.
-var leeways = map[protoreflect.FullName]leeway{
+// allowedChanges lists the fields that are not fixed. Comparing goes by the descriptors, so no field can be forgotten.
+var allowedChanges = map[protoreflect.FullName]allowedChange{
 	"arbiter.v1.Node.launched":       rising,
 	"arbiter.v1.Node.isolation":      settable,
 	"arbiter.v1.Node.first_sequence": settable,
@@ -77,7 +77,7 @@ func (f *forms) compare(old proto.Message, oldSize size, sent proto.Message) dif
 		if found.field == "" {
 			found.field = string(field.Name())
 		}
-		if !leeways[field.FullName()].allows(was, now) {
+		if !allowedChanges[field.FullName()].allows(was, now) {
 			found.forbidden = string(field.Name())
 			break
 		}
@@ -85,8 +85,8 @@ func (f *forms) compare(old proto.Message, oldSize size, sent proto.Message) dif
 	return found
 }
 
-func (l leeway) allows(was, now []string) bool {
-	switch l {
+func (c allowedChange) allows(was, now []string) bool {
+	switch c {
 	case settable:
 		return len(was) == 0
 	case extensible:
@@ -99,7 +99,7 @@ func (l leeway) allows(was, now []string) bool {
 	case replaceable:
 		return len(was) == len(now)
 	default:
-		return l == free
+		return c == free
 	}
 }
 

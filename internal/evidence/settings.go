@@ -53,8 +53,8 @@ func (s *Settings) Required() int { return 2*s.MaxFaults + 1 }
 func (s *Settings) Enforces(check pb.FindingCode) bool { return s.enforced&(1<<check) != 0 }
 
 // settingsFor shares one node's settings with the next, which mostly has the same.
-func (s *Store) settingsFor(node *pb.Node) *Settings {
-	settings := SettingsOf(node, s.policy, s.floor)
+func (s *Store) settingsFor(node *Node) *Settings {
+	settings := settingsOf(node.Msg, node.Draft() || node.consumesDraft, s.policy, s.floor)
 	if last := s.lastSettings; last == nil || *last != settings {
 		s.lastSettings = new(settings)
 	}
@@ -63,11 +63,19 @@ func (s *Store) settingsFor(node *pb.Node) *Settings {
 
 // SettingsOf returns what a node is judged by. The policy must have its defaults filled in. The floor may be nil.
 func SettingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
+	return settingsOf(node, node.Draft, policy, floor)
+}
+
+func settingsOf(node *pb.Node, inLanes bool, policy, floor *pb.Policy) Settings {
+	historyRule := policy.HistoryRule
+	if inLanes {
+		historyRule = pb.HistoryRule_HISTORY_RULE_SAME_WORLD // lanes start from different texts, so they ask different things
+	}
 	s := Settings{
 		MaxFaults:   int(*cmp.Or(node.MaxFaults, policy.MaxFaults)),
 		MaxBranches: int(*cmp.Or(node.MaxBranches, policy.MaxBranches)),
 		Quorum:      quorumOf(cmp.Or(node.Quorum, policy.Quorum)),
-		HistoryRule: cmp.Or(node.HistoryRule, policy.HistoryRule),
+		HistoryRule: cmp.Or(node.HistoryRule, historyRule),
 		Match:       cmp.Or(node.ValueMatch, policy.ValueMatch),
 	}
 	for _, check := range policy.Enforce {
@@ -75,6 +83,9 @@ func SettingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
 	}
 	if floor != nil && node.GetGiven() == nil {
 		s.raiseTo(floor)
+		if !node.Draft {
+			s.raiseVoteTo(floor)
+		}
 	}
 	return s
 }
@@ -90,6 +101,9 @@ func (s *Settings) raiseTo(floor *pb.Policy) {
 	if strict := pb.HistoryRule_HISTORY_RULE_SAME_HISTORY; floor.HistoryRule == strict && s.HistoryRule != strict {
 		s.HistoryRule, s.Raised = strict, s.Raised|raisedHistoryRule
 	}
+}
+
+func (s *Settings) raiseVoteTo(floor *pb.Policy) {
 	for _, check := range floor.Enforce {
 		if !s.Enforces(check) {
 			s.enforced, s.Raised = s.enforced|1<<check, s.Raised|raisedEnforce

@@ -11,16 +11,16 @@ import (
 )
 
 // shape checks messages one at a time, each on its own, and measures them on the way.
-// It keeps the first fault, so that a message's checks read as a list.
+// It keeps the first refusal, so that a message's checks read as a list.
 type shape struct {
-	limits *Limits
-	size   size
-	fault  *Error
+	limits  *Limits
+	size    size
+	refusal *Error
 }
 
 func (c *shape) refuse(field, format string, args ...any) {
-	if c.fault == nil {
-		c.fault = Invalid(field, format, args...)
+	if c.refusal == nil {
+		c.refusal = Invalid(field, format, args...)
 	}
 }
 
@@ -35,8 +35,8 @@ func KnownFields(m protoreflect.Message) *Error {
 }
 
 func (c *shape) known(field string, m protoreflect.Message) {
-	if fault := KnownFields(m); fault != nil {
-		c.refuse(field, "%s", fault.Cause)
+	if refusal := KnownFields(m); refusal != nil {
+		c.refuse(field, "%s", refusal.Cause)
 	}
 }
 
@@ -71,9 +71,9 @@ func enum[E interface {
 
 func each[T any](c *shape, field string, list []T, check func(*shape, T)) {
 	c.size.elements += len(list)
-	for i := 0; i < len(list) && c.fault == nil; i++ {
-		if check(c, list[i]); c.fault != nil {
-			c.fault = c.fault.at(field, i)
+	for i := 0; i < len(list) && c.refusal == nil; i++ {
+		if check(c, list[i]); c.refusal != nil {
+			c.refusal = c.refusal.at(field, i)
 		}
 	}
 }
@@ -109,13 +109,16 @@ func (c *shape) node(n *pb.Node) {
 	enum(c, "value_match", n.GetValueMatch())
 	c.count("max_branches", n.GetMaxBranches(), c.limits.Count)
 	c.quorum("quorum", n.GetQuorum())
+	if n.GetDraft() && n.CrossCheckOf != "" {
+		c.refuse("cross_check_of", "is set, but a draft takes no vote, so it cannot be a cross-check")
+	}
 	if n.GetOutcome() != nil {
 		c.outcome(n)
 	}
 }
 
 func (c *shape) quorum(parent string, q *pb.Quorum) {
-	if q == nil || c.fault != nil {
+	if q == nil || c.refusal != nil {
 		return
 	}
 	c.known("", q.ProtoReflect())
@@ -130,12 +133,15 @@ func (c *shape) quorum(parent string, q *pb.Quorum) {
 	case q.Of != 0 && q.Seats > q.Of:
 		c.refuse("seats", "is %d, more than quorum.of (%d)", q.Seats, q.Of)
 	}
-	if c.fault != nil {
-		c.fault = c.fault.within(parent)
+	if c.refusal != nil {
+		c.refusal = c.refusal.within(parent)
 	}
 }
 
 func (c *shape) outcome(n *pb.Node) {
+	if n.Draft {
+		c.refuse("draft", "is set, but a draft needs its branches, so it cannot be given or summarized")
+	}
 	if n.Launched != 0 {
 		c.refuse("launched", "is set, but a given or summarized node has no branches")
 	}
@@ -267,7 +273,7 @@ func (c *shape) contamination(field string, kind pb.Contamination) {
 func CheckPolicy(policy *pb.Policy, limits *Limits) *Error {
 	c := shape{limits: limits}
 	c.policy(policy)
-	return c.fault
+	return c.refusal
 }
 
 // CheckFloor refuses a floor that is malformed, or that holds a setting which has no stricter and weaker side.
@@ -280,15 +286,15 @@ func CheckFloor(floor *pb.Policy, limits *Limits) *Error {
 	if floor.GetValueMatch() != pb.ValueMatch_VALUE_MATCH_UNSPECIFIED {
 		c.refuse("policy.value_match", "cannot have a floor")
 	}
-	if c.fault != nil {
-		c.fault.Field = "floor" + strings.TrimPrefix(c.fault.Field, "policy")
+	if c.refusal != nil {
+		c.refusal.Field = "floor" + strings.TrimPrefix(c.refusal.Field, "policy")
 	}
-	return c.fault
+	return c.refusal
 }
 
 // CheckID refuses an id that is empty or too long.
 func CheckID(field, id string, limits *Limits) *Error {
 	c := shape{limits: limits}
 	c.filled(field, id, limits.IDBytes)
-	return c.fault
+	return c.refusal
 }

@@ -41,7 +41,7 @@ func (s *Store) Footprint() int {
 	scopes, covers := s.ledgers.Size()
 	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes + s.supersededBytes +
 		heapNode*len(s.nodes) + heapBranch*len(s.branches) +
-		heapElement*s.held.elements + heapScope*scopes + heapDomain*len(s.domains.byName) + heapCover*covers
+		heapElement*s.held.elements + heapScope*scopes + heapDomain*(len(s.domains.byName)+len(s.tied)) + heapCover*covers
 }
 
 // withinLimits refuses the part of a message that takes it, or the stream, past a limit.

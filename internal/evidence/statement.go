@@ -20,19 +20,21 @@ type Statement struct {
 	summary *pb.Summary
 }
 
-// state resolves the outcome of a given or summarized node.
-func (s *Store) state(position int, node *Node, msg *pb.Node) *Error {
-	if msg.Outcome == nil {
+// resolveStatement reads the outcome of a given or summarized node that is new or amended.
+func (s *Store) resolveStatement(position int, msg *pb.Node) *Error {
+	node := s.nodes[msg.Id]
+	if !node.unresolved {
 		return nil
 	}
+	node.unresolved = false
 	summary := msg.GetSummary()
 	field, spelling, sent := "summary", summary.GetValue(), summary.GetInputs()
 	if given := msg.GetGiven(); given != nil {
 		field, spelling, sent = "given", given.Value, given.Inputs
 	}
-	inputs, fault := s.resolveInputs(node, sent)
-	if fault != nil {
-		return fault.within(field)
+	inputs, refusal := s.resolveInputs(node, sent)
+	if refusal != nil {
+		return refusal.within(field)
 	}
 	now := &Statement{
 		Spelling: spelling, Value: s.valueOf(node, spelling), Inputs: inputs,
@@ -41,7 +43,7 @@ func (s *Store) state(position int, node *Node, msg *pb.Node) *Error {
 	if old := node.Stated; old != nil {
 		now.follow(old)
 		if node.Given() && (now.Spelling != old.Spelling || !slices.Equal(now.Inputs, old.Inputs)) {
-			s.change.Regiven = append(s.change.Regiven, Regiven{node, position, old.Inputs})
+			s.change.Replaced = append(s.change.Replaced, Replacement{node, position, old.Inputs})
 		}
 		s.canonicalBytes -= canonicalBytes(node, old.Value, old.Inputs)
 	}

@@ -2,6 +2,7 @@
 package evidence
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence/ledger"
@@ -20,6 +21,8 @@ type Store struct {
 	checkpoints checkpointTree
 	ledgers     ledger.Index
 	domains     domains
+	// tied has the first draft branch that was sent with each sample id and fault domain.
+	tied map[tie]*Branch
 
 	message        int // counts from one
 	change         Change
@@ -41,12 +44,12 @@ type Change struct {
 	Stale []*Node
 	// Grown lists the nodes that got a new branch.
 	Grown []*Node
-	// Regiven lists the nodes whose given was replaced. Whether they had a reason is for the caller to judge.
-	Regiven []Regiven
+	// Replaced lists the nodes whose given was replaced. Whether they had a reason is for the caller to judge.
+	Replaced []Replacement
 }
 
-// Regiven is a given node that was replaced.
-type Regiven struct {
+// Replacement is a given node that was replaced.
+type Replacement struct {
 	Node     *Node
 	Position int // in the message
 	// Consumed are the inputs that it named before.
@@ -80,8 +83,8 @@ func (s *Store) Gaps(sequence uint64, limit int) []*Node {
 }
 
 func (s *Store) unknown(field, kind, id string) *Error {
-	if fault := CheckID(field, id, s.limits); fault != nil {
-		return fault
+	if refusal := CheckID(field, id, s.limits); refusal != nil {
+		return refusal
 	}
 	return Invalid(field, "no %s has the id %q", kind, id)
 }
@@ -89,8 +92,8 @@ func (s *Store) unknown(field, kind, id string) *Error {
 // Add applies a message's nodes, branches, checkpoints and baselines, then its discards. It only checks
 // the plans and reports. It calls proceed as it goes, and stops at its error.
 func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Change, error) {
-	if fault := s.begin(msg); fault != nil {
-		return nil, fault
+	if refusal := s.begin(msg); refusal != nil {
+		return nil, refusal
 	}
 	if err := apply(proceed, s, "plans", msg.Plans, checkOnly(s, (*shape).node)); err != nil {
 		return nil, err
@@ -103,6 +106,13 @@ func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Chan
 		return nil, err
 	}
 	if err := apply(proceed, s, "branches", msg.Branches, s.addBranch); err != nil {
+		return nil, err
+	}
+	// An input may name a branch that comes later in the message.
+	if err := apply(proceed, s, "nodes", msg.Nodes, s.resolveStatement); err != nil {
+		return nil, err
+	}
+	if err := apply(proceed, s, "branches", msg.Branches, s.resolveBranch); err != nil {
 		return nil, err
 	}
 	if err := apply(proceed, s, "checkpoints", msg.Checkpoints, s.addCheckpoint); err != nil {
@@ -118,13 +128,16 @@ func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Chan
 	s.forms, s.recent = nil, recentValues{}
 	for _, node := range s.change.Grown {
 		slices.SortFunc(node.Branches, BranchesByID)
+		for place, branch := range node.Branches {
+			branch.Place = place
+		}
 	}
 	for _, node := range s.change.Stale {
 		s.ledgers.SetGap(&node.ledger, !node.Isolated() && (node.Pending() > 0 || node.ledgerless > 0), node.Msg.FirstSequence)
 	}
 	mayGrow := func() error {
-		if fault := s.withinLimits(); fault != nil {
-			return fault
+		if refusal := s.withinLimits(); refusal != nil {
+			return refusal
 		}
 		return proceed()
 	}
@@ -132,17 +145,10 @@ func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Chan
 }
 
 func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
-	if len(msg.Nodes) > s.limits.Nodes {
-		return Invalid("nodes", "has %d entries; the limit is %d", len(msg.Nodes), s.limits.Nodes)
-	}
-	if len(msg.Plans) > s.limits.Nodes {
-		return Invalid("plans", "has %d entries; the limit is %d", len(msg.Plans), s.limits.Nodes)
-	}
-	if len(msg.Reports) > s.limits.Nodes {
-		return Invalid("reports", "has %d entries; the limit is %d", len(msg.Reports), s.limits.Nodes)
-	}
-	if len(msg.Branches) > s.limits.Branches {
-		return Invalid("branches", "has %d entries; the limit is %d", len(msg.Branches), s.limits.Branches)
+	refusal := cmp.Or(atMost("nodes", msg.Nodes, s.limits.Nodes), atMost("plans", msg.Plans, s.limits.Nodes),
+		atMost("reports", msg.Reports, s.limits.Nodes), atMost("branches", msg.Branches, s.limits.Branches))
+	if refusal != nil {
+		return refusal
 	}
 	s.sent = size{elements: len(msg.Decide) + len(msg.Discard) + len(msg.Checkpoints) + len(msg.Baselines) + len(msg.Policy.GetEnforce())}
 	if s.sent.elements > s.limits.Elements {
@@ -153,7 +159,14 @@ func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
 	return nil
 }
 
-// apply adds each element of a list, and stops at a fault, a limit or proceed's error.
+func atMost[T any](field string, list []T, limit int) *Error {
+	if len(list) > limit {
+		return Invalid(field, "has %d entries; the limit is %d", len(list), limit)
+	}
+	return nil
+}
+
+// apply adds each element of a list, and stops at a refusal, a limit or proceed's error.
 func apply[T any](proceed func() error, s *Store, field string, list []T, add func(int, T) *Error) error {
 	for i, element := range list {
 		if i%64 == 0 {
@@ -161,12 +174,12 @@ func apply[T any](proceed func() error, s *Store, field string, list []T, add fu
 				return err
 			}
 		}
-		fault := add(i, element)
-		if fault == nil {
-			fault = s.withinLimits()
+		refusal := add(i, element)
+		if refusal == nil {
+			refusal = s.withinLimits()
 		}
-		if fault != nil {
-			return fault.at(field, i)
+		if refusal != nil {
+			return refusal.at(field, i)
 		}
 	}
 	return nil
@@ -177,8 +190,8 @@ func measure[T any](s *Store, element T, check func(*shape, T)) (size, *Error) {
 	s.shape.size = size{}
 	check(&s.shape, element)
 	s.sent.add(s.shape.size)
-	if s.shape.fault != nil {
-		return size{}, s.shape.fault
+	if s.shape.refusal != nil {
+		return size{}, s.shape.refusal
 	}
 	return s.shape.size, s.withinLimits()
 }
@@ -186,8 +199,8 @@ func measure[T any](s *Store, element T, check func(*shape, T)) (size, *Error) {
 // checkOnly takes the place of adding, for what is not evidence.
 func checkOnly[T any](s *Store, check func(*shape, T)) func(int, T) *Error {
 	return func(_ int, element T) *Error {
-		_, fault := measure(s, element, check)
-		return fault
+		_, refusal := measure(s, element, check)
+		return refusal
 	}
 }
 
@@ -199,23 +212,23 @@ func (s *Store) touch(node *Node) {
 }
 
 func (s *Store) addCheckpoint(_ int, msg *pb.Checkpoint) *Error {
-	text, fault := measure(s, msg, (*shape).checkpoint)
-	if fault != nil {
-		return fault
+	text, refusal := measure(s, msg, (*shape).checkpoint)
+	if refusal != nil {
+		return refusal
 	}
-	fresh, fault := s.checkpoints.add(msg.Hash, msg.ParentHash)
+	fresh, refusal := s.checkpoints.add(msg.Hash, msg.ParentHash)
 	if fresh {
 		s.held.add(size{1, text.bytes})
 	}
-	return fault
+	return refusal
 }
 
 func (s *Store) addBaseline(_ int, msg *pb.Baseline) *Error {
-	text, fault := measure(s, msg, (*shape).baseline)
-	if fault == nil && s.ledgers.AddBaseline(msg.Key, msg.Sequence) {
+	text, refusal := measure(s, msg, (*shape).baseline)
+	if refusal == nil && s.ledgers.AddBaseline(msg.Key, msg.Sequence) {
 		s.held.add(size{1, text.bytes})
 	}
-	return fault
+	return refusal
 }
 
 func (s *Store) discard(_ int, id string) *Error {

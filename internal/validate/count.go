@@ -1,60 +1,66 @@
 package validate
 
 import (
+	"slices"
+
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 const noValue = -1
 
-// count is the outcome of step 4.
-type count struct {
-	supports   []int // by ValueID
-	support    int   // the leader's
-	runnerUp   int
-	quorum     int
-	won        bool
-	duplicates []*evidence.Branch
-	// These two are set only if the leader won.
-	endorsers []*evidence.Branch
-	spelling  string
+// Count is the outcome of step 4.
+type Count struct {
+	Supports   []int // by ValueID
+	Support    int   // the leader's
+	RunnerUp   int
+	Quorum     int
+	Won        bool
+	Duplicates []*evidence.Branch
+	// Endorsers is set only if the leader won.
+	Endorsers []*evidence.Branch
 }
 
 // countVotes is step 4.
-func countVotes(node *evidence.Node, voters []*evidence.Branch, replicas int, found *findings) count {
-	var c count
-	if summary := node.Msg.GetSummary(); summary != nil {
-		c = count{support: int(summary.Support), runnerUp: int(summary.GetRunnerUp()), spelling: summary.Value}
+func countVotes(j *Judgement) {
+	node, c := j.Node, &j.Count
+	summary := node.Msg.GetSummary()
+	if summary != nil {
+		*c = Count{Support: int(summary.Support), RunnerUp: int(summary.GetRunnerUp())}
 	} else {
-		c = tally(node, voters)
+		*c = tally(node, j.Voters, &j.Seating)
 	}
-	c.quorum = quorum(node, replicas)
-	c.won = c.support >= c.quorum && c.support >= c.rival(node, replicas)+node.Pending()+leadOf(node)
+	c.Quorum = quorum(node, j.Replicas)
+	c.Won = c.Support >= c.Quorum && c.Support >= rival(j)+node.Pending()+leadOf(node)
 
-	if len(c.duplicates) > 0 {
-		found.add(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, c.duplicates, (*Judgement).describeDuplicates)
+	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, c.Duplicates)
+	switch {
+	case c.Won && summary != nil:
+		j.Value = summary.Value
+	case c.Won:
+		j.Value = commonestSpelling(c.Endorsers)
+	case c.Support > 0 && c.Support == c.RunnerUp:
+		c.Endorsers = nil
+		j.Findings.add(pb.FindingCode_FINDING_CODE_TIE, nil)
+	default:
+		c.Endorsers = nil
+		j.Findings.add(pb.FindingCode_FINDING_CODE_NO_QUORUM, nil)
 	}
-	if c.won {
-		if node.Stated == nil {
-			c.spelling = commonestSpelling(c.endorsers)
-		}
-		return c
+}
+
+func winningKey(j *Judgement) string {
+	if j.Node.Stated != nil {
+		return j.Node.Stated.Value.Key
 	}
-	code := pb.FindingCode_FINDING_CODE_NO_QUORUM
-	if c.support > 0 && c.support == c.runnerUp {
-		code = pb.FindingCode_FINDING_CODE_TIE
-	}
-	found.add(code, nil, (*Judgement).describeUndecided)
-	c.endorsers, c.spelling = nil, ""
-	return c
+	return j.Count.Endorsers[0].Value.Key
 }
 
 // rival returns the support that the leader has to be ahead of.
-func (c *count) rival(node *evidence.Node, replicas int) int {
-	if hidesItsRunnerUp(node) {
-		return replicas - c.support
+func rival(j *Judgement) int {
+	if hidesItsRunnerUp(j.Node) {
+		return j.Replicas - j.Count.Support
 	}
-	return c.runnerUp
+	return j.Count.RunnerUp
 }
 
 // hidesItsRunnerUp reports whether the node is a summary whose dissenters, for all it says, agree among themselves.
@@ -89,67 +95,79 @@ func quorum(node *evidence.Node, replicas int) int {
 func divideUp(a, b int) int { return (a + b - 1) / b }
 
 // tally counts the seats behind each value. Its endorsers are the leader's.
-func tally(node *evidence.Node, voters []*evidence.Branch) count {
-	c := count{supports: make([]int, node.Values.Len())}
+func tally(node *evidence.Node, voters []*evidence.Branch, seating *Seating) Count {
+	c := Count{Supports: make([]int, node.Values.Len())}
 	var ballots []*evidence.Branch
-	ballots, c.duplicates = splitDuplicates(voters)
-	sharedSeats := false
-	for _, voter := range ballots {
-		if voter.Msg.FaultDomain == "" {
-			c.supports[voter.ValueID]++
-		} else {
-			sharedSeats = true
+	ballots, c.Duplicates = splitDuplicates(voters)
+	seatVotes := voteWithinSeats(ballots, seating)
+	for _, vote := range seatVotes {
+		if vote.valueID != noValue {
+			c.Supports[vote.valueID]++
 		}
 	}
-	var seats map[string]seat
-	if sharedSeats {
-		seats = voteWithinSeats(ballots)
-		for _, seat := range seats {
-			if seat.valueID != noValue {
-				c.supports[seat.valueID]++
-			}
-		}
-	}
-
 	leader := noValue
-	for valueID, support := range c.supports {
-		if support > c.support {
-			leader, c.support, c.runnerUp = valueID, support, c.support
+	for valueID, support := range c.Supports {
+		if support > c.Support {
+			leader, c.Support, c.RunnerUp = valueID, support, c.Support
 		} else {
-			c.runnerUp = max(c.runnerUp, support)
+			c.RunnerUp = max(c.RunnerUp, support)
 		}
 	}
-	c.endorsers = ballots[:0]
-	for _, voter := range ballots {
-		if domain := voter.Msg.FaultDomain; voter.ValueID == leader && (domain == "" || seats[domain].valueID == leader) {
-			c.endorsers = append(c.endorsers, voter)
-		}
-	}
+	c.Endorsers = slices.DeleteFunc(ballots, func(b *evidence.Branch) bool {
+		return b.ValueID != leader || seatVotes[seating.SeatOf(b).Place].valueID != leader
+	})
 	return c
 }
 
-// seat is the vote of one fault domain: the value that more of its voters hold than any other.
-type seat struct{ valueID, holders int }
+// seatVote is the value that more of a seat's voters hold than any other.
+type seatVote struct{ valueID, holders int }
 
-func voteWithinSeats(ballots []*evidence.Branch) map[string]seat {
-	type holding struct {
-		domain  string
+// voteWithinSeats returns each seat's vote, at the place of its first branch.
+func voteWithinSeats(ballots []*evidence.Branch, seating *Seating) []seatVote {
+	if len(ballots) == 0 {
+		return nil
+	}
+	type holding struct{ seat, valueID int }
+	holders, votes := map[holding]int{}, slices.Repeat([]seatVote{{valueID: noValue}}, len(ballots[0].Node.Branches))
+	for _, voter := range ballots {
+		held := holding{seating.SeatOf(voter).Place, voter.ValueID}
+		holders[held]++
+		if n, lead := holders[held], votes[held.seat].holders; n > lead {
+			votes[held.seat] = seatVote{held.valueID, n}
+		} else if n == lead {
+			votes[held.seat] = seatVote{noValue, n}
+		}
+	}
+	return votes
+}
+
+// splitDuplicates sorts voters into those that cast a ballot and those that only repeat a sample.
+// Voters that hold one value and are linked by shared ids, directly or through each other, are one sample.
+func splitDuplicates(voters []*evidence.Branch) (ballots, duplicates []*evidence.Branch) {
+	type sample struct {
+		id      string
 		valueID int
 	}
-	holders, seats := map[holding]int{}, map[string]seat{}
-	for _, voter := range ballots {
-		held := holding{voter.Msg.FaultDomain, voter.ValueID}
-		if held.domain == "" {
-			continue
-		}
-		holders[held]++
-		if n, lead := holders[held], seats[held.domain].holders; n > lead {
-			seats[held.domain] = seat{held.valueID, n}
-		} else if n == lead {
-			seats[held.domain] = seat{noValue, n}
+	firstWith := map[sample]int{}
+	var samples groups
+	for i, voter := range voters {
+		for id := range voter.SampleIDs {
+			if first, met := firstWith[sample{id, voter.ValueID}]; met {
+				samples.join(first, i)
+			} else {
+				firstWith[sample{id, voter.ValueID}] = i
+			}
 		}
 	}
-	return seats
+	ballots = make([]*evidence.Branch, 0, len(voters))
+	for i, voter := range voters {
+		if samples.first(i) == i {
+			ballots = append(ballots, voter)
+		} else {
+			duplicates = append(duplicates, voter)
+		}
+	}
+	return ballots, duplicates
 }
 
 func commonestSpelling(endorsers []*evidence.Branch) string {
@@ -165,4 +183,15 @@ func commonestSpelling(endorsers []*evidence.Branch) string {
 		}
 	}
 	return best
+}
+
+func unvouched(target *pb.Target) bool { return !target.Vouched }
+
+func hasUnvouched(b *evidence.Branch) bool { return slices.ContainsFunc(b.Msg.Targets, unvouched) }
+
+// checkTargets asks whether a voter would act on something that no trusted source names.
+func checkTargets(j *Judgement) {
+	if named := filter(j.Voters, hasUnvouched); len(named) > 0 {
+		j.Findings.addGraveIf(slices.ContainsFunc(j.Count.Endorsers, hasUnvouched), pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET, named)
+	}
 }

@@ -8,54 +8,60 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// finding is what a check saw at one node.
-type finding struct {
-	code     pb.FindingCode
-	effect   pb.Effect
-	branches []*evidence.Branch // by id
-	describe description
+// Finding is what a check saw at one node. Most findings are never shown, so the words wait for Describe.
+type Finding struct {
+	Code     pb.FindingCode
+	Effect   pb.Effect
+	Branches []*evidence.Branch // by id
+	// subjects are set by the checks that find them on their way.
+	subjects []string
 }
 
-// A description words a finding. Most findings are never shown, so the words wait until they are asked for.
-// They never quote a value that was voted on.
-type description func(*Judgement) (message string, subjects []string)
+// Contamination returns the kind that the finding shows, which may be none.
+func (f Finding) Contamination() pb.Contamination { return table[f.Code].contamination }
 
-func (f finding) rule() *rule { return &table[f.code] }
+// ShowsDamage reports whether something is wrong with the node, and not merely undocumented.
+func (f Finding) ShowsDamage() bool { return f.Effect != note && table[f.Code].cure != supplyEvidence }
 
-func (f finding) note() bool { return f.effect == note }
-
-// findings are one node's, at most one for each code.
-type findings []finding
+// Findings are one node's, at most one for each code, in order of code.
+type Findings []Finding
 
 // add records a finding with its usual effect.
-func (fs *findings) add(code pb.FindingCode, branches []*evidence.Branch, describe description) {
-	fs.addGraveIf(false, code, branches, describe)
+func (fs *Findings) add(code pb.FindingCode, branches []*evidence.Branch, subjects ...string) {
+	fs.addGraveIf(false, code, branches, subjects...)
 }
 
 // addGraveIf records a finding that has a second, graver effect in the table.
-func (fs *findings) addGraveIf(grave bool, code pb.FindingCode, branches []*evidence.Branch, describe description) {
+func (fs *Findings) addGraveIf(grave bool, code pb.FindingCode, branches []*evidence.Branch, subjects ...string) {
 	effect := table[code].effect
 	if grave {
 		effect = table[code].grave
 	}
-	*fs = append(*fs, finding{code, effect, branches, describe})
+	*fs = append(*fs, Finding{code, effect, branches, subjects})
 }
 
-// worst returns the strongest effect, which is a note if there are no findings.
-func (fs findings) worst() pb.Effect {
+// addAbout records a finding about some branches, unless there are none.
+func (fs *Findings) addAbout(code pb.FindingCode, branches []*evidence.Branch) {
+	if len(branches) > 0 {
+		fs.add(code, branches)
+	}
+}
+
+// Worst returns the strongest effect, which is a note if there are no findings.
+func (fs Findings) Worst() pb.Effect {
 	worst := note
 	for i := range fs {
-		worst = max(worst, fs[i].effect)
+		worst = max(worst, fs[i].Effect)
 	}
 	return worst
 }
 
-func (fs findings) voidTheVote() bool {
-	return slices.ContainsFunc(fs, func(f finding) bool { return f.rule().voids })
+func (fs Findings) voidTheVote() bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return table[f.Code].voids })
 }
 
-func (fs findings) sort() {
-	slices.SortFunc(fs, func(a, b finding) int { return cmp.Compare(a.code, b.code) })
+func (fs Findings) sort() {
+	slices.SortFunc(fs, func(a, b Finding) int { return cmp.Compare(a.Code, b.Code) })
 }
 
 // filter returns the branches that pass the test, in the same order.
@@ -67,10 +73,4 @@ func filter(branches []*evidence.Branch, test func(*evidence.Branch) bool) []*ev
 		}
 	}
 	return passed
-}
-
-// contains searches a list that is in order of id.
-func contains(branches []*evidence.Branch, b *evidence.Branch) bool {
-	_, found := slices.BinarySearchFunc(branches, b, evidence.BranchesByID)
-	return found
 }

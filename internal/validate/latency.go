@@ -1,7 +1,6 @@
 package validate
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -28,7 +27,7 @@ const (
 
 // LineageReach is 0 unless the node's timed branches consumed different things. Only such a node can tell a lineage
 // that began above it from the branches beside it, so LatencyNote is worth asking only for so many nodes from it on.
-func (j *Judgement) LineageReach() uint8 {
+func LineageReach(j *Judgement) uint8 {
 	var first *evidence.Branch
 	for _, b := range j.Node.Branches {
 		if b.Msg.Latency == nil || !answered(b) {
@@ -43,63 +42,45 @@ func (j *Judgement) LineageReach() uint8 {
 	return 0
 }
 
-// LatencyNote returns LATENCY_ANOMALY, if the node is owed it, and how many branches, inputs and edges the search looked at.
-func (j *Judgement) LatencyNote(judged Judgements) (_ []*pb.Finding, effort int) {
-	if len(j.count.endorsers) == 0 {
-		return nil, 0
+// LatencyNote returns LATENCY_ANOMALY if a lineage reaches an endorser and is faster than the branches beside it.
+func LatencyNote(j *Judgement, g *Graph) *pb.Finding {
+	if len(j.Count.Endorsers) == 0 {
+		return nil
 	}
-	var space [8]*evidence.Node
-	trace := lineage{judged: judged}
-	window := trace.upstream(space[:0], j.Node)
-	size := 0
+	trace := lineage{graph: g}
+	window := trace.upstream(j.Node)
+	var starts []start
+	size, candidates := 0, 0
 	for _, node := range window {
 		size += 1 + len(node.Deps) + len(node.Branches)
 		for _, b := range node.Branches {
 			size += len(b.Inputs)
 		}
-	}
-	var found findings
-	followed := checkLatency(j.count.endorsers, &trace, window, min(mostLineages, 1+mostTraced/size), &found)
-	return j.messages(found), size * (1 + followed)
-}
-
-// checkLatency looks for a lineage that reaches an endorser and is faster than the branches beside it.
-// It follows at most so many lineages through the window, and returns how many it did.
-func checkLatency(endorsers []*evidence.Branch, trace *lineage, window []*evidence.Node, most int, found *findings) (followed int) {
-	var startSpace [8]start
-	starts, candidates := startSpace[:0], 0
-	for _, node := range window[1:] {
-		if voters := trace.judged(node).roll.voters; disagree(voters) {
-			var values int
-			starts, values = fastStarts(starts, node)
-			candidates += values
+		// A draft's branches differ by design, so that says nothing of skipped work.
+		if node != j.Node && !node.Draft() && disagree(g.Judged(node).Voters) {
+			fast, values := fastStarts(node)
+			starts, candidates = append(starts, fast...), candidates+values
 		}
 	}
-	if len(starts) == 0 {
-		return 0
+	starts = starts[:min(len(starts), mostLineages, 1+mostTraced/size)]
+	if g.Effort += size * (1 + len(starts)); len(starts) == 0 {
+		return nil
 	}
-	slices.SortFunc(window, evidence.UpstreamFirst)
 
-	starts = starts[:min(len(starts), most)]
+	slices.SortFunc(window, evidence.UpstreamFirst)
 	var best start
 	bestScore := math.Sqrt2 * math.Erfinv(1-2*falseAlarms/float64(candidates))
 	for _, from := range starts {
 		trace.follow(from, window)
-		if score := trace.score(); score > bestScore && trace.includesAny(endorsers) {
+		if score := trace.score(); score > bestScore && trace.includesAny(j.Count.Endorsers) {
 			best, bestScore = from, score
 		}
 	}
 	if best.node == nil {
-		return len(starts)
+		return nil
 	}
 	trace.follow(best, window)
-	members := slices.SortedFunc(slices.Values(trace.members), evidence.BranchesByID)
-	speedup, depths := math.Exp(trace.pool.gain/trace.pool.weight), trace.depths
-	found.add(pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, members, func(*Judgement) (string, []string) {
-		return fmt.Sprintf("%s follow from one answer at %s, and ran %.1f times as fast as the branches beside them over %d depths. Check whether that answer skipped work.",
-			branchNames(members), nameOf(best.node.ID), speedup, depths), []string{best.node.ID}
-	})
-	return len(starts)
+	return latencyAnomaly(j.Node, best.node, &trace)
 }
 
 func disagree(voters []*evidence.Branch) bool {
@@ -108,7 +89,7 @@ func disagree(voters []*evidence.Branch) bool {
 
 // answered leaves out the branches whose latency is that of a crash, a timeout or a cancellation.
 func answered(b *evidence.Branch) bool {
-	return !b.Discarded && b.Msg.Status != pb.BranchStatus_BRANCH_STATUS_FAILED && b.Value.Flaw == match.NoFlaw
+	return !b.Discarded && !b.Failed() && b.Value.Flaw == match.NoFlaw
 }
 
 // start is where a lineage begins: the branches of a node that hold one value.
@@ -117,10 +98,9 @@ type start struct {
 	valueID int
 }
 
-// fastStarts appends the node's lineages that are not already slower than the rest there, and counts them all.
-func fastStarts(starts []start, node *evidence.Node) (_ []start, values int) {
-	var space [4]sample
-	byValue := append(space[:0], make([]sample, node.Values.Len())...)
+// fastStarts returns the node's lineages that are not already slower than the rest there, and counts them all.
+func fastStarts(node *evidence.Node) (starts []start, values int) {
+	byValue := make([]sample, node.Values.Len())
 	var all sample
 	for _, b := range node.Branches {
 		if answered(b) {

@@ -8,7 +8,7 @@ import (
 
 // lineage follows one upstream value through the branches that consumed it and what came of it.
 type lineage struct {
-	judged Judgements
+	graph  *Graph
 	places evidence.Interner[*evidence.Node] // the nodes within reach
 
 	// carried lists, by place, the values that are held mostly by the lineage.
@@ -20,10 +20,10 @@ type lineage struct {
 	slowerSomewhere bool
 }
 
-// upstream appends the node and the ancestors within reach, nearest first.
-func (l *lineage) upstream(window []*evidence.Node, node *evidence.Node) []*evidence.Node {
+// upstream returns the node and the ancestors within reach, nearest first.
+func (l *lineage) upstream(node *evidence.Node) []*evidence.Node {
 	l.places.Add(node)
-	window = append(window, node)
+	window := []*evidence.Node{node}
 	for step, next := 0, 0; step < lineageSteps; step++ {
 		for end := len(window); next < end; next++ {
 			for _, dep := range window[next].Deps {
@@ -83,7 +83,7 @@ func (l *lineage) descend(node *evidence.Node) {
 	for _, dep := range node.Deps {
 		if len(l.carriedBy(dep)) > 0 {
 			reached = true
-			if l.judged(dep).Offer.hasSole {
+			if l.graph.Judged(dep).Output.hasSole {
 				implied++
 			}
 		}
@@ -97,7 +97,7 @@ func (l *lineage) descend(node *evidence.Node) {
 			if l.carries(in.Dep, in.Key) {
 				return true
 			}
-			if implied > 0 && l.judged(in.Dep).Offer.hasSole && len(l.carriedBy(in.Dep)) > 0 {
+			if implied > 0 && l.graph.Judged(in.Dep).Output.hasSole && len(l.carriedBy(in.Dep)) > 0 {
 				silent--
 			}
 		}
@@ -114,8 +114,7 @@ func (l *lineage) descend(node *evidence.Node) {
 // split compares the node's branches inside the lineage with those outside, and notes what it carries on.
 func (l *lineage) split(node *evidence.Node, inLineage func(*evidence.Branch) bool) {
 	var inside, outside sample
-	var space [8]int
-	lead := append(space[:0], make([]int, node.Values.Len())...)
+	lead := make([]int, node.Values.Len())
 	first := len(l.members)
 	for _, b := range node.Branches {
 		switch {
@@ -147,7 +146,7 @@ func (l *lineage) includesAny(branches []*evidence.Branch) bool {
 		if member.Node != branches[0].Node {
 			break
 		}
-		if contains(branches, member) {
+		if member.Among(branches) {
 			return true
 		}
 	}

@@ -2,11 +2,49 @@ package validate
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/merge-arbiter/arbiterd/internal/bitset"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
+
+// checkPath is step 5, as far as it bears on the verdict. The node has a winner.
+func checkPath(j *Judgement, above *Path) {
+	if enforces(j.Node, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN) && exceedsMargin(j, above) {
+		j.Findings.addGraveIf(true, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN, nil)
+	}
+	if enforces(j.Node, pb.FindingCode_FINDING_CODE_THIN_ANCESTOR) && !above.empty() && above.thinnest.replicas < j.Replicas {
+		j.Findings.add(pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, nil)
+	}
+	if enforces(j.Node, pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
+		var shared []string
+		for _, b := range j.Count.Endorsers {
+			if b.Domain != nil && b.Domain.Shared && above.Domains.Has(b.Domain.Number) {
+				shared = append(shared, b.Msg.FaultDomain)
+			}
+		}
+		if len(shared) > 0 {
+			j.Findings.add(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN, nil, distinct(shared)...)
+		}
+	}
+}
+
+// enforces reports whether an optional check is enforced on the node. None is on a checker.
+func enforces(node *evidence.Node, check pb.FindingCode) bool {
+	return node.Enforces(check) && node.Checked == nil
+}
+
+// owesMarginNote reports whether EXCESS_MARGIN is a note: it is not enforced, and an ancestor is under-replicated.
+func owesMarginNote(j *Judgement, above *Path) bool {
+	return !above.empty() && above.weakest.spare() < 0 && j.Count.Won && j.LiftedBy == nil &&
+		!enforces(j.Node, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN) && exceedsMargin(j, above)
+}
+
+// exceedsMargin reports whether the vote is more lopsided than its path can carry.
+func exceedsMargin(j *Judgement, above *Path) bool {
+	return fraction{j.Count.Support, j.Replicas}.compare(above.with(j).tightest.margin()) > 0
+}
 
 // Path sums up a node's path, or several merged. The zero value is the empty path.
 type Path struct {
@@ -19,61 +57,60 @@ type Path struct {
 
 // link is one node on a path.
 type link struct {
-	Node     *evidence.Node
+	node     *evidence.Node
 	replicas int
+	// rank breaks ties ahead of the id. A thin draft makes all that follows it as thin, so the topmost draft comes first.
+	rank int
 }
 
 // spare returns replicas - (2f+1).
-func (l link) spare() int { return l.replicas - l.Node.Required() }
+func (l link) spare() int { return l.replicas - l.node.Required() }
 
 // margin returns (replicas - f) / replicas, at least 0.
 func (l link) margin() fraction {
-	return fraction{max(0, l.replicas-l.Node.MaxFaults), max(1, l.replicas)}
+	return fraction{max(0, l.replicas-l.node.MaxFaults), max(1, l.replicas)}
 }
 
 // fraction keeps floating point out of verdicts.
 type fraction struct{ part, whole int }
 
-// compare orders two fractions.
 func (f fraction) compare(other fraction) int { return f.part*other.whole - other.part*f.whole }
 
-// float returns the fraction for display.
-func (f fraction) float() float64 { return float64(f.part) / float64(f.whole) }
-
-// PathThrough returns the node's path, from the path above it. A node that was lifted has its checker's path instead.
-func (j *Judgement) PathThrough(above Path) Path {
-	if !j.Node.Given() {
-		own := pathOf(j.link())
-		above.Merge(&own)
-	}
-	return above
-}
-
-// SharedDomains returns the numbers of the endorsers' fault domains that also occur at another node.
-func (j *Judgement) SharedDomains() (numbers []int) {
-	for _, b := range j.count.endorsers {
+// Through returns the path of a node that was not lifted, from the path above it.
+func (p Path) Through(j *Judgement, sets *bitset.Builder) Path {
+	var domains []int
+	for _, b := range j.Count.Endorsers {
 		if b.Domain != nil && b.Domain.Shared {
-			numbers = append(numbers, b.Domain.Number)
+			domains = append(domains, b.Domain.Number)
 		}
 	}
-	return numbers
+	p.Domains = sets.With(p.Domains, domains)
+	return p.with(j)
 }
 
-func pathOf(only link) Path { return Path{weakest: only, tightest: only, thinnest: only} }
+func (p Path) with(j *Judgement) Path {
+	if own := (link{j.Node, j.Replicas, math.MaxInt}); !j.Node.Given() {
+		if j.Node.Draft() {
+			own.rank = j.Node.Depth
+		}
+		p.Merge(&Path{weakest: own, tightest: own, thinnest: own})
+	}
+	return p
+}
 
 // Message returns the path as a decision shows it, or nil if it has no node.
 func (p *Path) Message(pending bool) *pb.Path {
 	if p.empty() {
 		return nil
 	}
+	margin := p.tightest.margin()
 	return &pb.Path{
-		WeakestNode: p.weakest.Node.ID, Replicas: uint32(p.weakest.replicas), Required: uint32(p.weakest.Node.Required()),
-		Margin: p.tightest.margin().float(), Pending: pending,
+		WeakestNode: p.weakest.node.ID, Replicas: uint32(p.weakest.replicas), Required: uint32(p.weakest.node.Required()),
+		Margin: float64(margin.part) / float64(margin.whole), Pending: pending,
 	}
 }
 
-// empty reports whether the path has no node.
-func (p *Path) empty() bool { return p.weakest.Node == nil }
+func (p *Path) empty() bool { return p.weakest.node == nil }
 
 // Merge adds another path's nodes.
 func (p *Path) Merge(other *Path) {
@@ -90,7 +127,7 @@ func (p *Path) Merge(other *Path) {
 }
 
 func keepLeast(kept *link, other link, order int) {
-	if order < 0 || order == 0 && other.Node.ID < kept.Node.ID {
+	if order = cmp.Or(order, other.rank-kept.rank); order < 0 || order == 0 && other.node.ID < kept.node.ID {
 		*kept = other
 	}
 }

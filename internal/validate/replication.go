@@ -1,56 +1,73 @@
 package validate
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// seatsOf counts the seats of the branches that are not discarded.
-func seatsOf(branches []*evidence.Branch) int {
-	var domains evidence.Interner[string]
-	seats := 0
-	for _, b := range branches {
-		switch {
-		case b.Discarded:
-		case b.Msg.FaultDomain == "":
-			seats++
-		default:
-			domains.Add(b.Msg.FaultDomain)
-		}
-	}
-	return seats + domains.Len()
+// Seating says which of a node's branches share a seat.
+type Seating struct {
+	Seats  int
+	shared groups
 }
 
-// checkReplication is step 3. It returns the replicas, of which a given node has none.
-func checkReplication(node *evidence.Node, found *findings) int {
+// SeatOf returns the first branch in the seat of one that is not discarded.
+func (s *Seating) SeatOf(b *evidence.Branch) *evidence.Branch {
+	return b.Node.Branches[s.shared.first(b.Place)]
+}
+
+// checkReplication is step 3. A given node has no replicas, and needs none.
+func checkReplication(j *Judgement, g *Graph) {
+	node := j.Node
 	if node.Given() {
-		return 0
+		return
 	}
-	replicas := seatsOf(node.Branches) + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
-	if replicas < node.Required() {
-		found.add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, nil, (*Judgement).describeReplication)
+	seated := seatedAt(node)
+	lanes := findLanes(node, seated, g)
+	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_SHARED_DRAFT, sharers(j.Voters, &lanes))
+	j.Seating = seat(node, seated, lanes)
+	j.Replicas = j.Seating.Seats + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
+	if j.Replicas < node.Required() {
+		j.Findings.add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, nil)
 	}
-	return replicas
 }
 
-func (j *Judgement) describeReplication() (string, []string) {
-	node, replicas := j.Node, j.replicas
-	message := fmt.Sprintf("%s has %s; tolerating %s takes %d.", nameOf(node.ID), counted(replicas, "replica"),
-		counted(node.MaxFaults, "fault"), node.Required())
-	var seen evidence.Interner[string]
-	var shared []string
-	seated := filter(node.Branches, func(b *evidence.Branch) bool { return !b.Discarded })
-	for _, b := range seated {
-		if _, fresh := seen.Add(b.Msg.FaultDomain); !fresh && b.Msg.FaultDomain != "" {
-			shared = append(shared, b.Msg.FaultDomain)
+// seatedAt returns the branches that are not discarded.
+func seatedAt(node *evidence.Node) []*evidence.Branch {
+	discarded := func(b *evidence.Branch) bool { return b.Discarded }
+	if !slices.ContainsFunc(node.Branches, discarded) {
+		return node.Branches
+	}
+	return slices.DeleteFunc(slices.Clone(node.Branches), discarded)
+}
+
+// sharers returns the voters that are not the only voter in their lane.
+func sharers(voters []*evidence.Branch, lanes *groups) []*evidence.Branch {
+	if lanes.joins == 0 {
+		return nil
+	}
+	sizes := map[int]int{}
+	for _, voter := range voters {
+		sizes[lanes.first(voter.Place)]++
+	}
+	return filter(voters, func(b *evidence.Branch) bool { return sizes[lanes.first(b.Place)] > 1 })
+}
+
+// seat gives each lane one seat, and then joins the seats of each fault domain.
+func seat(node *evidence.Node, seated []*evidence.Branch, lanes groups) Seating {
+	if trusted := node.Draft() && !node.JoinsLanes(); !trusted {
+		firstIn := map[string]int{}
+		for _, b := range seated {
+			if domain := b.Msg.FaultDomain; domain != "" {
+				if first, met := firstIn[domain]; met {
+					lanes.join(first, b.Place)
+				} else {
+					firstIn[domain] = b.Place
+				}
+			}
 		}
 	}
-	if shared = distinct(shared); len(shared) > 0 {
-		return fmt.Sprintf("%s Its %d branches fill only %s, because those in one fault domain (%s) share a seat. "+
-			"Add replicas in other domains, or leave fault_domain empty if the branches fail independently.",
-			message, len(seated), counted(seatsOf(seated), "seat"), namesOf(shared)), subjectsOf(shared)
-	}
-	return message + " Add replicas, or declare the node given if it is plain code or the user's input.", nil
+	return Seating{Seats: len(seated) - lanes.joins, shared: lanes}
 }

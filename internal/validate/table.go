@@ -40,7 +40,6 @@ const (
 	diverged   = pb.Contamination_CONTAMINATION_DIVERGED
 	causal     = pb.Contamination_CONTAMINATION_CAUSAL
 	correlated = pb.Contamination_CONTAMINATION_CORRELATED
-	unbacked   = pb.Contamination_CONTAMINATION_UNVOUCHED
 )
 
 var table = [...]rule{
@@ -58,13 +57,14 @@ var table = [...]rule{
 	pb.FindingCode_FINDING_CODE_PROVENANCE_UNKNOWN:  {effect: provisional, cure: supplyEvidence},
 
 	// Step 3: replication.
+	pb.FindingCode_FINDING_CODE_SHARED_DRAFT:     {effect: note, contamination: upstream},
 	pb.FindingCode_FINDING_CODE_UNDER_REPLICATED: {effect: provisional, cure: topUp},
 
 	// Step 4: the count.
 	pb.FindingCode_FINDING_CODE_CORRELATED_VOTES: {effect: note, contamination: correlated},
 	pb.FindingCode_FINDING_CODE_TIE:              {effect: reexpand, cure: topUp, awaits: true},
 	pb.FindingCode_FINDING_CODE_NO_QUORUM:        {effect: reexpand, cure: topUp, awaits: true},
-	pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET: {effect: note, grave: escalate, contamination: unbacked},
+	pb.FindingCode_FINDING_CODE_UNVOUCHED_TARGET: {effect: note, grave: escalate, contamination: pb.Contamination_CONTAMINATION_UNVOUCHED},
 
 	// Step 5: the path.
 	pb.FindingCode_FINDING_CODE_EXCESS_MARGIN:       {effect: note, grave: provisional, cure: crossCheck},

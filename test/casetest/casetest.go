@@ -142,13 +142,18 @@ func repeat[T any](list *[]T, rng *rand.Rand) {
 }
 
 // AsStream returns the messages that send the nodes, then each branch, then ask for the merge node.
+// The drafts' branches go with the nodes, because an input cannot name a branch that is yet to come.
 func AsStream(req *pb.ArbitrateRequest) []*pb.ArbitrateStreamRequest {
 	messages := []*pb.ArbitrateStreamRequest{{
 		Nodes: req.Nodes, Checkpoints: req.Checkpoints, Baselines: req.Baselines, Policy: req.Policy, Workflow: req.Workflow,
 		RunId: req.RunId,
 	}}
 	for _, branch := range req.Branches {
-		messages = append(messages, &pb.ArbitrateStreamRequest{Branches: []*pb.Branch{branch}})
+		if slices.ContainsFunc(req.Nodes, func(n *pb.Node) bool { return n.Draft && n.Id == branch.NodeId }) {
+			messages[0].Branches = append(messages[0].Branches, branch)
+		} else {
+			messages = append(messages, &pb.ArbitrateStreamRequest{Branches: []*pb.Branch{branch}})
+		}
 	}
 	return append(messages, &pb.ArbitrateStreamRequest{Decide: []string{req.MergeNode}, Explain: req.Explain})
 }

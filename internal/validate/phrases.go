@@ -14,8 +14,8 @@ const maxSubjects = 16
 
 // subjectsOf sorts the names, drops repeats and keeps as many as a finding may hold.
 func subjectsOf(names []string) []string {
-	names = distinct(names)
-	return names[:min(len(names), maxSubjects)]
+	names = distinct(slices.Clone(names))
+	return slices.Clone(names[:min(len(names), maxSubjects)])
 }
 
 func distinct(names []string) []string {
@@ -80,10 +80,44 @@ func counted(n int, noun string) string {
 	}
 }
 
-// agreeing picks the word that agrees with a subject of n things.
+// agreeing picks the word that agrees with n things.
 func agreeing(n int, one, many string) string {
 	if n == 1 {
 		return one
 	}
 	return many
+}
+
+// campsOf groups branches by what they did, such as "a and b from s1; c from s2".
+func campsOf(branches []*evidence.Branch, deed func(*evidence.Branch) (string, bool)) string {
+	const shown = 4
+	var deeds []string
+	members := map[string][]*evidence.Branch{}
+	for _, b := range branches {
+		if did, known := deed(b); known {
+			if members[did] == nil {
+				deeds = append(deeds, did)
+			}
+			members[did] = append(members[did], b)
+		}
+	}
+	text := ""
+	for i, did := range deeds[:min(len(deeds), shown)] {
+		if i > 0 {
+			text += "; "
+		}
+		text += branchNames(members[did]) + " " + did
+	}
+	if len(deeds) > shown {
+		text += "; and " + counted(len(deeds)-shown, "more group")
+	}
+	return text
+}
+
+// abridged shortens a long hash. It keeps both ends, as hashes may share a label in front.
+func abridged(hash string) string {
+	if runes := []rune(hash); len(runes) > 24 {
+		return string(runes[:12]) + "..." + string(runes[len(runes)-8:])
+	}
+	return hash
 }
