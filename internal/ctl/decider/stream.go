@@ -35,12 +35,21 @@ func Stream(ctx context.Context, d Decider, req *pb.ArbitrateRequest) (*pb.Decis
 
 // split returns the messages and, for each, its branches' indexes in the request. Branches with
 // one id share a message: sent apart, the second could pass for an amendment of the first.
+// The drafts' branches go with the nodes, because an input cannot name a branch that is yet to come.
 func split(req *pb.ArbitrateRequest) (messages []*pb.ArbitrateStreamRequest, origins [][]int) {
 	first := arbiter.AsMessage(req)
 	ask := &pb.ArbitrateStreamRequest{Decide: first.Decide, Explain: first.Explain}
 	first.Branches, first.Decide, first.Explain = nil, nil, false
 	messages, origins = []*pb.ArbitrateStreamRequest{first}, [][]int{nil}
-	messageOf := map[string]int{}
+	drafts, messageOf := map[string]bool{}, map[string]int{}
+	for _, node := range req.GetNodes() {
+		drafts[node.GetId()] = node.GetDraft()
+	}
+	for _, branch := range req.GetBranches() {
+		if drafts[branch.GetNodeId()] {
+			messageOf[branch.GetId()] = 0
+		}
+	}
 	for i, branch := range req.GetBranches() {
 		at, seen := messageOf[branch.GetId()]
 		if !seen {
