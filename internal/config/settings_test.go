@@ -90,7 +90,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"{targets: [order_id], prose: [reason]}", `{targets: "a, b"}`, `:14: .*has a comma`},
 		{"targets: [order_id]", `targets: ["*"]`, `:14: .*only in vouches`},
 		{"targets:", "target:", `:14: .*refund.target: unknown key`},
-		{"  refunds:", "---\nworkflows:\n  refunds:", `:4: .*second YAML document`},
+		{"  refunds:", "---\nworkflows:\n  refunds:", `:5: .*second YAML document`},
 	} {
 		_, err := load(t, strings.Replace(clean, c.from, c.to, 1))
 		if err == nil || !regexp.MustCompile("arbiter.yaml"+c.want).MatchString(err.Error()) || strings.Contains(err.Error(), "pass@") || strings.Contains(err.Error(), "sk-") {

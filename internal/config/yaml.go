@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -12,10 +11,11 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
+	"github.com/merge-arbiter/arbiterd/internal/input/yamltree"
 )
 
 // maxValues bounds the work that aliases, each of which may hold more of them, can ask for.
-const maxValues = 1_000_000
+const maxValues = 2_000_000
 
 // value is a place in the file. Reading it as what it is not records a mistake, and only the first mistake is kept.
 type value struct {
@@ -27,48 +27,21 @@ type value struct {
 
 type progress struct {
 	mistake *textfile.Error
-	values  int
+	yamltree.Walk
 }
 
 func parseYAML(text []byte) value {
-	root := value{node: &yaml.Node{Kind: yaml.MappingNode}, line: 1, progress: &progress{}}
-	var documents []yaml.Node
-	err := yaml.Load(text, &documents, yaml.WithAllDocuments())
-	if failure, ok := errors.AsType[*yaml.LoadError](err); ok {
-		root.line = failure.Mark.Line
-		root.fail("not valid YAML: %s%s", failure.Message, hint(string(text), root.line))
-	} else if err != nil {
-		root.fail("not valid YAML: %v", err)
-	}
-	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return len(d.Content) == 0 || isNull(d.Content[0]) })
+	documents, mistake := yamltree.Parse(text, 1)
+	root := value{node: &yaml.Node{Kind: yaml.MappingNode}, line: 1, progress: &progress{mistake, yamltree.Walk{Steps: maxValues}}}
 	if len(documents) > 1 {
 		root.line = documents[1].Line
 		root.fail("a second YAML document starts here; put all the workflows in one")
 	}
 	if len(documents) == 1 {
-		return root.child(documents[0].Content[0], "")
+		return root.child(documents[0], "")
 	}
 	return root
 }
-
-// hint names the usual causes that YAML's own message leaves a person guessing at.
-func hint(text string, line int) string {
-	lines := strings.Split(text, "\n")
-	if line < 1 || line > len(lines) {
-		return ""
-	}
-	switch at := strings.TrimLeft(lines[line-1], " "); {
-	case strings.HasPrefix(at, "\t"):
-		return "; indent with spaces, not tabs"
-	case strings.HasPrefix(at, "*") || strings.Contains(at, "[*"):
-		return `; put quotes around a name that starts with *`
-	case strings.Contains(text, "\u00a0"):
-		return "; the file has a no-break space"
-	}
-	return ""
-}
-
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
 func (v value) fail(format string, args ...any) {
 	if v.mistake == nil {
@@ -84,42 +57,34 @@ func (v value) err() error {
 }
 
 func (v value) child(node *yaml.Node, path string) value {
-	child := value{node: node, path: path, line: node.Line, progress: v.progress}
-	if node.Kind == yaml.AliasNode {
-		child.node = node.Alias
+	if !v.Step(0) {
+		v.fail(yamltree.Runaway)
 	}
-	if v.values++; v.values > maxValues {
-		child.fail("the file has more than %d values", maxValues)
-	}
-	return child
+	return value{node: yamltree.Resolve(node), path: path, line: node.Line, progress: v.progress}
 }
 
 // entries yields a mapping's keys and values, with those that "<<" merges in. Null is an empty mapping.
 func (v value) entries() iter.Seq2[string, value] {
 	return func(yield func(string, value) bool) {
-		yielded := map[string]bool{}
-		for pending := []value{v}; len(pending) > 0 && v.mistake == nil; pending = pending[1:] {
-			mapping := pending[0]
-			if mapping.node.Kind != yaml.MappingNode && !isNull(mapping.node) {
-				mapping.fail(`it must be keys with values, such as "key: value"`)
+		if v.node.Kind != yaml.MappingNode && !yamltree.IsNull(v.node) {
+			v.fail(`it must be keys with values, such as "key: value"`)
+			return
+		}
+		lines := map[string]int{}
+		for name, node := range v.Members(v.node, strings.TrimSpace) {
+			key := v.child(name, v.path).text()
+			entry := v.child(node, strings.TrimPrefix(v.path+"."+key, "."))
+			if entry.line = name.Line; key == "<<" {
+				entry.fail("it must merge keys with values, such as those of an anchor")
+			} else if lines[key] > 0 {
+				entry.fail("it is already set on line %d", lines[key])
+			}
+			if lines[key] = entry.line; v.mistake != nil || !yield(key, entry) {
 				return
 			}
-			own := map[string]int{}
-			for pair := range slices.Chunk(mapping.node.Content, 2) {
-				key := v.child(pair[0], v.path).text()
-				entry := v.child(pair[1], strings.TrimPrefix(v.path+"."+key, "."))
-				entry.line = pair[0].Line
-				if line, repeated := own[key]; repeated {
-					entry.fail("it is already set on line %d", line)
-				}
-				if own[key] = entry.line; key == "<<" {
-					pending = append(pending, entry.list()...)
-				} else if !yielded[key] {
-					if yielded[key] = true; v.mistake != nil || !yield(key, entry) {
-						return
-					}
-				}
-			}
+		}
+		if v.Ended() {
+			v.fail(yamltree.Runaway)
 		}
 	}
 }
@@ -148,7 +113,7 @@ func normalKey(key string) string { return strings.ReplaceAll(strings.ToLower(ke
 
 // list returns a list's elements. A single value is a list of one, and null is an empty one.
 func (v value) list() []value {
-	if isNull(v.node) {
+	if yamltree.IsNull(v.node) {
 		return nil
 	}
 	if v.node.Kind != yaml.SequenceNode {
@@ -163,7 +128,7 @@ func (v value) list() []value {
 
 func (v value) text() string {
 	text := strings.TrimSpace(v.node.Value)
-	if v.node.Kind != yaml.ScalarNode || isNull(v.node) || text == "" {
+	if v.node.Kind != yaml.ScalarNode || yamltree.IsNull(v.node) || text == "" {
 		v.fail("it must be a single value")
 	}
 	if strings.ContainsAny(text, "“”‘’\u200b\ufffd") {

@@ -19,11 +19,14 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// The limits of a search. Its time doubles with each model.
-const (
-	MostModels   = 8
-	MostBranches = 32
-)
+// stock decides as a daemon with no settings does. New fails only on defaults that its caller gives.
+var stock, _ = arbiter.New(nil, evidence.DefaultLimits())
+
+// MostModels limits a search, whose time doubles with each model.
+const MostModels = 8
+
+// MostBranches is the largest budget to try. A daemon with no settings would allow no more.
+var MostBranches = int(stock.Policy(nil).GetMaxBranches())
 
 // Options say what is asked for.
 type Options struct {
@@ -36,7 +39,10 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-func (o Options) fewestBranches() int { return 2*o.MaxFaults + 1 }
+// fewestBranches is the least budget with which a vote can commit.
+func (o Options) fewestBranches() int {
+	return int(stock.Terms(&pb.Policy{MaxFaults: proto.Uint32(uint32(o.MaxFaults))}, &pb.Node{}).FewestSeats)
+}
 
 // Check names the flag that is wrong, if any.
 func (o Options) Check() error {
@@ -57,7 +63,6 @@ func (o Options) Check() error {
 type search struct {
 	Options
 	*data
-	rules *arbiter.Arbiter
 	// supply is how many answers each model has to every question.
 	supply []int
 
@@ -84,9 +89,6 @@ func Run(ctx context.Context, read []samples.Sample, options Options) (*Result, 
 func played(ctx context.Context, read []samples.Sample, options Options) (*search, error) {
 	s := &search{Options: options}
 	var err error
-	if s.rules, err = arbiter.New(&pb.Policy{}, evidence.DefaultLimits()); err != nil {
-		return nil, err
-	}
 	if s.data, err = newData(read, options.Models, options.ValueMatch); err != nil {
 		return nil, err
 	}
@@ -136,7 +138,7 @@ func (s *search) referee(faults int, r rule) *referee {
 	if r.lead > 0 {
 		policy.Quorum = &pb.Quorum{Lead: uint32(r.lead)}
 	}
-	return newReferee(s.rules, policy)
+	return newReferee(policy)
 }
 
 func (s *search) planChains() {

@@ -68,7 +68,7 @@ func must[T any](value T, err error) T {
 
 // onAStream is the naive twin of trial.vote: a real session, with every remedy followed to the letter.
 func onAStream(t *testing.T, s *search, policy *trial, answers [][]answer) (value string, branches int) {
-	session := s.rules.NewSession()
+	session := stock.NewSession()
 	message, more := &pb.ArbitrateStreamRequest{Policy: proto.CloneOf(policy.referee.policy)}, policy.referee.first
 	for {
 		for range more {

@@ -6,14 +6,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // referee asks the real arbiter what follows each tally, under one lead and budget. The arbiter's answer depends on
 // neither the order nor the spelling of the votes, so it is asked once for each tally, and the tallies form a graph.
 type referee struct {
-	rules  *arbiter.Arbiter
 	policy *pb.Policy
 	// first is how many samples are drawn before the arbiter is asked, as the clients and the gateway do it.
 	first     int
@@ -38,9 +36,9 @@ type position struct {
 	resumed *position
 }
 
-func newReferee(rules *arbiter.Arbiter, policy *pb.Policy) *referee {
-	r := &referee{rules: rules, policy: policy, positions: map[string]*position{}}
-	r.first = int(max(2*policy.GetMaxFaults()+1, policy.GetQuorum().GetLead()))
+func newReferee(policy *pb.Policy) *referee {
+	r := &referee{policy: policy, positions: map[string]*position{}}
+	r.first = int(stock.Terms(policy, &pb.Node{}).FewestSeats)
 	r.start = r.position(nil, 0, 0)
 	return r
 }
@@ -87,7 +85,7 @@ func (r *referee) judge(ctx context.Context, p *position) error {
 	}
 	cast("", p.blanks, pb.BranchStatus_BRANCH_STATUS_VOTED)
 	cast("", p.discarded, pb.BranchStatus_BRANCH_STATUS_DISCARDED)
-	decision, err := r.rules.Arbitrate(ctx, req)
+	decision, err := stock.Arbitrate(ctx, req)
 	if err != nil {
 		return err
 	}

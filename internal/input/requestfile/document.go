@@ -33,14 +33,13 @@ func (d *document) add(line []byte) {
 }
 
 func (d *document) parts(split func(*document) (iter.Seq[part], *textfile.Error)) iter.Seq[part] {
-	refusal := &textfile.Error{Line: 1, Cause: fmt.Sprintf("the text is over %d MiB, the limit for one document; put many requests in JSON Lines", d.limit>>20)}
+	refusal := &textfile.Error{Line: d.line, Cause: fmt.Sprintf("the text is over %d MiB, the limit for one document; put many requests in JSON Lines", d.limit>>20)}
 	if len(d.text) <= d.limit {
 		var parts iter.Seq[part]
 		if parts, refusal = split(d); refusal == nil {
 			return parts
 		}
 	}
-	refusal.Line += d.line - 1
 	return slices.Values([]part{{err: refusal}})
 }
 

@@ -81,7 +81,9 @@ func splitJSON(doc *document) (iter.Seq[part], *textfile.Error) {
 		if errors.Is(err, io.EOF) {
 			return slices.Values(parts), nil
 		} else if err != nil {
-			return nil, requestjson.SyntaxError(doc.text, err)
+			refusal := requestjson.SyntaxError(doc.text, err)
+			refusal.Line += doc.line - 1
+			return nil, refusal
 		}
 	}
 }

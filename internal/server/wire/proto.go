@@ -62,10 +62,7 @@ type protoCounter struct {
 func (c *protoCounter) message(data []byte, s *schema) *evidence.Error {
 	c.heapBytes += s.structBytes
 	for rest := data; len(rest) > 0; {
-		number, kind, content, size := consumeShortField(rest)
-		if size == 0 {
-			number, kind, content, size = consumeField(rest)
-		}
+		number, kind, content, size := consumeField(rest)
 		if size < 0 {
 			return malformed()
 		}
@@ -113,18 +110,6 @@ func consumeField(data []byte) (number protowire.Number, kind protowire.Type, co
 	}
 	return number, kind, content, tagSize + size
 }
-
-// consumeShortField is consumeField for most fields, whose tag and length take a byte each. For others size is 0.
-func consumeShortField(data []byte) (number protowire.Number, kind protowire.Type, content []byte, size int) {
-	if len(data) < 2 || !isShortTag(data[0]) || data[1] >= 0x80 || int(data[1])+2 > len(data) {
-		return 0, 0, nil, 0
-	}
-	size = int(data[1]) + 2
-	return protowire.Number(data[0] >> 3), protowire.BytesType, data[2:size], size
-}
-
-// isShortTag reports whether b is the whole tag of a length-delimited field. The number 0 is malformed.
-func isShortTag(b byte) bool { return b&0x87 == byte(protowire.BytesType) && b>>3 != 0 }
 
 func varintsIn(content []byte) int {
 	n := 0
