@@ -42,6 +42,9 @@ func (n *node) adopt(decision *pb.Decision) error {
 		return ErrOverturned
 	}
 	n.inputs = winner.inputs
+	if n.hasKey {
+		n.endorsers = n.endorsed(decision)
+	}
 	return nil
 }
 
@@ -101,7 +104,7 @@ func (n *node) act(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		n.effectsRun++
-		runEffect(ctx, n.id, effect.name, effect.run, func(failure error) { _ = n.fail(failure) })
+		n.runEffect(ctx, n.effectsRun-1, effect, func(failure error) { _ = n.fail(failure) })
 		if n.is(failed) {
 			return n.failure
 		}

@@ -3,15 +3,16 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -21,18 +22,26 @@ type insideBranch struct{}
 // Branch is the recorder of one attempt at a step. It is safe for concurrent use.
 // Once the attempt has ended, however it ended, its tools and store return [ErrBranchEnded].
 type Branch struct {
-	node    *node
-	id      string
-	index   int
-	inputs  []*outcome // of node.deps, in order
-	memo    *memo
-	live    *live // in shadow mode: that of the step's live branch
-	isLive  bool  // it is that branch
-	began   time.Time
-	done    <-chan struct{}
-	release func()
+	node      *node
+	id        string
+	index     int
+	lane      int
+	fromState string
+	inputs    []*outcome // of node.deps, in order; in shadow mode a draft that failed is nil
+	replayed  []toolCall // the replies that it gets in place of calls of its own
+	memo      *memo
+	live      *live // in shadow mode: that of the step's live branch
+	isLive    bool  // it is that branch
+	began     time.Time
+	done      <-chan struct{}
+	release   func()
 
 	// The run's mutex guards the rest.
+	forkPoint   string
+	checkpoints []*pb.Checkpoint
+	calls       []toolCall
+	isCharged   bool // it was cancelled, and the model call that it was waiting for is already in the account
+
 	samples []Sample
 	targets []Target
 	history pb.History
@@ -62,6 +71,9 @@ func (b *Branch) start(ctx context.Context) {
 
 	var made product
 	go contain(func() (err error) {
+		if slices.Contains(b.inputs, nil) {
+			return errors.New("the draft of its lane failed")
+		}
 		made, err = b.node.do(ctx, b)
 		return err
 	}, func(err error) {
@@ -124,12 +136,21 @@ func (b *Branch) finish(made product, err error) {
 		made.original = nil
 	}
 	result := &outcome{product: made, branch: b, inputs: b.consumed(), writes: maps.Clone(b.writes), effects: b.effects, targets: b.targets}
+	b.spoiled = cmp.Or(b.spoiled, b.misuse())
 	failure := cmp.Or(err, b.spoiled)
 	switch {
 	case n.given:
 		result.ballot = givenBallot(made.value, b.effects)
-	case failure == nil:
+	case failure != nil:
+	case !n.draft:
 		result.ballot = ballot(made.answer, effectsDigest(b.effects), n.spec.GetValueMatch())
+	case !n.holdsKey(made):
+		failure = errOtherKey
+	case strings.TrimSpace(made.answer) != "":
+		result.ballot = digest(string(made.value))
+	}
+	if n.draft && (result.ballot != "" || b.isLive && err == nil) {
+		n.lanes[b.lane] = result
 	}
 	if b.isLive {
 		b.live.outcome, b.live.err = result, err
@@ -139,6 +160,18 @@ func (b *Branch) finish(made product, err error) {
 		n.lastFailure, result = fmt.Errorf("branch %q failed: %w", b.id, failure), nil
 	}
 	b.end(result)
+}
+
+// misuse returns what the branch did that its kind of step may not. The caller holds the run's mutex.
+func (b *Branch) misuse() error {
+	switch n := b.node; {
+	case n.draft && n.source == nil && len(b.effects)+len(b.writes) > 0:
+		return ErrDraftActs
+	// Steps that took its earlier value for plain code's would not know to stop.
+	case n.given && b.restsOnText() && (len(b.effects) > 0 || n.stated != nil && n.endorsers == nil):
+		return ErrUnvotedText
+	}
+	return nil
 }
 
 // end closes the recorder and queues the report, unless that was done. The caller holds the run's mutex.
@@ -151,9 +184,7 @@ func (b *Branch) end(result *outcome) {
 	b.report = b.message()
 	b.release()
 	n.running--
-	if !n.given {
-		r.evidence.addBranch(b.report)
-	}
+	r.evidence.addBranch(b)
 	if n.isShared() {
 		n.shared.last = r.tick()
 		r.sharedRunning--
@@ -165,15 +196,18 @@ func (b *Branch) end(result *outcome) {
 
 // message returns the evidence of a branch that has ended. The caller holds the run's mutex.
 func (b *Branch) message() *pb.Branch {
-	var parent []string
-	for _, input := range b.inputs {
-		parent = append(parent, string(input.value))
+	inputs, parent := b.consumed(), []string{}
+	for _, input := range inputs {
+		parent = append(parent, input.GetValue()) // what came from a draft has none, since lanes differ by design
 	}
 	message := &pb.Branch{
 		Id: b.id, NodeId: b.node.id, Status: pb.BranchStatus_BRANCH_STATUS_FAILED,
-		ParentStateHash: digest(parent...), Inputs: b.consumed(),
+		ParentStateHash: cmp.Or(b.forkPoint, digest(parent...)), Inputs: inputs,
 		History: proto.CloneOf(&b.history), Ledger: proto.CloneOf(&b.ledger),
 		ModelCalls: uint32(min(len(b.samples), maxCount)),
+	}
+	if domains := b.node.domains; len(domains) > 0 {
+		message.FaultDomain = fit(domains[b.index%len(domains)], maxIDBytes)
 	}
 	message.SampleId, message.SampleIds = splitIDs(b.sampleIDs())
 	for _, s := range b.samples {
@@ -186,23 +220,13 @@ func (b *Branch) message() *pb.Branch {
 	return message
 }
 
-func (b *Branch) sampleIDs() []string {
-	n, result := b.node, b.outcome
-	if result == nil {
-		return n.copies.IDs(b.id, "", repliesOf(b.samples)...)
-	}
-	replies := repliesOf(b.samples, result.voted()...)
-	ids := n.copies.IDs(b.id, result.ballot, replies...)
-	if len(ids) > 0 && n.checked != nil && slices.ContainsFunc(replies, sample.Reply.IsHit) {
-		ids = append(ids, sample.OriginalID(n.checked.id, result.ballot)) // it may replay the step that it checks
-	}
-	return ids
-}
-
-func (b *Branch) consumed() []*pb.Input {
-	inputs := make([]*pb.Input, len(b.inputs))
+func (b *Branch) consumed() (inputs []*pb.Input) {
 	for i, input := range b.inputs {
-		inputs[i] = &pb.Input{NodeId: b.node.deps[i].id, Value: input.ballot}
+		if dep := b.node.deps[i]; !dep.draft {
+			inputs = append(inputs, &pb.Input{NodeId: dep.id, Value: input.ballot})
+		} else if input != nil {
+			inputs = append(inputs, &pb.Input{NodeId: dep.id, BranchId: input.branch.id})
+		}
 	}
 	return inputs
 }

@@ -64,6 +64,7 @@ func (n *node) pay(branches int) {
 	n.usage.Branches += branches
 	n.run.usage.Branches += branches
 	n.owed += branches
+	n.run.unreported[n] = true
 }
 
 // withdraw takes away the rest of the budget, so that the daemon escalates when it is next asked.

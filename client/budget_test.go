@@ -14,17 +14,6 @@ const exhausted = pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED
 
 func noise(_ ctx, b branch) (string, error) { return fresh(b, fmt.Sprint(b.Index())) }
 
-func escalations(t *testing.T, daemon *daemontest.Daemon) (total float64) {
-	series, err := daemon.Scrape()
-	want(t, "scraping", err, nil)
-	for name, value := range series {
-		if strings.HasPrefix(name, "arbiter_decisions_total{") && strings.Contains(strings.ToLower(name), `"escalate"`) {
-			total += value
-		}
-	}
-	return total
-}
-
 func TestEverySpentBudgetIsOneEscalationInTheMetrics(t *testing.T) {
 	daemon := daemontest.Start(t)
 	for _, test := range []struct {
@@ -38,12 +27,12 @@ func TestEverySpentBudgetIsOneEscalationInTheMetrics(t *testing.T) {
 		{run: 2, says: "the run has used 0 of 2"},
 		{policy: &pb.Policy{MaxBranches: new(uint32(4))}, says: "the step has used 3 of 4"},
 	} {
-		before := escalations(t, daemon)
+		before := metric(t, daemon, "arbiter_decisions_total", `"escalate"`)
 		run := runOn(t, connect(t, daemon.Addr, client.Options{Policy: test.policy}), client.RunOptions{Budget: test.run})
 		err := fails(t, client.Voted(run, textStep{Name: "q", Budget: test.step, Do: noise}))
 		wantErr(t, refusal(t, err, exhausted), client.ErrBudget)
 		wantText(t, err, test.says)
-		want(t, "escalations for "+test.says, escalations(t, daemon)-before, 1)
+		want(t, "escalations for "+test.says, metric(t, daemon, "arbiter_decisions_total", `"escalate"`)-before, 1)
 	}
 }
 

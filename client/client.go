@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/balancer/leastrequest"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/protobuf/proto"
 
@@ -63,7 +64,8 @@ func New(address string, options Options) (*Client, error) {
 		return nil, errors.New("arbiter: Options.Patience is negative")
 	}
 	tuning := []grpc.DialOption{
-		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		// Each vote is followed by its report, so two replicas that took calls in turn would get all of one kind each.
+		grpc.WithDefaultServiceConfig(fmt.Sprintf(`{"loadBalancingConfig": [{%q: {}}]}`, leastrequest.Name)),
 		// A host that vanishes closes no connection, and every retry would take the same one.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: options.Patience / 2}),
 		// gRPC's own backoff grows to two minutes, far past the client's patience.

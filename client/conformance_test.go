@@ -50,22 +50,26 @@ type scriptedStep struct {
 	After, Volatile          []string
 	Memoize                  bool
 	Branches                 []json.RawMessage
+	Kind, Check              string
+	MaxFaults                *uint32 `json:"max_faults"`
+	Quorum                   []uint32
+	FaultDomains             []string `json:"fault_domains"`
 }
 
 type reply struct {
-	Text, Stop, Fail string
-	ID               *string
-	Cached, NaN      bool
-	Tokens           int
-	Targets          []client.Target
-	Data             json.RawMessage
-	Do               []action
+	Text, Stop, Fail   string
+	ID                 *string
+	Cached, NaN, Plain bool
+	Tokens             int
+	Targets            []client.Target
+	Data               json.RawMessage
+	Do                 []action
 }
 
 type action struct {
-	Call, Effect, Put, Sample, Value, Raises string
-	Args, Returns                            json.RawMessage
-	Target                                   *client.Target
+	Call, Effect, Put, Sample, Value, Raises, Fork, Parent string
+	Args, Returns                                          json.RawMessage
+	Target                                                 *client.Target
 }
 
 type expectation struct {
@@ -77,6 +81,7 @@ type expectation struct {
 	ModelCalls             *int `json:"model_calls"`
 	Effects                []effectCall
 	Store                  map[string]string
+	Metrics                map[string]float64
 }
 
 type effectCall struct {
@@ -94,8 +99,10 @@ func decode[T any](t *testing.T, data []byte) (value T) {
 	return value
 }
 
-func nthReply(t *testing.T, replies []json.RawMessage, n int) reply {
-	return decode[reply](t, bytes.ReplaceAll(replies[min(n, len(replies)-1)], []byte("{n}"), []byte(strconv.Itoa(n))))
+// nthReply fills in {n}, and further pairs of a placeholder and its text.
+func nthReply(t *testing.T, replies []json.RawMessage, n int, further ...string) reply {
+	filler := strings.NewReplacer(append(further, "{n}", strconv.Itoa(n))...)
+	return decode[reply](t, []byte(filler.Replace(string(replies[min(n, len(replies)-1)]))))
 }
 
 func (r reply) sample() (client.Sample, error) {
@@ -144,6 +151,9 @@ func eachCase(t *testing.T, file string, play func(*testing.T, conformanceCase, 
 				options.Shadow = func(*pb.Decision, error) {}
 			}
 			play(t, c, connect(t, daemon.Addr, options), tap)
+			for name, expected := range c.Expect.Metrics {
+				want(t, name, metric(t, daemon, name), expected)
+			}
 		})
 	}
 }
@@ -250,6 +260,8 @@ func (s *stage) perform(ctx ctx, b branch, step scriptedStep, a action) {
 		}}.Queue(b, decode[any](s.t, a.Args))
 	case a.Put != "":
 		put(ctx, b, a.Put, a.Value)
+	case a.Fork != "":
+		b.ForkedFrom(a.Fork, a.Parent)
 	case a.Target != nil:
 		b.Target(*a.Target)
 	default:
@@ -260,13 +272,31 @@ func (s *stage) perform(ctx ctx, b branch, step scriptedStep, a action) {
 // declareAs declares a step whose Go type is T, and returns it with a function that commits it.
 func declareAs[T any](s *stage, run *client.Run, script scriptedStep, deps []client.Dependency, valueOf func(reply) T) (client.Dependency, func() (any, client.Usage, error)) {
 	step := client.Step[T]{Name: script.Name, After: deps, Replicas: script.Replicas, Budget: script.Budget, Rules: script.rules()}
+	step.Rules.MaxFaults, step.FaultDomains = script.MaxFaults, script.FaultDomains
+	if script.Quorum != nil {
+		step.Rules.Quorum = &pb.Quorum{Seats: script.Quorum[0], Of: script.Quorum[1]}
+	}
+	inputs := func(b branch) string {
+		var words []string
+		for _, dep := range deps {
+			if text, isText := dep.(*client.Node[string]); isText {
+				words = append(words, firstWord(text.In(b)))
+			}
+		}
+		return strings.Join(words, "+")
+	}
+	if script.Check != "" {
+		step.Check = func(_ ctx, b branch, text T) (bool, error) {
+			return fresh(b, firstWord(any(text).(string)) == strings.ReplaceAll(script.Check, "{in}", inputs(b)))
+		}
+	}
 	step.Do = func(ctx ctx, b branch) (T, error) {
-		r := nthReply(s.t, script.Branches, b.Index())
+		r := nthReply(s.t, script.Branches, b.Index(), "{in}", inputs(b), "{from}", b.FromState())
 		for _, a := range r.Do {
 			s.perform(ctx, b, script, a)
 		}
 		sample, err := r.sample()
-		if err == nil {
+		if err == nil && !r.Plain {
 			err = b.Record(sample)
 		}
 		return valueOf(r), err
@@ -274,7 +304,9 @@ func declareAs[T any](s *stage, run *client.Run, script scriptedStep, deps []cli
 	if script.LastLine || script.Computed {
 		step.Key = func(value T) string { return script.extract(any(value).(string)) }
 	}
-	node := client.Voted(run, step)
+	node := map[string]func(*client.Run, client.Step[T]) *client.Node[T]{
+		"": client.Voted[T], "draft": client.Draft[T], "given": client.Given[T],
+	}[script.Kind](run, step)
 	return node, func() (any, client.Usage, error) {
 		value, err := node.Commit(s.t.Context())
 		return value, node.Usage(), err
@@ -294,7 +326,7 @@ func (s *stage) declare(run *client.Run, script scriptedStep, deps []client.Depe
 // play runs the steps until one fails.
 func (s *stage) play(run *client.Run, steps []scriptedStep) (value any, usage client.Usage, err error) {
 	declared := map[string]client.Dependency{}
-	for _, script := range steps {
+	for i, script := range steps {
 		var deps []client.Dependency
 		for _, name := range script.After {
 			deps = append(deps, declared[name])
@@ -304,10 +336,13 @@ func (s *stage) play(run *client.Run, steps []scriptedStep) (value any, usage cl
 				run.FoldAt(0)
 			}
 			node, commit := s.declare(run, script, deps)
+			declared[script.Name], deps = node, after(node)
+			if script.Kind == "draft" && script.Check == "" && i < len(steps)-1 {
+				continue
+			}
 			if value, usage, err = commit(); err != nil {
 				return nil, usage, err
 			}
-			declared[script.Name], deps = node, after(node)
 		}
 	}
 	if data, isData := value.(json.RawMessage); isData {
@@ -326,7 +361,8 @@ func kindOf(err error) string {
 		return "effect"
 	case errors.Is(err, client.ErrProse):
 		return "prose"
-	case errors.Is(err, client.ErrCallAfterEffect), errors.Is(err, client.ErrNoSampleID):
+	case errors.Is(err, client.ErrCallAfterEffect), errors.Is(err, client.ErrNoSampleID),
+		errors.Is(err, client.ErrDraftActs), errors.Is(err, client.ErrNoCheck), errors.Is(err, client.ErrUnvotedText):
 		return "usage"
 	case errors.Is(err, client.ErrBudget):
 		return "budget"
@@ -338,11 +374,15 @@ func kindOf(err error) string {
 	return err.Error()
 }
 
-func TestConformanceOfSteps(t *testing.T) {
-	eachCase(t, "steps.json", func(t *testing.T, c conformanceCase, arbiter *client.Client, tap *wire) {
+func TestConformanceOfSteps(t *testing.T)  { playSteps(t, "steps.json") }
+func TestConformanceOfDrafts(t *testing.T) { playSteps(t, "drafts.json") }
+
+func playSteps(t *testing.T, file string) {
+	eachCase(t, file, func(t *testing.T, c conformanceCase, arbiter *client.Client, tap *wire) {
 		store, s, e := stored(t), &stage{t: t}, c.Expect
 		run := runOn(t, arbiter, client.RunOptions{Budget: c.RunBudget, Store: store})
 		value, usage, err := s.play(run, c.Steps)
+		run.Close()
 		if kindOf(err) != e.Error {
 			t.Fatalf("error = %v, want the kind %q", err, e.Error)
 		}

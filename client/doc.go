@@ -2,8 +2,8 @@
 //
 // [Client.Vote] judges answers that you already have, and [Client.Ask] draws them
 // until the vote is settled. For agents, a [Run] holds a graph of steps, each
-// declared with [Voted] or [Given]. [Node.Commit] runs a step and returns its
-// value once the arbiter says COMMIT, or an error.
+// declared with [Voted], [Draft] or [Given]. [Node.Commit] runs a step and returns
+// its value once the arbiter says COMMIT, or an error.
 //
 // The evidence is true only if a step reaches the world through its [Branch]
 // alone: tools by [Tool.Call], state by [Branch.Store], actions by

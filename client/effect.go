@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -31,9 +32,21 @@ func (e Effect[Args]) Queue(b *Branch, args Args) {
 		}
 		return e.Func(ctx, args)
 	}}
-	if b.record(func() { b.effects = append(b.effects, queued) }) == nil && b.isLive {
-		b.live.perform(b.node.id, e.Name, func(ctx context.Context) error { return e.Func(ctx, args) })
+	var place int
+	if b.record(func() { place, b.effects = len(b.effects), append(b.effects, queued) }) == nil && b.isLive {
+		queued.run = func(ctx context.Context) error { return e.Func(ctx, args) }
+		b.live.perform(b.node, place, queued)
 	}
+}
+
+type idempotencyKey struct{}
+
+// IdempotencyKey returns, inside an [Effect]'s function, a key to hand to the service that it calls. The key is made of
+// [RunOptions.ID], the step and the effect's place in the step, such as "ticket-7/pay#1/0". So it is the same when a task
+// is run again after a crash. It is "" if the run has no id of yours.
+func IdempotencyKey(ctx context.Context) string {
+	key, _ := ctx.Value(idempotencyKey{}).(string)
+	return key
 }
 
 type queuedEffect struct {
@@ -44,10 +57,14 @@ type queuedEffect struct {
 }
 
 // runEffect calls failed if the effect returns an error, panics or exits the goroutine.
-func runEffect(ctx context.Context, nodeID, name string, effect func(context.Context) error, failed func(error)) {
-	contain(func() error { return effect(ctx) }, func(err error) {
+func (n *node) runEffect(ctx context.Context, place int, effect queuedEffect, failed func(error)) {
+	var key string
+	if runID := n.run.options.ID; runID != "" {
+		key = fmt.Sprintf("%s/%s/%d", runID, cmp.Or(n.standsFor, n.id), place)
+	}
+	contain(func() error { return effect.run(context.WithValue(ctx, idempotencyKey{}, key)) }, func(err error) {
 		if err != nil {
-			failed(&EffectError{Node: nodeID, Effect: name, Err: err})
+			failed(&EffectError{Node: n.id, Effect: effect.name, Err: err})
 		}
 	})
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/merge-arbiter/arbiterd/client"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 // counted is an effect that adds its argument to total.
@@ -114,4 +116,31 @@ func TestEffectsResumeAfterCancellation(t *testing.T) {
 	want(t, "total", total.Load(), 1)
 	commits(t, node, "a")
 	want(t, "total", total.Load(), 11)
+}
+
+func TestAnEffectsKeyIsTheSameWhenTheTaskIsRunAgain(t *testing.T) {
+	address := daemontest.Start(t).Addr
+	keysOf := func(options client.Options, runID string, vouched bool) string {
+		var keys []string
+		pay := client.Effect[int]{Name: "pay", Func: func(ctx ctx, _ int) error { keys = append(keys, client.IdempotencyKey(ctx)); return nil }}
+		run := runOn(t, connect(t, address, options), client.RunOptions{ID: runID})
+		for range 2 {
+			step := client.Voted(run, textStep{Name: "act", Do: func(_ ctx, b branch) (string, error) {
+				b.Target(client.Target{Name: "to", Vouched: vouched})
+				pay.Queue(b, 1)
+				pay.Queue(b, 1)
+				return fresh(b, "paid")
+			}})
+			if _, err := step.Commit(t.Context()); err != nil {
+				_, err = step.Approve(t.Context(), step.Proposals()[0])
+				want(t, "approving", err, nil)
+			}
+		}
+		return strings.Join(keys, ",")
+	}
+	const keys = "ticket-7/act#1/0,ticket-7/act#1/1,ticket-7/act#2/0,ticket-7/act#2/1"
+	want(t, "committed", keysOf(client.Options{}, "ticket-7", true), keys)
+	want(t, "approved", keysOf(client.Options{}, "ticket-7", false), keys)
+	want(t, "in shadow mode", keysOf(client.Options{Shadow: func(*pb.Decision, error) {}}, "ticket-7", true), keys)
+	want(t, "with no id", keysOf(client.Options{}, "", true), ",,,")
 }

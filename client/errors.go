@@ -20,13 +20,24 @@ var (
 	ErrOverturned = errors.New("an earlier COMMIT was overturned")
 	// ErrProse is in a [RefusedError] if the branches voted on prose and no two agreed, so more would not agree either.
 	ErrProse = errors.New("the branches wrote different prose, which cannot agree: vote on a short answer " +
-		"with Key or Extract, list an effect's prose in Volatile, or declare the step with Given")
+		"with Key or Extract, list an effect's prose in Volatile, or declare the step with Draft")
+	// ErrUnvotedText stops a vote or an effect that would rest on one sample, by way of a given step.
+	ErrUnvotedText = errors.New("a given step runs once, and this one holds a model's text on which no vote was taken, " +
+		"so all that follows would rest on one sample: declare it with Draft, and queue effects in a voted step after it")
+	// ErrNoCheck is what [Node.Commit] returns for a draft with no Check.
+	ErrNoCheck = errors.New("a draft has one text for each lane and no vote has chosen among them: " +
+		"give the draft a Check, or read it in a voted step")
+	// ErrDraftActs fails a branch of a draft that queues an effect, writes to the store or reports a target.
+	ErrDraftActs = errors.New("a draft has no vote, so it may not queue an effect, write to the store " +
+		"or name a target that is not vouched: do that in a voted step after it")
+	// ErrRejected is in a [RefusedError] if the checks rejected the last text that a draft's budget allowed.
+	ErrRejected = errors.New("the checks rejected the text")
 	// ErrEqualText is in a [RefusedError] if the winner leads only because another value's replies were taken for copies.
 	ErrEqualText = errors.New("another value would have led, but its replies had the same reasoning and counted as one: " +
 		"if a cache gave them, go around it, and otherwise raise the temperature")
 	// ErrNoSampleID is in a [RefusedError] if a step's voter has no sample, or has one without an id.
 	ErrNoSampleID = errors.New("pass the id of each model response to Branch.Sampled or Branch.Record, " +
-		"or declare the step with Given if no model runs in it")
+		"or declare the step with Given if it is plain code")
 	// ErrEmptyBallot fails a branch that has a result, but nothing of it that can be voted on.
 	ErrEmptyBallot = errors.New("nothing is left to vote on")
 	// ErrCallAfterEffect fails a branch that calls a tool after it has queued an effect.
@@ -37,6 +48,11 @@ var (
 	// ErrBranchEnded is what a branch gets from its tools and store once it has timed out, was cancelled or has returned.
 	ErrBranchEnded = errors.New("arbiter: the branch has ended")
 )
+
+// isMisuse reports whether a branch failed for what its code does, so that another would fail alike.
+func isMisuse(err error) bool {
+	return errors.Is(err, ErrCallAfterEffect) || errors.Is(err, ErrEmptyBallot) || errors.Is(err, ErrDraftActs)
+}
 
 // RefusedError reports a vote or step that did not reach COMMIT.
 type RefusedError struct {

@@ -13,7 +13,7 @@ const messageBytes = 256 << 10
 
 // evidence tracks what the current stream knows and what it has yet to be told. The run's mutex guards it.
 type evidence struct {
-	live      []*node // not folded, upstream first
+	live      []*node // neither folded nor drafts, upstream first
 	baselines []*pb.Baseline
 	version   uint64 // rises with each new fact
 
@@ -24,25 +24,27 @@ type evidence struct {
 }
 
 type unsent struct {
-	nodes     []*node
-	baselines []*pb.Baseline
-	discards  []string
-	branches  []*pb.Branch
+	nodes       []*node
+	baselines   []*pb.Baseline
+	discards    []string
+	branches    []*pb.Branch
+	checkpoints []*pb.Checkpoint
 }
 
 // addNode queues a node that is new or has changed.
 func (e *evidence) addNode(n *node) {
 	e.version++
-	if e.declared[n.id] == nil {
+	switch isKnown := e.declared[n.id] != nil; {
+	case isKnown && !slices.Contains(e.unsent.nodes, n):
+		e.unsent.nodes = append(e.unsent.nodes, n)
+	case !isKnown && !n.draft:
 		e.live = append(e.live, n)
 		e.declare(n)
-	} else if !slices.Contains(e.unsent.nodes, n) {
-		e.unsent.nodes = append(e.unsent.nodes, n)
 	}
 }
 
-// declare queues a node that the stream does not know, after those of its ancestors.
-// So a folded node is sent only if something still depends on it.
+// declare queues a node that the stream does not know, with its branches and after its ancestors.
+// So a draft or a folded node is sent only if something still depends on it.
 func (e *evidence) declare(n *node) {
 	if e.declared[n.id] != nil {
 		return
@@ -55,11 +57,21 @@ func (e *evidence) declare(n *node) {
 	}
 	e.declared[n.id] = n
 	e.unsent.nodes = append(e.unsent.nodes, n)
+	for _, b := range n.branches {
+		e.queue(b)
+	}
 }
 
-func (e *evidence) addBranch(report *pb.Branch) {
+func (e *evidence) addBranch(b *Branch) {
 	e.version++
-	e.unsent.branches = append(e.unsent.branches, report)
+	e.queue(b)
+}
+
+func (e *evidence) queue(b *Branch) {
+	if b.report != nil && !b.node.given && e.declared[b.node.id] != nil {
+		e.unsent.branches = append(e.unsent.branches, b.report)
+		e.unsent.checkpoints = append(e.unsent.checkpoints, b.checkpoints...)
+	}
 }
 
 func (e *evidence) addBaseline(baseline *pb.Baseline) {
@@ -67,9 +79,11 @@ func (e *evidence) addBaseline(baseline *pb.Baseline) {
 	e.unsent.baselines = append(e.unsent.baselines, baseline)
 }
 
-func (e *evidence) discard(id string) {
+func (e *evidence) discard(b *Branch) {
 	e.version++
-	e.unsent.discards = append(e.unsent.discards, id)
+	if e.declared[b.node.id] != nil {
+		e.unsent.discards = append(e.unsent.discards, b.id)
+	}
 }
 
 // rewind queues everything for a new stream. It returns the nodes to ask about, since
@@ -81,11 +95,6 @@ func (e *evidence) rewind() (watched []string) {
 		e.declare(n)
 		if n.committed != nil || n.running > 0 && n.running < len(n.branches) {
 			watched = append(watched, n.id)
-		}
-		for _, b := range n.branches {
-			if b.report != nil && !n.given {
-				e.unsent.branches = append(e.unsent.branches, b.report)
-			}
 		}
 	}
 	return watched
@@ -116,13 +125,17 @@ func (e *evidence) take(decide []string) []*pb.ArbitrateStreamRequest {
 		m := holding(baseline)
 		m.Baselines = append(m.Baselines, baseline)
 	}
-	for _, id := range e.unsent.discards {
-		m := next(len(id))
-		m.Discard = append(m.Discard, id)
+	for _, checkpoint := range e.unsent.checkpoints {
+		m := holding(checkpoint)
+		m.Checkpoints = append(m.Checkpoints, checkpoint)
 	}
 	for _, branch := range e.unsent.branches {
 		m := holding(branch)
 		m.Branches = append(m.Branches, branch)
+	}
+	for _, id := range e.unsent.discards {
+		m := next(len(id))
+		m.Discard = append(m.Discard, id)
 	}
 	for _, id := range decide {
 		// It is the answer that takes room: a value and its findings.

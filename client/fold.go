@@ -29,6 +29,9 @@ func (e *evidence) fold() {
 		if n.isFoldable(open) {
 			n.state = folded
 			n.branches, n.memo, n.copies, n.checker = nil, nil, nil, nil
+			if n.endorsers == nil {
+				n.winner.branch = nil
+			}
 		}
 		n.turn.release()
 	}
@@ -47,8 +50,9 @@ func (e *evidence) fold() {
 // summary stands for the branches of a folded node.
 func (n *node) summary() *pb.Summary {
 	count := n.committed.GetCount()
+	inputs := slices.DeleteFunc(slices.Clone(n.inputs), func(input *pb.Input) bool { return input.GetBranchId() != "" })
 	summary := &pb.Summary{
-		Value: n.committed.GetValue(), Inputs: n.inputs, Replicas: count.GetReplicas(), Support: count.GetSupport(),
+		Value: n.committed.GetValue(), Inputs: inputs, Replicas: count.GetReplicas(), Support: count.GetSupport(),
 		RunnerUp: new(uint32(0)), EarlierBranches: uint32(n.usage.Branches) - count.GetReplicas(),
 	}
 	if tally := count.GetTally(); len(tally) > 1 {

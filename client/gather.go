@@ -23,13 +23,18 @@ func (n *node) gather(ctx context.Context) error {
 	case n.isShared():
 		return n.gatherShared(ctx)
 	}
-	n.launch(ctx, n.owed, nil)
-	return n.await(ctx, !n.hearsAll)
+	if _, err := n.launch(ctx, n.freeLanes(n.owed), nil); err != nil {
+		return err
+	}
+	return n.await(ctx)
 }
 
 func (n *node) gatherGiven(ctx context.Context) error {
-	b := n.launch(ctx, 1, nil)[0]
-	err := n.await(ctx, false)
+	b, err := n.launch(ctx, []int{0}, nil)
+	if err != nil {
+		return err
+	}
+	err = n.await(ctx)
 	n.cancelBranches()
 	if b.outcome != nil {
 		n.restate(b.outcome)
@@ -51,6 +56,9 @@ func (n *node) restate(result *outcome) {
 	defer n.run.mu.Unlock()
 	n.replaced = n.replaced || n.stated != nil && n.stated.ballot != result.ballot
 	n.stated, n.memo = result, &memo{}
+	if n.endorsers != nil || result.branch.restsOnText() {
+		n.endorsers = []*outcome{result}
+	}
 	n.run.evidence.addNode(n)
 }
 
@@ -70,16 +78,18 @@ func (n *node) gatherShared(ctx context.Context) error {
 		if err := n.restoreTouched(ctx); err != nil || n.owed == 0 {
 			return err
 		}
-		n.launch(ctx, batch, nil)
-		if err := n.await(ctx, false); err != nil {
+		if _, err := n.launch(ctx, n.freeLanes(batch), nil); err != nil {
+			return err
+		}
+		if err := n.await(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// await waits for the running branches. With streaming, it reports each as it
-// ends, and cancels the rest as soon as they can change nothing.
-func (n *node) await(ctx context.Context, streaming bool) error {
+// await waits for the running branches. Unless the node hears all, it reports each
+// as it ends, and cancels the rest as soon as they can change nothing.
+func (n *node) await(ctx context.Context) error {
 	for {
 		select {
 		case <-n.wake:
@@ -88,26 +98,25 @@ func (n *node) await(ctx context.Context, streaming bool) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if running, _ := n.status(); running == 0 {
+		if running, hearsAll, _ := n.status(); running == 0 {
 			return nil
-		}
-		if !streaming {
+		} else if hearsAll {
 			continue
 		}
 		if _, err := n.run.exchange(ctx, nil); err != nil {
 			return err
 		}
-		if _, decision := n.status(); isDecisive(decision) {
+		if _, _, decision := n.status(); isDecisive(decision) {
 			n.cancelBranches()
 			return nil
 		}
 	}
 }
 
-func (n *node) status() (running int, decision *pb.Decision) {
+func (n *node) status() (running int, hearsAll bool, decision *pb.Decision) {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
-	return n.running, n.decision
+	return n.running, n.hearsAll || n.given || n.draft || n.isShared(), n.decision
 }
 
 func isDecisive(decision *pb.Decision) bool {
@@ -118,23 +127,25 @@ func isDecisive(decision *pb.Decision) bool {
 		hasFinding(decision, pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED, pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED)
 }
 
-// launch starts branches on the dependencies' committed values. In shadow mode the first is the live one.
-func (n *node) launch(ctx context.Context, count int, live *live) (started []*Branch) {
-	r := n.run
+// launch starts a branch in each of the lanes, and returns the first. In shadow mode that is the live one.
+func (n *node) launch(ctx context.Context, lanes []int, live *live) (*Branch, error) {
+	inputs, err := n.inputsFor(ctx, lanes)
+	if err != nil {
+		return nil, err
+	}
+	r, step, count := n.run, cmp.Or(n.source, n), len(lanes)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	inputs := make([]*outcome, len(n.deps))
-	for i, dep := range n.deps {
-		inputs[i] = dep.winner
-	}
-	for i := range count {
-		index := len(n.branches)
+	for i, lane := range lanes {
 		b := &Branch{
-			node: n, id: fmt.Sprintf("%s/%d", n.id, index), index: index, inputs: inputs, memo: n.memo,
-			live: live, isLive: live != nil && i == 0, began: time.Now(), writes: map[string]content{},
+			node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: step.started, lane: lane, fromState: n.fromState,
+			inputs: inputs[i], memo: n.memo, live: live, isLive: live != nil && i == 0, began: time.Now(), writes: map[string]content{},
+		}
+		if n.source != nil && len(step.winner.effects) > 0 {
+			b.replayed = step.winner.branch.calls // the effects have changed what the tools would say
 		}
 		b.start(ctx)
-		n.branches, started = append(n.branches, b), append(started, b)
+		n.branches, step.started = append(n.branches, b), step.started+1
 	}
 	n.owed -= count
 	n.running += count
@@ -145,7 +156,7 @@ func (n *node) launch(ctx context.Context, count int, live *live) (started []*Br
 	if !n.given {
 		r.evidence.addNode(n)
 	}
-	return started
+	return n.branches[len(n.branches)-count], nil
 }
 
 // cancelBranches ends the running branches, and reports them as failed with what they had done.
@@ -153,6 +164,11 @@ func (n *node) cancelBranches() {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
 	for _, b := range n.branches {
+		// Where its fellows called a model, it was waiting for one too, and that call is paid for.
+		if b.report == nil && len(b.samples) == 0 && n.usage.ModelCalls > 0 {
+			b.isCharged = true
+			n.account.modelCalls++
+		}
 		b.end(nil)
 	}
 }

@@ -71,6 +71,13 @@ func newRun(t *testing.T, options client.RunOptions, flags ...string) (*client.R
 	return runOn(t, connect(t, daemontest.Start(t, flags...).Addr, tap.options()), options), tap
 }
 
+// withSettings writes an operator's file, and returns the flag that names it.
+func withSettings(t *testing.T, settings string) string {
+	path := filepath.Join(t.TempDir(), "arbiter.yaml")
+	want(t, "writing the settings", os.WriteFile(path, []byte(settings), 0o600), nil)
+	return "--config=" + path
+}
+
 // socket returns an address that a daemon can take again after a restart.
 func socket(t *testing.T) string {
 	t.Helper()
@@ -98,6 +105,21 @@ func fresh[T any](b branch, value T) (T, error) {
 // says answers by branch index. The last answer repeats.
 func says(answers ...string) func(ctx, branch) (string, error) {
 	return func(_ ctx, b branch) (string, error) { return fresh(b, answers[min(b.Index(), len(answers)-1)]) }
+}
+
+func firstWord(text string) string { return append(strings.Fields(text), "")[0] }
+
+// metric sums the series of a counter that have all the labels.
+func metric(t *testing.T, daemon *daemontest.Daemon, name string, labels ...string) (total float64) {
+	t.Helper()
+	series, err := daemon.Scrape()
+	want(t, "scraping", err, nil)
+	for id, value := range series {
+		if strings.HasPrefix(id, name+"{") && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(id, label) }) {
+			total += value
+		}
+	}
+	return total
 }
 
 // meet returns a function that blocks until it has been called n times.

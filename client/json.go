@@ -2,6 +2,8 @@ package client
 
 import (
 	"bytes"
+	"cmp"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -17,8 +19,10 @@ func freeze[T any](value T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if string(data) == "{}" && isOpaque(reflect.TypeOf(value)) {
-		return nil, fmt.Errorf("%w: %T has no exported fields, so all its values would look alike", ErrEmptyBallot, value)
+	if bytes.Contains(data, []byte("{}")) {
+		if t := opaquePart(reflect.ValueOf(value)); t != nil {
+			return nil, fmt.Errorf("%w: %v has no exported fields, so all its values would look alike", ErrEmptyBallot, t)
+		}
 	}
 	thawed, err := thaw[T](data)
 	if err != nil {
@@ -51,11 +55,34 @@ func thaw[T any](data []byte) (value T, err error) {
 	return value, err
 }
 
-func isOpaque(t reflect.Type) bool {
-	if t.Kind() == reflect.Pointer {
-		return isOpaque(t.Elem())
+// opaquePart returns the type of a part of v that holds something, of which JSON would spell nothing.
+func opaquePart(v reflect.Value) (found reflect.Type) {
+	if !v.IsValid() || v.IsZero() || encodesItself(v.Type()) {
+		return nil
 	}
-	return t.Kind() == reflect.Struct && t.NumField() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return opaquePart(v.Elem())
+	case reflect.Slice, reflect.Array, reflect.Map:
+		for _, item := range v.Seq2() {
+			found = cmp.Or(found, opaquePart(item))
+		}
+	case reflect.Struct:
+		if !slices.ContainsFunc(reflect.VisibleFields(v.Type()), reflect.StructField.IsExported) {
+			return v.Type()
+		}
+		for field, part := range v.Fields() {
+			if field.IsExported() && field.Tag.Get("json") != "-" {
+				found = cmp.Or(found, opaquePart(part))
+			}
+		}
+	}
+	return found
+}
+
+func encodesItself(t reflect.Type) bool {
+	t = reflect.PointerTo(t)
+	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
 // isFieldless reports whether JSON spells every value of a type as an empty object.
@@ -70,14 +97,19 @@ func isFieldless(t reflect.Type) bool {
 
 // canonical spells JSON with sorted keys, no white space and no volatile fields. Other text is returned as it is.
 func canonical(data []byte, volatile []string) string {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var tree any
-	if !utf8.Valid(data) || !json.Valid(data) || decoder.Decode(&tree) != nil {
+	tree, isJSON := parse(data)
+	if !isJSON {
 		return string(data)
 	}
 	spelled, _ := json.Marshal(tidy(tree, volatile)) // what was just decoded can be encoded
 	return string(spelled)
+}
+
+func parse(data []byte) (tree any, isJSON bool) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	isJSON = utf8.Valid(data) && json.Valid(data) && decoder.Decode(&tree) == nil
+	return tree, isJSON
 }
 
 func tidy(tree any, volatile []string) any {

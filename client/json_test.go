@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/client"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -96,4 +97,24 @@ func TestACommittedValueHasNoAlias(t *testing.T) {
 	want(t, "error", err, nil)
 	got["amount"], returned["amount"] = 900, 901
 	commits(t, client.Voted(run, client.Step[int]{Name: "second", After: after(first), Do: func(_ ctx, b branch) (int, error) { return fresh(b, first.In(b)["amount"]) }}), 9)
+}
+
+func TestAValueWhoseContentJSONCannotSeeIsRefusedAtAnyDepth(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	type part struct{ text string }
+	type message struct {
+		Role    string
+		Content []part
+		At      time.Time
+	}
+	transcript := func(content ...part) *client.Node[[]message] {
+		return client.Voted(run, client.Step[[]message]{Name: "q", Do: func(_ ctx, b branch) ([]message, error) {
+			return fresh(b, []message{{"assistant", content, time.Unix(1, 0)}})
+		}})
+	}
+	_, err := transcript(part{"pay 480"}).Commit(t.Context())
+	wantErr(t, err, client.ErrEmptyBallot)
+	wantText(t, err, "part has no exported fields")
+	_, err = transcript(part{}).Commit(t.Context())
+	want(t, "error for a part that holds nothing", err, nil)
 }

@@ -33,14 +33,14 @@ func (l *live) stopped() error {
 	return l.failure
 }
 
-func (l *live) perform(nodeID, name string, effect func(context.Context) error) {
+func (l *live) perform(n *node, place int, effect queuedEffect) {
 	if l.stopped() != nil {
 		return
 	}
 	l.mu.Lock()
 	l.acted = true
 	l.mu.Unlock()
-	runEffect(l.ctx, nodeID, name, effect, func(failure error) {
+	n.runEffect(l.ctx, place, effect, func(failure error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.failure = cmp.Or(l.failure, failure)

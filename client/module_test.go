@@ -32,9 +32,10 @@ func TestImportsOnlyGRPCAndProtobuf(t *testing.T) {
 	imports := func(packages ...string) []string {
 		return strings.Fields(goTool(t, ".", append([]string{"list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}"}, packages...)...))
 	}
-	allowed := append(imports("google.golang.org/grpc"), module+"/client", module+"/internal/dial", module+"/internal/sample", module+"/proto/arbiter/v1")
+	allowed := append(imports("google.golang.org/grpc", "google.golang.org/grpc/balancer/leastrequest"), module+"/client", module+"/internal/dial", module+"/internal/sample", module+"/proto/arbiter/v1")
 	for _, path := range imports(".") {
-		if !slices.Contains(allowed, path) && !strings.HasPrefix(path, "google.golang.org/protobuf/") {
+		isProtobuf := strings.HasPrefix(path, "google.golang.org/protobuf/") || strings.HasPrefix(path, "github.com/planetscale/vtprotobuf/")
+		if !slices.Contains(allowed, path) && !isProtobuf {
 			t.Errorf("the client imports %s", path)
 		}
 	}
@@ -61,10 +62,10 @@ func TestExampleWorksFromAnotherModule(t *testing.T) {
 	}
 	goTool(t, dir, "mod", "edit", "-module=example.com/agent", "-require="+module+"@v0.0.0", "-replace="+module+"="+root)
 
-	want(t, "output", goTool(t, dir, "run", ".", "-addr", daemontest.Start(t).Addr), `five samples: "refund", tally [{refund 4} {deny 1}]
+	want(t, "output", goTool(t, dir, "run", ".", "-addr", daemontest.Start(t).Addr), `refunding 600 cents for order A-17, under the key ticket-7/refund#1/0
+sending "We are sorry. 600 cents are on their way to you." after 18 calls
+five samples: "refund", tally [{refund 4} {deny 1}]
 one cached sample, three times: refused, VERDICT_REEXPAND
 three models: "0.5", after 5 samples and 100 tokens
-refunding 4000 cents for order A-17
-committed "refunded A-17" after 7 calls
 `)
 }

@@ -29,11 +29,23 @@ type node struct {
 	claim   claim
 	failure error    // why it has failed
 	chosen  *outcome // once it is approved: the proposal
-	standIn *node    // and the given node that holds it
+	standIn *node    // and the given node that holds it, or a draft's accepted text
 	budget  budget
 	usage   Usage
+	account account
 	shared  sharing
 
+	fewest    int  // the seats that the daemon's terms ask for
+	hearsAll  bool // its stragglers are not cancelled
+	fromState string
+	advice    error // on why its branches last diverged
+
+	lanes     map[int]*outcome // a draft's result for each lane
+	single    bool             // the draft gives all lanes one result
+	endorsers []*outcome       // set if the step's value has a rest, on which no vote was taken
+	rest      *node            // the draft that holds it
+
+	started     int // branches of the step and of its rest
 	branches    []*Branch
 	running     int
 	memo        *memo
@@ -52,11 +64,15 @@ type node struct {
 type plan struct {
 	spec             *pb.Node
 	deps             []*node
-	checker, checked *node
-	given            bool
-	hearsAll         bool // its stragglers are not cancelled
-	replicas         int  // to start with; if the caller set none, it is 0 until the daemon's terms are known
-	leastReplicas    int  // what the terms are raised to
+	checker, checked *node // a cross-check, and the step that it checks
+	given, draft     bool
+	check            *check // of a draft
+	isCheck, hasKey  bool
+	source           *node  // the step whose rest this draft holds
+	standsFor        string // the step whose value this given node holds
+	domains          []string
+	replicas         int // to start with; if the caller set none, it is 0 until the daemon's terms are known
+	leastReplicas    int // what the terms are raised to
 	timeout          time.Duration
 	do               func(context.Context, *Branch) (product, error)
 }
@@ -84,6 +100,8 @@ type outcome struct {
 	writes  map[string]content
 	effects []queuedEffect
 	targets []Target
+
+	isCopied bool // to the step's rest
 }
 
 // nextID names a turn of a step.
@@ -97,7 +115,7 @@ func (r *Run) nextID(name string) string {
 func (r *Run) newNode(id string, p plan) *node {
 	return &node{
 		plan: p, run: r, id: id, wake: make(chan struct{}, 1), turn: newLock(),
-		memo: &memo{}, copies: sample.NewCopies(id), shared: sharing{touched: map[string]bool{}},
+		lanes: map[int]*outcome{}, memo: &memo{}, copies: sample.NewCopies(id), shared: sharing{touched: map[string]bool{}},
 	}
 }
 
@@ -117,10 +135,10 @@ func (n *node) refusal(decision *pb.Decision, reason error) error {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
 	lastFailure := n.lastFailure
-	if errors.Is(reason, ErrCallAfterEffect) || errors.Is(reason, ErrEmptyBallot) {
+	if isMisuse(reason) {
 		lastFailure = nil // it says the same
 	}
-	return &RefusedError{Node: n.id, Decision: proto.CloneOf(decision), Err: errors.Join(reason, lastFailure)}
+	return &RefusedError{Node: n.id, Decision: proto.CloneOf(decision), Err: errors.Join(reason, n.advice, lastFailure)}
 }
 
 func (n *node) nudge() {

@@ -30,6 +30,9 @@ func (p *progress) mark(r *Run) {
 
 // repair follows the first remedy of a decision, or returns the refusal.
 func (n *node) repair(ctx context.Context, decision *pb.Decision, before progress) error {
+	if err := n.oneSample(decision); err != nil {
+		return n.refusal(decision, err)
+	}
 	if id, spent := spentAt(decision); spent {
 		if ancestor := n.ancestor(id); ancestor != nil && before.stalled <= 1 {
 			return ancestor.settle(ctx)
@@ -104,7 +107,14 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 	for _, b := range n.branches {
 		if slices.Contains(remedy.GetDiscard(), b.id) {
 			n.discard(b)
+			if kinds := decision.GetContamination(); len(kinds) > 0 && b.report.GetTokens() > 0 {
+				n.account.losses = append(n.account.losses, &pb.Loss{Kind: kinds[0], Tokens: b.report.GetTokens()})
+			}
 		}
+	}
+	// Where no branch named its state, the daemon's is a digest of the client's own.
+	if _, isNamed := r.parents[remedy.GetFromState()]; isNamed {
+		n.fromState = remedy.GetFromState()
 	}
 	// New branches must see the world of those that stay. If none stays, they may see a fresh one.
 	if len(n.seated()) == 0 {
@@ -117,7 +127,7 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 func (n *node) discard(b *Branch) {
 	b.report = proto.CloneOf(b.report) // an exchange may be sending it
 	b.report.Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
-	n.run.evidence.discard(b.id)
+	n.run.evidence.discard(b)
 }
 
 // hopeless returns why more branches of the same function would fare no better, if the seated ones show that.
@@ -125,13 +135,10 @@ func (n *node) hopeless() error {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
 	seated := n.seated()
-	isSound := func(b *Branch) bool {
-		return !errors.Is(b.spoiled, ErrCallAfterEffect) && !errors.Is(b.spoiled, ErrEmptyBallot)
-	}
 	switch {
-	case len(seated) > 0 && !slices.ContainsFunc(seated, isSound):
+	case len(seated) > 0 && !slices.ContainsFunc(seated, func(b *Branch) bool { return !isMisuse(b.spoiled) }):
 		return seated[0].spoiled
-	case differInProse(n.voters()):
+	case !n.draft && differInProse(n.voters()):
 		return ErrProse
 	}
 	return nil

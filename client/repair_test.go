@@ -39,7 +39,7 @@ func overturning(t *testing.T, options client.RunOptions) (*client.Run, *wire, f
 func TestUnsettledAncestorGetsReplicasAndOnlyThePoisonedRunAgain(t *testing.T) {
 	run, tap, tighten := overturning(t, client.RunOptions{OnOverturn: func(d *pb.Decision) { t.Errorf("told of %v, whose value nobody had", d) }})
 	price := client.Voted(run, textStep{Name: "price", Replicas: 1, Do: says("90", "120")})
-	note := client.Given(run, textStep{Name: "note", After: after(price), Do: echo(price)})
+	note := client.Given(run, textStep{Name: "note", After: after(price), Do: func(_ ctx, b branch) (string, error) { return "at " + price.In(b), nil }})
 	tax := client.Voted(run, textStep{Name: "tax", Do: says("7")})
 	met := meet(3)
 	quote := client.Voted(run, textStep{Name: "quote", After: after(note, tax), Do: func(_ ctx, b branch) (string, error) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -105,17 +104,15 @@ func (n *node) approve(ctx context.Context, chosen *outcome) error {
 		return fmt.Errorf("arbiter: step %q: the proposal is not one of its current Proposals", n.id)
 	}
 
-	id := n.id + "/approved"
-	standIn := r.newNode(id, plan{
-		spec: &pb.Node{Id: id, ValueMatch: MatchExact}, deps: n.deps, given: true, timeout: n.timeout,
-		do: func(context.Context, *Branch) (product, error) {
-			return product{}, errors.Join(ErrOverturned, errors.New("the approved proposal rests on its value"))
-		},
-	})
-	stated := *chosen
-	stated.ballot = givenBallot(chosen.value, chosen.effects)
-	standIn.state, standIn.stated, standIn.budget = voting, &stated, budget{most: givenBudget}
-	r.evidence.addNode(standIn)
-	n.state, n.standIn, n.chosen = approved, standIn, chosen
+	// The reviewer has seen the whole value, so it no longer rests on the free text that it came from.
+	var deps []*node
+	var inputs []*pb.Input
+	for i, dep := range n.deps {
+		if !dep.draft && (!dep.given || dep.endorsers == nil) {
+			deps, inputs = append(deps, dep), append(inputs, chosen.inputs[i])
+		}
+	}
+	n.state, n.standIn, n.chosen = approved, n.statedAs("approved", chosen.product, deps, inputs), chosen
+	n.standIn.stated.writes, n.standIn.stated.effects = chosen.writes, chosen.effects
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 // RunOptions configure a [Run].
 type RunOptions struct {
-	// ID names the run in the daemon's logs and traces. The default is a random one.
+	// ID names the run in the daemon's logs and traces, and in each [IdempotencyKey]. The default is a random one.
 	ID string
 	// Workflow overrides [Options.Workflow].
 	Workflow string
@@ -47,9 +47,13 @@ type Run struct {
 	mu            sync.Mutex
 	evidence      evidence
 	turns         map[string]int // how often each name was declared
+	parents       stateTree
 	usage         Usage
-	sharedRunning int           // branches that may yet write to the store
-	sharedEnded   chan struct{} // closed and replaced when one of them ends
+	unreported    map[*node]bool  // they have ordered branches since their last report
+	reported      chan struct{}   // closed once all reports so far have been sent
+	caller        context.Context // the latest Commit's values, for the reports
+	sharedRunning int             // branches that may yet write to the store
+	sharedEnded   chan struct{}   // closed and replaced when one of them ends
 }
 
 // NewRun starts a run.
@@ -67,7 +71,11 @@ func (c *Client) NewRun(options RunOptions) *Run {
 		evidence:    evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
 		turns:       map[string]int{},
 		sharedEnded: make(chan struct{}),
+		parents:     stateTree{},
+		unreported:  map[*node]bool{},
+		reported:    make(chan struct{}),
 	}
+	close(r.reported)
 	r.store = &runStore{run: r, backend: options.Store, lock: newLock(), committed: map[string]content{}}
 	r.life, r.end = context.WithCancelCause(c.life)
 	return r
@@ -89,6 +97,7 @@ func (r *Run) Usage() Usage {
 // Close cancels the run's branches and ends its stream. Steps in progress return [ErrClosed].
 func (r *Run) Close() {
 	r.end(ErrClosed)
+	r.finishReports()
 	r.link <- struct{}{}
 	defer r.link.release()
 	r.hangUp()

@@ -42,7 +42,8 @@ func (b *Branch) Sampled(responseID string) {
 }
 
 // Record notes a model response that the branch's answer rests on. Call it for each. Branches that share
-// an id count as one. A branch with no sample, or with one that has no id, needs a cross-check to be committed.
+// an id count as one. A branch with a sample that has no id needs a cross-check to be committed. So does one with no
+// sample, unless it is a draft, a check or a step after a draft, where it is taken for plain code.
 //
 // If the stop reason says that the reply is not whole, the branch loses its vote. Record then returns
 // [ErrFailedReply], so that the function can stop early. In shadow mode the first branch gets no such error.
@@ -54,8 +55,15 @@ func (b *Branch) Record(response Sample) error {
 		usage.ModelCalls++
 		usage.Tokens += max(response.Tokens, 0)
 	}
+	if n.account.tokens += uint64(max(response.Tokens, 0)); !b.isCharged {
+		n.account.modelCalls++
+	}
+	if b.isCharged = false; b.report == nil {
+		b.samples = append(b.samples, response)
+	} else {
+		n.report(false)
+	}
 	n.run.mu.Unlock()
-	_ = b.record(func() { b.samples = append(b.samples, response) })
 	return b.disqualify(response.failure())
 }
 
@@ -64,6 +72,25 @@ func (s Sample) failure() error {
 		return nil
 	}
 	return fmt.Errorf("%w: its stop reason is %q", ErrFailedReply, s.StopReason)
+}
+
+// sampleIDs returns the ids by which the daemon tells the branch from a copy. The caller holds the run's mutex.
+func (b *Branch) sampleIDs() []string {
+	n, result := b.node, b.outcome
+	switch {
+	case len(b.samples) == 0 && (n.draft || n.isCheck || slices.ContainsFunc(n.deps, func(dep *node) bool { return dep.draft })):
+		return []string{"code-" + digest(b.id)} // plain code, which is as independent as its lane
+	case result == nil:
+		return n.copies.IDs(b.id, "", repliesOf(b.samples)...)
+	case n.draft:
+		return n.copies.IDs(b.id, result.ballot, repliesOf(b.samples)...) // equal text says nothing of a draft
+	}
+	replies := repliesOf(b.samples, result.voted()...)
+	ids := n.copies.IDs(b.id, result.ballot, replies...)
+	if len(ids) > 0 && n.checked != nil && slices.ContainsFunc(replies, sample.Reply.IsHit) {
+		ids = append(ids, sample.OriginalID(n.checked.id, result.ballot)) // it may replay the step that it checks
+	}
+	return ids
 }
 
 // repliesOf returns what tells a branch's samples from others. voted is the parts of its result that are voted on.

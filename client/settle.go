@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/merge-arbiter/arbiterd/internal/sample"
@@ -25,6 +26,9 @@ func (n *node) commit(ctx context.Context) (*outcome, error) {
 		return nil, err
 	}
 	defer n.turn.release()
+	r.mu.Lock()
+	r.caller = context.WithoutCancel(ctx)
+	r.mu.Unlock()
 	if err := n.drive(ctx); err != nil {
 		return nil, err
 	}
@@ -42,6 +46,9 @@ func (n *node) checkCaller(ctx context.Context) error {
 	if n.run.life.Err() != nil {
 		return ErrClosed
 	}
+	if n.draft && n.check == nil && !n.is(failed) {
+		return fmt.Errorf("arbiter: step %q: %w", n.id, ErrNoCheck)
+	}
 	return nil
 }
 
@@ -54,29 +61,45 @@ func (n *node) settle(ctx context.Context) error {
 	return n.drive(ctx)
 }
 
-// settleDependencies settles, side by side, those that are not known to be settled.
+// settleDependencies settles those that are not known to be settled. A draft is only opened, and written when it is read.
 func (n *node) settleDependencies(ctx context.Context) error {
+	return n.eachDependency(ctx, func(dep *node) bool { return !dep.isSettled() }, func(_ int, dep *node) error {
+		if dep.draft && dep.check == nil {
+			return dep.open(ctx)
+		}
+		return dep.drive(ctx)
+	})
+}
+
+// eachDependency visits the chosen dependencies side by side, each in its turn.
+func (n *node) eachDependency(ctx context.Context, chosen func(*node) bool, visit func(int, *node) error) error {
 	var group sync.WaitGroup
 	failures := make([]error, len(n.deps))
 	for i, dep := range n.deps {
-		if !dep.isSettled() {
-			group.Go(func() {
-				contain(func() error { return dep.settle(ctx) }, func(err error) { failures[i] = err })
-			})
+		if !chosen(dep) {
+			continue
 		}
+		group.Go(func() {
+			if failures[i] = dep.turn.acquire(ctx); failures[i] == nil {
+				defer dep.turn.release()
+				contain(func() error { return visit(i, dep) }, func(err error) { failures[i] = err })
+			}
+		})
 	}
 	group.Wait()
 	return cmp.Or(failures...)
 }
 
 // drive takes the node to COMMIT, or as far as it will go. The caller holds the node's turn.
-func (n *node) drive(ctx context.Context) error {
-	defer n.cancelBranches()
+func (n *node) drive(ctx context.Context) (err error) {
+	defer func() { n.endTurn(err) }()
 	switch {
 	case n.is(failed):
 		return n.failure
 	case n.is(approved):
 		return n.standIn.settle(ctx)
+	case n.check != nil:
+		return n.writeAndCheck(ctx)
 	case n.run.client.shadowed():
 		return n.shadow(ctx)
 	case n.is(declared):
@@ -85,8 +108,8 @@ func (n *node) drive(ctx context.Context) error {
 		}
 	}
 	n.advance(held, voting)
-	err := n.vote(ctx)
-	if refused, ok := errors.AsType[*RefusedError](err); ok && refused.Node == n.id && !n.given {
+	err = n.vote(ctx)
+	if refused, ok := errors.AsType[*RefusedError](err); ok && refused.Node == n.id && !n.given && !n.draft {
 		n.advance(voting, held)
 	}
 	return err
@@ -105,11 +128,14 @@ func (n *node) vote(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if n.withholds(decision) && isCommit(decision) {
+		switch withholds := n.study(decision); {
+		case isCommit(decision) && withholds:
 			return n.refusal(withheld(decision), ErrEqualText)
-		}
-		if isCommit(decision) {
+		case isCommit(decision):
 			return n.accept(ctx, decision)
+		case n.draft && isSound(decision):
+			n.advance(voting, settled)
+			return nil
 		}
 		if err := n.repair(ctx, decision, progress); err != nil {
 			return err
@@ -117,10 +143,14 @@ func (n *node) vote(ctx context.Context) error {
 	}
 }
 
-// withholds applies the rule that equal text never chooses the winner. It must see each decision of the vote.
-func (n *node) withholds(decision *pb.Decision) bool {
+// study must see each decision of a vote. It notes why the branches diverged, if they did.
+// It reports whether the leader may lead only because equal text took votes from another value.
+func (n *node) study(decision *pb.Decision) (withholds bool) {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
+	if n.advice = nil; hasFinding(decision, pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED) {
+		n.advice = volatileAdvice(n.voters())
+	}
 	return n.state != folded && sample.Withholds(n.copies, decision.GetCount().GetTally())
 }
 
@@ -131,6 +161,9 @@ func (n *node) start(ctx context.Context) error {
 	}
 	if err := n.introduce(ctx); err != nil {
 		return err
+	}
+	if n.given && n.readsLanes() {
+		return fmt.Errorf("arbiter: step %q reads a draft: %w", n.id, ErrUnvotedText)
 	}
 	// Learn that no daemon is there before calls are spent.
 	if _, err := n.run.exchange(ctx, nil); err != nil {
@@ -153,12 +186,19 @@ func (n *node) introduce(ctx context.Context) error {
 	}
 	r := n.run
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	for i, dep := range n.deps {
-		if dep.state == approved {
-			n.deps[i] = dep.standIn
+		n.deps[i] = dep.current()
+		if rest := restOf(n.deps[i]); rest != nil && !n.given && !slices.Contains(n.deps, rest) {
+			n.deps = append(n.deps, rest)
 		}
 	}
+	r.mu.Unlock()
+	if err := n.eachDependency(ctx, func(dep *node) bool { return dep.source != nil && dep.is(declared) },
+		func(_ int, rest *node) error { return rest.open(ctx) }); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if n.isShared() && n.shared.first == 0 {
 		n.shared.first = r.tick()
 	}

@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
-
-// termsWait is the longest that shadow mode holds up the program to learn how many branches a step needs.
-const termsWait = time.Second
 
 // shadow runs the step as a program with no arbiter would: once, in its live branch.
 // The other branches change nothing, and are there so that the arbiter has a vote to report on.
@@ -22,16 +19,17 @@ func (n *node) shadow(ctx context.Context) error {
 	if n.isSettled() {
 		return nil
 	}
-	brief, cancel := context.WithTimeout(ctx, termsWait)
-	defer cancel()
-	if n.takeTerms(brief) != nil {
-		n.guessTerms()
-	}
-	if err := n.introduce(ctx); err != nil {
+	if err := cmp.Or(n.takeTerms(ctx), n.introduce(ctx)); err != nil {
 		return err
 	}
-	b := n.launchLive(ctx)
-	<-b.live.returned
+	lanes := []int{0}
+	if !n.given {
+		lanes = n.freeLanes(n.replicas)
+	}
+	b, err := n.launchLive(ctx, lanes)
+	if err != nil {
+		return err
+	}
 	result, err := b.live.result()
 	if n.given && err == nil {
 		n.restate(result)
@@ -48,6 +46,10 @@ func (n *node) shadow(ctx context.Context) error {
 	switch {
 	case err == nil:
 		n.state, n.winner, n.inputs = settled, result, result.inputs
+		if n.hasKey {
+			others := slices.DeleteFunc(n.voters(), func(o *outcome) bool { return o == result || !n.same(o.ballot, result.ballot) })
+			n.endorsers = append(others, result)
+		}
 		if isCommit(decision) {
 			n.committed = decision // lets the node be folded
 		}
@@ -61,30 +63,45 @@ func (n *node) shadow(ctx context.Context) error {
 	return err
 }
 
-// guessTerms lets a step run in shadow mode though the daemon has not answered.
-func (n *node) guessTerms() {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	n.replicas = cmp.Or(n.replicas, defaultReplicas)
-	n.budget.most = cmp.Or(n.budget.most, maxCount)
-}
-
-// launchLive starts the live branch and, if the budgets allow, the others.
-func (n *node) launchLive(ctx context.Context) *Branch {
-	affordable := n.order(n.replicas) == nil
+// launchLive starts the live branch and, if the budgets allow, the others. It returns when the live one has.
+func (n *node) launchLive(ctx context.Context, lanes []int) (*Branch, error) {
+	affordable := n.order(len(lanes)) == nil
 	n.run.mu.Lock()
 	if !affordable {
+		lanes = lanes[:1]
 		n.pay(1)
 	}
 	n.memo = &memo{}
 	n.run.mu.Unlock()
-	return n.launch(ctx, n.owed, newLive(ctx))[0]
+	b, err := n.launch(ctx, lanes, newLive(ctx))
+	if err == nil {
+		<-b.live.returned
+	}
+	return b, err
+}
+
+// writeShadowed tries each lane of a draft once. Lane 0 is the program's own, and only its error counts.
+func (n *node) writeShadowed(ctx context.Context, lanes []int) error {
+	if lanes[0] == 0 {
+		b, err := n.launchLive(ctx, lanes)
+		if err == nil {
+			_, err = b.live.result()
+		}
+		if err != nil {
+			return err
+		}
+	} else if n.order(len(lanes)) != nil {
+		return nil
+	} else if _, err := n.launch(ctx, lanes, nil); err != nil {
+		return err
+	}
+	return n.await(ctx)
 }
 
 // tellShadow tells the Shadow function what the arbiter says of the vote, as soon as the stragglers cannot change that.
 func (n *node) tellShadow(ctx context.Context) *pb.Decision {
 	var decision *pb.Decision
-	err := n.await(ctx, !n.hearsAll)
+	err := n.await(ctx)
 	if err == nil {
 		decision, err = n.run.exchange(ctx, n)
 	}
@@ -92,7 +109,7 @@ func (n *node) tellShadow(ctx context.Context) *pb.Decision {
 		return nil
 	}
 	if err == nil && !isCommit(decision) {
-		err = n.hopeless()
+		err = cmp.Or(n.oneSample(decision), n.hopeless())
 	}
 	if err != nil {
 		err = fmt.Errorf("step %q: %w", n.id, err)

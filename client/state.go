@@ -7,6 +7,9 @@ package client
 //	            held → approved
 //
 // A step may be voted on again after its COMMIT. It then keeps its state, so that nothing is carried out twice.
+//
+// A draft is voting once it is open, and settled while the daemon has found nothing wrong with its branches.
+// One that has a check is approved when a text has been accepted.
 type state int
 
 const (
@@ -61,6 +64,9 @@ func (n *node) stands() bool {
 func (n *node) isSettled() bool {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
+	if n.draft && n.check == nil {
+		return n.state == voting || n.state == settled
+	}
 	if n.run.client.shadowed() {
 		return n.state == settled || n.state == folded
 	}

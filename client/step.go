@@ -34,11 +34,15 @@ type Step[T any] struct {
 	// Budget is the most calls of Do, repairs included. The default is 4 times
 	// Replicas and at least 12, but no more than the daemon's --max-branches.
 	Budget int
-	// Key picks what is voted on. The rest of the value comes unchecked from one endorser.
-	// Without it, a string is compared as text and any other value as canonical JSON.
+	// Key picks what is voted on. Without it, a string is compared as text and any other value as canonical JSON.
+	// The rest of the value is a draft: each branch of a later step gets that of another endorser.
+	// Commit returns the rest unchecked, from one endorser.
 	Key func(T) string
 	// Rules say how the vote is judged.
 	Rules Rules
+	// FaultDomains names what each branch fails together with, such as its model. The branch whose
+	// [Branch.Index] is i is in domain i of the list, which repeats. The branches of one domain share a seat.
+	FaultDomains []string
 	// Require lists tool calls that every voter must have made. See [Tool.Key].
 	Require []string
 	// Shared makes the branches' writes reach the store at once, for when something
@@ -47,10 +51,22 @@ type Step[T any] struct {
 	// CrossCheck computes the value by another route, if the arbiter asks for that. It takes this
 	// step's Key and Rules.Match, and must queue the same effects. Its own writes and effects are dropped.
 	CrossCheck *Step[T]
+	// Check lets the text of a [Draft] leave the graph. It is a voted step on one text, and returns whether that text is
+	// right. It may read the steps in After, and gets drafts of its own. Replicas, Rules and FaultDomains apply to its vote.
+	// A text that is rejected is written again, within Budget.
+	Check func(ctx context.Context, b *Branch, text T) (bool, error)
 }
 
 // Dependency is a [*Node] of any type.
 type Dependency interface{ core() *node }
+
+// All returns steps of one type, such as those of a map over documents, as a list for [Step.After].
+func All[T any](nodes []*Node[T]) (all []Dependency) {
+	for _, node := range nodes {
+		all = append(all, node)
+	}
+	return all
+}
 
 // Node is a step that was declared in a run.
 type Node[T any] struct{ node *node }
@@ -66,6 +82,10 @@ func (n *Node[T]) core() *node {
 // until [Node.Commit] is called on it, or on a step that comes after it.
 func Voted[T any](run *Run, step Step[T]) *Node[T] {
 	n := declare(run, step)
+	n.expectLanes()
+	if step.Check != nil {
+		n.reject(errors.New("only a draft takes a Check"))
+	}
 	if step.CrossCheck != nil {
 		check := *step.CrossCheck
 		if check.CrossCheck != nil {
@@ -80,17 +100,44 @@ func Voted[T any](run *Run, step Step[T]) *Node[T] {
 	return &Node[T]{n}
 }
 
-// Given declares a step that runs once and is taken at its word: prose, or plain
-// code. It is committed once the steps before it are. Only Name, Do, After,
-// Timeout and Budget apply.
+// Draft declares a step whose value is free text, such as a summary, a plan or a piece of code, on which samples
+// cannot agree. It is written once for each branch of a later step, and the vote there counts branches that share
+// a draft as one. Do may call a model or be plain code, and may change nothing. Only a draft with a Check can be committed.
+func Draft[T any](run *Run, step Step[T]) *Node[T] {
+	n := declare(run, step)
+	n.expectLanes()
+	n.draft, n.spec.Draft, n.spec.ValueMatch, n.spec.Quorum, n.replicas = true, true, MatchExact, nil, 0
+	switch {
+	case step.Key != nil || step.Shared || step.CrossCheck != nil:
+		n.reject(errors.New("a draft takes no Key, Shared or CrossCheck"))
+	case step.Check != nil:
+		n.check = newCheck(run, step)
+	case step.Replicas > 0 || step.Rules.Quorum != nil:
+		n.reject(errors.New("a draft with no Check has no vote, so it takes no Replicas or Quorum: set them on the step that reads it"))
+	}
+	return &Node[T]{n}
+}
+
+// Given declares a step that runs once and is taken at its word. It is for what no model wrote: the user's input, or
+// plain code. It is committed once the steps before it are. Only Name, Do, After, Timeout and Budget apply.
 func Given[T any](run *Run, step Step[T]) *Node[T] {
 	n := declare(run, step)
 	n.given, n.replicas, n.spec.ValueMatch = true, 1, MatchExact
 	n.budget.most = cmp.Or(n.budget.most, givenBudget)
-	if step.Replicas > 1 || step.Key != nil || step.Rules != (Rules{}) || step.Require != nil || step.Shared || step.CrossCheck != nil {
-		n.reject(errors.New("a given step takes no Replicas, Key, Rules, Require, Shared or CrossCheck"))
+	if step.Replicas > 1 || step.Key != nil || step.Rules != (Rules{}) || step.Require != nil || step.Shared ||
+		step.CrossCheck != nil || step.Check != nil || step.FaultDomains != nil {
+		n.reject(errors.New("a given step takes no options but After, Timeout and Budget"))
 	}
 	return &Node[T]{n}
+}
+
+// expectLanes keeps the stragglers of the keyed steps that the node reads, since each would have to be run again for its lane.
+func (n *node) expectLanes() {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	for _, dep := range n.deps {
+		dep.hearsAll = dep.hearsAll || dep.hasKey
+	}
 }
 
 // Commit runs the step, after the steps that it depends on, and follows the arbiter's remedies.
@@ -110,7 +157,8 @@ func (n *Node[T]) Commit(ctx context.Context) (T, error) {
 	return thaw[T](winner.value)
 }
 
-// Usage returns what the step has cost so far, with its repairs and without its cross-check.
+// Usage returns what the step has cost so far, with its repairs and without its cross-check, its checks or
+// the further branches that later steps needed of it.
 func (n *Node[T]) Usage() Usage {
 	n.node.run.mu.Lock()
 	defer n.node.run.mu.Unlock()
@@ -122,28 +170,34 @@ func originalOf[T any](result *outcome) T {
 	return value
 }
 
-// In returns a copy of the node's committed value to a branch of a later step.
-// It panics, which fails the branch, unless that step lists the node in After.
+// In returns a copy of the node's committed value to a branch of a later step. Of a draft, it returns
+// the one in the branch's lane. It panics, which fails the branch, unless that step lists the node in After.
 func (n *Node[T]) In(b *Branch) T {
 	n.node.run.mu.Lock()
-	i := slices.Index(b.node.deps, n.node.current())
+	i := max(slices.Index(b.node.deps, n.node.current()), slices.Index(b.node.deps, n.node.current().rest))
 	n.node.run.mu.Unlock()
 	if i < 0 {
 		panic(fmt.Sprintf("arbiter: %q uses %q, but does not list it in After", b.node.id, n.node.id))
 	}
+	return valueIn[T](b, b.inputs[i])
+}
+
+func valueIn[T any](b *Branch, input *outcome) T {
 	if b.isLive {
-		return originalOf[T](b.inputs[i])
+		return originalOf[T](input)
 	}
-	value, err := thaw[T](b.inputs[i].value)
+	value, err := thaw[T](input.value)
 	_ = b.spoil(err) // shadow mode passes on values that cannot be copied
 	return value
 }
 
-// declare turns a step into a node. A mistake in the step is kept for Commit to return.
-func declare[T any](run *Run, step Step[T]) *node {
-	id := run.nextID(step.Name)
+func declare[T any](run *Run, step Step[T]) *node { return declareAs(run, run.nextID(step.Name), step) }
+
+// declareAs turns a step into a node. A mistake in the step is kept for Commit to return.
+func declareAs[T any](run *Run, id string, step Step[T]) *node {
 	n := run.newNode(id, plan{
 		spec: step.Rules.node(id, run.client.options.Policy), do: step.attempt,
+		hasKey: step.Key != nil, domains: slices.Clone(step.FaultDomains),
 		replicas: step.Replicas, leastReplicas: defaultReplicas, timeout: cmp.Or(step.Timeout, defaultTimeout),
 	})
 	n.budget = budget{most: min(step.Budget, maxCount), isDefault: step.Budget == 0}
@@ -156,7 +210,7 @@ func declare[T any](run *Run, step Step[T]) *node {
 	if !step.Shared || run.client.shadowed() {
 		n.spec.Isolation = pb.Isolation_ISOLATION_PRIVATE_STATE
 	}
-	n.reject(step.check(run))
+	n.reject(step.validate(run))
 	for _, dependency := range step.After {
 		if n.state != failed && !slices.Contains(n.deps, dependency.core()) {
 			n.deps = append(n.deps, dependency.core())
@@ -165,7 +219,7 @@ func declare[T any](run *Run, step Step[T]) *node {
 	return n
 }
 
-func (s Step[T]) check(run *Run) error {
+func (s Step[T]) validate(run *Run) error {
 	switch {
 	case s.Do == nil:
 		return errors.New("the function Do is nil")

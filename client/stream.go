@@ -102,6 +102,7 @@ func (r *Run) open(ctx context.Context, first *pb.ArbitrateStreamRequest) (err e
 	life, cancel := r.streamContext(ctx)
 	r.stream = &stream{cancel: cancel}
 	first.Policy, first.Workflow, first.RunId = r.client.options.Policy, r.options.Workflow, r.id
+	first.ReportsSteps = true
 	defer context.AfterFunc(ctx, cancel)()
 	r.stream.ArbiterService_ArbitrateStreamClient, err = r.client.service.ArbitrateStream(life)
 	return err
@@ -153,6 +154,7 @@ func (r *Run) note(decisions map[string]*pb.Decision) (lost []*pb.Decision) {
 			continue
 		}
 		n.decision = decision
+		n.account.addContamination(decision.GetContamination()...)
 		n.nudge()
 		// A doubt lasts only until another step's running branches have been reported.
 		inDoubt := decision.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN)

@@ -21,8 +21,12 @@ type Target struct {
 // Target reports whom or what the branch's value and effects would act on. Call it for each target.
 func (b *Branch) Target(target Target) {
 	err := target.check()
-	if b.node.given && !target.Vouched {
+	switch n := b.node; {
+	case target.Vouched:
+	case n.given:
 		err = errors.New("a given step has no vote that could hold a target that is not vouched; declare it with Voted")
+	case n.draft && n.source == nil:
+		err = ErrDraftActs
 	}
 	if b.spoil(err) == nil {
 		_ = b.record(func() { b.targets = append(b.targets, target) })

@@ -3,11 +3,15 @@ package client
 import (
 	"context"
 	"errors"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
+
+// termsWait is the longest that shadow mode holds up the program to learn how many branches a step needs.
+const termsWait = time.Second
 
 // terms asks the daemon for the fewest seats and the default budget of a step that starts with so many branches.
 // Only the daemon knows the operator's policy and floor. A run asks once for each combination of settings.
@@ -18,7 +22,7 @@ func (r *Run) terms(ctx context.Context, spec *pb.Node, launched int) (*pb.Terms
 		return known.(*pb.Terms), nil
 	}
 	response, err := r.client.arbitrate(ctx, &pb.ArbitrateRequest{
-		Plans: []*pb.Node{plan}, Policy: r.client.options.Policy, Workflow: r.options.Workflow, RunId: r.id,
+		Plans: []*pb.Node{plan}, Policy: r.client.options.Policy, Workflow: r.options.Workflow, RunId: r.id, ReportsSteps: true,
 	})
 	if err != nil {
 		return nil, err
@@ -35,14 +39,22 @@ func (n *node) takeTerms(ctx context.Context) error {
 	if n.given {
 		return nil
 	}
+	if n.run.client.shadowed() {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, termsWait)
+		defer cancel()
+	}
 	terms, err := n.run.terms(ctx, n.spec, n.replicas)
-	if err != nil {
+	if err != nil && n.run.client.shadowed() {
+		terms = &pb.Terms{FewestSeats: defaultReplicas, MaxBranches: maxCount} // the program must run all the same
+	} else if err != nil {
 		return err
 	}
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
+	n.fewest = int(terms.GetFewestSeats())
 	if n.replicas == 0 {
-		n.replicas = max(n.leastReplicas, int(terms.GetFewestSeats()))
+		n.replicas = max(n.leastReplicas, n.fewest)
 	}
 	if n.budget.isDefault {
 		n.budget.most = max(n.replicas, int(terms.GetMaxBranches()))

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Tool is a function that reads the world and changes nothing. For one that does, see [Effect].
@@ -11,7 +12,7 @@ type Tool[Args, Reply any] struct {
 	Name string
 	Func func(context.Context, Args) (Reply, error)
 	// Volatile names JSON fields, at any depth of the arguments or the reply, that differ between
-	// honest calls: timestamps, request ids. The branch sees them, and the arbiter does not.
+	// honest calls: timestamps, request ids. The branch sees them, and the arbiter does not. JSON inside a string counts too.
 	Volatile []string
 	// Memoize calls Func once for the same arguments in a step, so that all its branches see
 	// one world. Errors are not kept. Leave it off for a tool that a branch polls.
@@ -31,7 +32,8 @@ func (t Tool[Args, Reply]) Call(ctx context.Context, b *Branch, args Args) (repl
 	if err != nil {
 		return reply, err
 	}
-	answered, err := b.question(callKey(t.Name, question, t.Volatile))
+	key := callKey(t.Name, question, t.Volatile)
+	answered, err := b.question(key)
 	if err != nil {
 		return reply, err
 	}
@@ -44,7 +46,8 @@ func (t Tool[Args, Reply]) Call(ctx context.Context, b *Branch, args Args) (repl
 		if err != nil {
 			answered(digest("error", err.Error()))
 		} else {
-			answered(digest(canonical(data, t.Volatile)))
+			answered(digest(spellMasked(data, t.Volatile)))
+			_ = b.record(func() { b.calls = append(b.calls, toolCall{t.Name, question, data, t.Volatile, key}) })
 		}
 	}()
 	if b.isLive {
@@ -63,6 +66,11 @@ func (t Tool[Args, Reply]) Key(args Args) string {
 
 func (t Tool[Args, Reply]) callCopied(ctx context.Context, b *Branch, question []byte) ([]byte, error) {
 	key := callKey(t.Name, question, nil)
+	for _, earlier := range slices.Backward(b.replayed) {
+		if earlier.key == callKey(t.Name, question, t.Volatile) {
+			return earlier.reply, nil
+		}
+	}
 	call := func() ([]byte, error) {
 		args, err := thaw[Args](question)
 		if err != nil {
@@ -136,5 +144,5 @@ func (b *Branch) mayCall(tool string) error {
 }
 
 func callKey(name string, args []byte, volatile []string) string {
-	return name + "(" + canonical(args, volatile) + ")"
+	return name + "(" + spellMasked(args, volatile) + ")"
 }

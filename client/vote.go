@@ -87,6 +87,15 @@ func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Resul
 	case answersDifferInProse(answers):
 		err = ErrProse
 	}
+	if decision != nil {
+		report := &pb.StepReport{NodeId: voteNode, Verdict: decision.GetVerdict(), Contamination: decision.GetContamination(), Tokens: uint64(tokens)}
+		for _, branch := range branches {
+			report.ModelCalls += branch.GetModelCalls()
+		}
+		brief, cancel := context.WithTimeout(ctx, reportWait)
+		defer cancel()
+		c.report(brief, request.GetWorkflow(), request.GetRunId(), report)
+	}
 	if winner == nil {
 		return result, &RefusedError{Node: voteNode, Decision: decision, Err: errors.Join(err, lastFailure)}
 	}
@@ -111,7 +120,7 @@ func (c *Client) voteRequest(answers []Answer, rules Rules, runID string, copies
 	branches, err := answerBranches(answers, node.GetValueMatch(), copies)
 	return &pb.ArbitrateRequest{
 		MergeNode: voteNode, Nodes: []*pb.Node{node}, Branches: branches,
-		Policy: c.options.Policy, Workflow: c.options.Workflow, RunId: runID,
+		Policy: c.options.Policy, Workflow: c.options.Workflow, RunId: runID, ReportsSteps: true,
 	}, err
 }
 

@@ -1,0 +1,122 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+)
+
+// Lanes are numbered alike in the whole run. A branch in lane k reads, of each draft above it, a branch that was
+// written in lane k. So branches in different lanes share no draft, however the drafts are joined.
+
+// hasLanes reports whether the node gives each lane a result of its own. The caller holds the run's mutex.
+func (n *node) hasLanes() bool { return n.draft && !n.single }
+
+func (n *node) readsLanes() bool {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	return slices.ContainsFunc(n.deps, (*node).hasLanes)
+}
+
+// freeLanes picks the lanes for new branches: first those whose drafts are already written.
+func (n *node) freeLanes(count int) (lanes []int) {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	taken, written := map[int]bool{}, map[int]int{}
+	for _, b := range n.seated() {
+		taken[b.lane] = !n.draft || n.inLane(b.lane) != nil
+	}
+	for _, dep := range n.deps {
+		dep.copyEndorsers()
+		for lane := range dep.lanes {
+			// In shadow mode the first branch must get lane 0, which holds the program's own values.
+			if !taken[lane] && !n.run.client.shadowed() {
+				lanes, written[lane] = append(lanes, lane), written[lane]+1
+			}
+		}
+	}
+	for lane, found := 0, 0; found < count; lane++ {
+		if !taken[lane] {
+			lanes, found = append(lanes, lane), found+1
+		}
+	}
+	slices.SortFunc(lanes, func(a, b int) int { return cmp.Or(written[b]-written[a], a-b) })
+	return slices.Compact(lanes)[:count]
+}
+
+// inputsFor returns, for each lane, the results of the node's dependencies. It has the missing drafts written.
+func (n *node) inputsFor(ctx context.Context, lanes []int) ([][]*outcome, error) {
+	r := n.run
+	r.mu.Lock()
+	inputs := make([][]*outcome, len(lanes))
+	for i, lane := range lanes {
+		for _, dep := range n.deps {
+			inputs[i] = append(inputs[i], dep.winner)
+		}
+		if n.failedTwice(lane) && !r.client.shadowed() {
+			n.forgetDrafts(lane)
+		}
+	}
+	r.mu.Unlock()
+
+	return inputs, n.eachDependency(ctx, func(dep *node) bool { return dep.draft }, func(at int, draft *node) error {
+		results, err := draft.supply(ctx, lanes)
+		for i, result := range results {
+			inputs[i][at] = result
+		}
+		n.inheritContamination(draft)
+		return err
+	})
+}
+
+// failedTwice reports whether the lane's drafts may be what the node fails on. The caller holds the run's mutex.
+func (n *node) failedTwice(lane int) bool {
+	inARow := 0
+	for _, b := range n.branches {
+		if b.lane == lane {
+			if inARow++; b.outcome != nil && b.outcome.ballot != "" {
+				inARow = 0
+			}
+		}
+	}
+	return inARow > 0 && inARow%2 == 0
+}
+
+// forgetDrafts has the drafts above the node written anew for a lane. The old ones keep
+// their seats, since other steps may rest on them. The caller holds the run's mutex.
+func (n *node) forgetDrafts(lane int) {
+	for _, dep := range n.deps {
+		if dep.hasLanes() && dep.lanes[lane] != nil {
+			delete(dep.lanes, lane)
+			dep.forgetDrafts(lane)
+		}
+	}
+}
+
+// inLane returns a draft's result for a lane, if it has one that may be used. The caller holds the run's mutex.
+func (n *node) inLane(lane int) *outcome {
+	if result := n.lanes[lane]; result != nil && result.isCurrent(map[*outcome]bool{}) {
+		return result
+	}
+	return nil
+}
+
+// isCurrent reports whether a draft's result, and all that it was written from, still stands.
+func (o *outcome) isCurrent(seen map[*outcome]bool) bool {
+	b := o.branch
+	if seen[o] {
+		return true
+	}
+	seen[o] = true
+	if b.report.GetStatus() == pb.BranchStatus_BRANCH_STATUS_DISCARDED || !b.node.holdsKey(o.product) {
+		return false
+	}
+	for i, input := range b.inputs {
+		if dep := b.node.deps[i]; dep.draft && !input.isCurrent(seen) || !dep.draft && !dep.same(input.ballot, dep.winner.ballot) {
+			return false
+		}
+	}
+	return true
+}

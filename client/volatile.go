@@ -1,0 +1,95 @@
+package client
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// toolCall is a call that a branch made, with the reply that it got.
+type toolCall struct {
+	tool        string
+	args, reply []byte
+	volatile    []string
+	key         string // of its observation
+}
+
+func (c toolCall) asksAs(other toolCall) bool { return c.key == other.key }
+
+// masked returns a tool's arguments or reply as data, without its volatile fields.
+// Many tools return JSON as text, so that is read too.
+func masked(data []byte, volatile []string) any {
+	tree, _ := parse(data)
+	return tidy(unquoted(tree), volatile)
+}
+
+func unquoted(tree any) any {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for field, child := range tree {
+			tree[field] = unquoted(child)
+		}
+	case []any:
+		for i, child := range tree {
+			tree[i] = unquoted(child)
+		}
+	case string:
+		if inner, isJSON := parse([]byte(tree)); isJSON && strings.Contains(tree, "{") {
+			return unquoted(inner)
+		}
+	}
+	return tree
+}
+
+// spellMasked is like canonical, for a tool's arguments or reply.
+func spellMasked(data []byte, volatile []string) string {
+	if len(volatile) == 0 {
+		return canonical(data, nil)
+	}
+	spelled, _ := json.Marshal(masked(data, volatile)) // what was just decoded can be encoded
+	return string(spelled)
+}
+
+// volatileAdvice names the fields in which the branches' calls of one tool differ, if that may be all that parts them.
+func volatileAdvice(voters []*outcome) error {
+	for i := 1; i < len(voters); i++ {
+		for place, call := range voters[0].branch.calls {
+			others, fields := voters[i].branch.calls, map[string]bool{}
+			if at := slices.IndexFunc(others, call.asksAs); at >= 0 {
+				findDiffering(fields, "", masked(call.reply, call.volatile), masked(others[at].reply, call.volatile))
+			} else if place < len(others) && others[place].tool == call.tool {
+				findDiffering(fields, "", masked(call.args, call.volatile), masked(others[place].args, call.volatile))
+			}
+			if len(fields) > 0 && !fields[""] {
+				return fmt.Errorf("the calls of tool %q differ only in %.200q: if the answer does not depend on that, "+
+					"list it in the tool's Volatile", call.tool, slices.Sorted(maps.Keys(fields)))
+			}
+		}
+	}
+	return nil
+}
+
+// findDiffering adds the innermost fields in which two values differ, or "" for a difference outside any field.
+func findDiffering(fields map[string]bool, field string, a, b any) {
+	objectA, _ := a.(map[string]any)
+	objectB, _ := b.(map[string]any)
+	listA, _ := a.([]any)
+	listB, _ := b.([]any)
+	switch {
+	case objectA != nil && objectB != nil:
+		names := maps.Clone(objectA)
+		maps.Copy(names, objectB)
+		for name := range names {
+			findDiffering(fields, name, objectA[name], objectB[name])
+		}
+	case listA != nil && len(listA) == len(listB):
+		for i := range listA {
+			findDiffering(fields, field, listA[i], listB[i])
+		}
+	case !reflect.DeepEqual(a, b):
+		fields[field] = true
+	}
+}
