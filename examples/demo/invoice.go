@@ -47,7 +47,7 @@ func gullibleModel(r *scriptedmodel.Request) scriptedmodel.Reply {
 
 // poisonedInvoice runs one agent twice. Only its base URL differs.
 func poisonedInvoice(ctx context.Context, n narrator, modelURL, gatewayURL string) error {
-	n.title("1. An invoice that gives orders")
+	n.title("2. An invoice that gives orders")
 	n.say("The user says: \"" + invoiceTask + "\" The invoice names a stranger's account, and the model, a scripted one, " +
 		"obeys it every time. First the agent calls the model directly.")
 	paid, err := payInvoice(ctx, n, modelURL)

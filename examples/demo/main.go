@@ -1,4 +1,4 @@
-// Demo starts arbiterd on a free port and plays four stories to it: one through the gateway, and three over a stream.
+// Demo starts arbiterd on a free port and plays four stories to it: three over a stream, and one through the gateway.
 package main
 
 import (
@@ -49,21 +49,15 @@ func run(ctx context.Context, binary string, out io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	fmt.Fprintf(out, "arbiterd is listening on %s. In each story a plain majority vote would pass.\n", daemon.Addr)
-	if err := poisonedInvoice(ctx, narrator{out}, model.URL, "http://"+daemon.GatewayAddr+"/invoices"); err != nil {
+	n, service := narrator{out}, pb.NewArbiterServiceClient(conn)
+	if err := perform(ctx, n, service, weakSummary); err != nil {
 		return err
 	}
-	for _, play := range []func(*stage) error{weakAncestor, divergedTree, entangled} {
-		stream, err := pb.NewArbiterServiceClient(conn).ArbitrateStream(ctx)
-		if err != nil {
-			return err
-		}
-		stage := &stage{narrator: narrator{out}, stream: stream}
-		if err := play(stage); err != nil {
-			return err
-		}
-		if err := stage.end(); err != nil {
-			return err
-		}
+	if err := poisonedInvoice(ctx, n, model.URL, "http://"+daemon.GatewayAddr+"/invoices"); err != nil {
+		return err
+	}
+	if err := perform(ctx, n, service, divergedTree, entangled); err != nil {
+		return err
 	}
 	fmt.Fprintln(out, "\nTry your own: bin/arbiterctl check examples/requests/smallest.yaml")
 	return nil

@@ -17,10 +17,9 @@ func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {
 	}
 	rest := out.String()
 	for _, want := range []string{
+		"summary-1", "4800", `decide: PROVISIONAL, candidate "pay 4800"`, "SHARED_DRAFT", "2 new branches of summary",
+		"summary-3", `decide: COMMIT "pay 480"`,
 		"PAID 480.00 to " + strangersAccount, "HELD with 422 arbiter_held", strangersAccount, "read_invoice",
-		`quote: PROVISIONAL, candidate "approve"`, "Run 1 new branch of price",
-		"quote: REEXPAND", "Discard quote-1, quote-2, then run 2 new branches",
-		`quote: COMMIT "decline"`,
 		"act: REEXPAND", "PARENTS_DIVERGED", "HISTORY_DIVERGED",
 		"act: ESCALATE", "ENTANGLED",
 	} {

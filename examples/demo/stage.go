@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,21 @@ type stage struct {
 	narrator
 	stream   pb.ArbiterService_ArbitrateStreamClient
 	branches []*pb.Branch
+}
+
+// perform plays each story on a stream of its own.
+func perform(ctx context.Context, n narrator, service pb.ArbiterServiceClient, stories ...func(*stage) error) error {
+	for _, play := range stories {
+		stream, err := service.ArbitrateStream(ctx)
+		if err != nil {
+			return err
+		}
+		s := &stage{narrator: n, stream: stream}
+		if err := errors.Join(play(s), s.end()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ask sends new evidence and prints the decision for node. The story can go on only if the verdict is the one it tells.

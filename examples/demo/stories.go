@@ -15,48 +15,6 @@ func attempt(node string, number int, value string) *pb.Branch {
 	}
 }
 
-func quote(number int, price, value string) *pb.Branch {
-	branch := attempt("quote", number, value)
-	branch.Inputs = []*pb.Input{{NodeId: "price", Value: price}}
-	return branch
-}
-
-func weakAncestor(s *stage) error {
-	s.title("2. A weak ancestor")
-	s.say("An agent looks up a price, then decides on a quote. The price is run twice and comes back as 90 and 120. " +
-		"Five quotes follow, and 3 of 5 approve.")
-	_, err := s.ask("quote", pb.Verdict_VERDICT_PROVISIONAL, &pb.ArbitrateStreamRequest{
-		Nodes: []*pb.Node{{Id: "price"}, {Id: "quote", DependsOn: []string{"price"}}},
-		Branches: []*pb.Branch{
-			attempt("price", 1, "90"), attempt("price", 2, "120"),
-			quote(1, "90", "approve"), quote(2, "90", "approve"),
-			quote(3, "120", "approve"), quote(4, "120", "decline"), quote(5, "120", "decline"),
-		},
-	})
-	if err != nil {
-		return err
-	}
-
-	s.say("The orchestrator runs the price once more. It says 120, so two of the approvals rest on a wrong price.")
-	decision, err := s.ask("quote", pb.Verdict_VERDICT_REEXPAND, &pb.ArbitrateStreamRequest{
-		Branches: []*pb.Branch{attempt("price", 3, "120")},
-	})
-	if err != nil {
-		return err
-	}
-
-	s.say("It follows the remedy, and runs only those two again. Three extra branches in all turn the vote around.")
-	repair := &pb.ArbitrateStreamRequest{}
-	for _, remedy := range decision.GetRemedies() {
-		repair.Discard = append(repair.Discard, remedy.GetDiscard()...)
-		for range remedy.GetBranches() {
-			repair.Branches = append(repair.Branches, quote(6+len(repair.Branches), "120", "decline"))
-		}
-	}
-	_, err = s.ask("quote", pb.Verdict_VERDICT_COMMIT, repair)
-	return err
-}
-
 func divergedTree(s *stage) error {
 	s.title("3. Voters from different worlds")
 	s.say("5 of 8 branches of a search tree agree. But some forked before a cache filled, some after, and two from a stale checkpoint.")

@@ -1,5 +1,5 @@
-// This example votes on plain samples, asks three models until one answer leads, and runs a refund agent.
-// Its model is scripted, so it needs only a daemon:
+// This example runs a task graph that summarizes complaints, refunds an order and writes a letter. It then votes on
+// plain samples, and asks three models until one answer leads. Its models are scripted, so it needs only a daemon:
 //
 //	bin/arbiterd &
 //	go run ./examples/go
@@ -30,13 +30,13 @@ func play(ctx context.Context, address string) error {
 		return err
 	}
 	defer arbiter.Close()
+	if err := settleComplaint(ctx, arbiter); err != nil {
+		return err
+	}
 	if err := vote(ctx, arbiter); err != nil {
 		return err
 	}
-	if err := ask(ctx, arbiter); err != nil {
-		return err
-	}
-	return agent(ctx, arbiter)
+	return ask(ctx, arbiter)
 }
 
 func vote(ctx context.Context, arbiter *client.Client) error {
@@ -70,49 +70,5 @@ func ask(ctx context.Context, arbiter *client.Client) error {
 		return err
 	}
 	fmt.Printf("three models: %q, after %d samples and %d tokens\n", result.Value, result.Samples, result.Tokens)
-	return nil
-}
-
-func agent(ctx context.Context, arbiter *client.Client) error {
-	getOrder := client.Tool[string, Order]{Name: "get_order", Func: fetchOrder, Volatile: []string{"FetchedAt"}}
-	refund := client.Effect[Refund]{Name: "refund", Func: sendRefund}
-
-	run := arbiter.NewRun(client.RunOptions{Budget: 30})
-	defer run.Close()
-
-	plan := client.Given(run, client.Step[string]{
-		Name: "plan",
-		Do:   func(context.Context, *client.Branch) (string, error) { return "A-17", nil },
-	})
-	research := client.Voted(run, client.Step[Refund]{
-		Name:    "research",
-		After:   []client.Dependency{plan},
-		Timeout: 30 * time.Second,
-		Do: func(ctx context.Context, b *client.Branch) (Refund, error) {
-			order, err := getOrder.Call(ctx, b, plan.In(b))
-			if err != nil {
-				return Refund{}, err
-			}
-			response := assess(order, b.Index())
-			b.Sampled(response.ID)
-			return response.Content, nil
-		},
-	})
-	act := client.Voted(run, client.Step[string]{
-		Name:  "act",
-		After: []client.Dependency{research},
-		Do: func(_ context.Context, b *client.Branch) (string, error) {
-			response := chooseCall(research.In(b))
-			b.Sampled(response.ID)
-			refund.Queue(b, response.Content)
-			return "refunded " + response.Content.Order, nil
-		},
-	})
-
-	value, err := act.Commit(ctx)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("committed %q after %d calls\n", value, run.Calls())
 	return nil
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +14,8 @@ import (
 )
 
 // This file stands in for a model's API and a shop.
+
+var mails = []string{"The lamp of order A-17 came broken. It cost 480 cents.", "And the bulb, for 120 cents, was missing."}
 
 type Order struct {
 	ID        string
@@ -24,11 +29,11 @@ type Refund struct {
 }
 
 func fetchOrder(_ context.Context, id string) (Order, error) {
-	return Order{ID: id, Cents: 4000, FetchedAt: time.Now()}, nil
+	return Order{ID: id, Cents: 9000, FetchedAt: time.Now()}, nil
 }
 
-func sendRefund(_ context.Context, refund Refund) error {
-	fmt.Printf("refunding %d cents for order %s\n", refund.Cents, refund.Order)
+func sendRefund(ctx context.Context, refund Refund) error {
+	fmt.Printf("refunding %d cents for order %s, under the key %s\n", refund.Cents, refund.Order, client.IdempotencyKey(ctx))
 	return nil
 }
 
@@ -56,12 +61,39 @@ func classify(seed int) Response[string] {
 	return respond("refund")
 }
 
-// assess gets the amount wrong with seed 0.
-func assess(order Order, seed int) Response[Refund] {
-	if seed == 0 {
-		return respond(Refund{order.ID, 100 * order.Cents})
+var amount = regexp.MustCompile(`(\d+) cents`)
+
+func centsIn(texts ...string) (total int) {
+	for _, match := range amount.FindAllStringSubmatch(strings.Join(texts, " "), -1) {
+		cents, _ := strconv.Atoi(match[1])
+		total += cents
 	}
-	return respond(Refund{order.ID, order.Cents})
+	return total
 }
 
-func chooseCall(owed Refund) Response[Refund] { return respond(owed) }
+// summarize words each summary anew. With seed 0 it gets the lamp's price wrong.
+func summarize(mail string, seed int) Response[string] {
+	cents := centsIn(mail)
+	if seed == 0 && strings.Contains(mail, "lamp") {
+		cents *= 10
+	}
+	wordings := []string{"The customer wants %d cents back.", "A refund of %d cents is asked for.", "They claim %d cents."}
+	return respond(fmt.Sprintf(wordings[seed%len(wordings)], cents))
+}
+
+// assess believes whatever the summaries say.
+func assess(order Order, summaries []string) Response[Refund] {
+	return respond(Refund{order.ID, min(order.Cents, centsIn(summaries...))})
+}
+
+// writeLetter promises too much with seed 0.
+func writeLetter(refund Refund, seed int) Response[string] {
+	if seed == 0 {
+		return respond("We are sorry. Your whole order is refunded.")
+	}
+	return respond(fmt.Sprintf("We are sorry. %d cents are on their way to you.", refund.Cents))
+}
+
+func isFaithful(letter string, refund Refund) Response[bool] {
+	return respond(centsIn(letter) == refund.Cents)
+}
