@@ -37,6 +37,19 @@ http:
 gateway:
   enabled: false
   port: 7473
+  # A Secret whose key "url" names a Valkey or Redis, as redis://:PASSWORD@HOST:6379 does. The replicas then share their
+  # holds, and a restart loses none. Without it each replica keeps its own, and each client stays on one replica.
+  storeSecretName: ""
+
+# The page and the API on which people answer the gateway's holds. It has the same TLS as the gRPC API.
+# It needs gateway.storeSecretName, unless there is only one replica.
+review:
+  enabled: false
+  port: 7474
+  # A Secret whose key "tokens" holds the reviewers' tokens. No agent may know one of them.
+  tokensSecretName: arbiterd-review-tokens
+  # Where reviewers reach the page, for the links in webhooks.
+  url: ""
 
 # The record of each decision, which the runbook's commands search. It holds all the evidence, values included.
 decisionLog:
@@ -53,7 +66,7 @@ decisionLog:
   overflow: drop
 
 service:
-  # NodePort or LoadBalancer adds a second Service, NAME-external, which has every port but the metrics'.
+  # NodePort or LoadBalancer adds a second Service, NAME-external, which has every port but those of the metrics and the review.
   # Admit its callers in networkPolicy.clients.
   type: ClusterIP
   # For that Service. Local keeps the caller's address, by which the NetworkPolicy admits it.
@@ -98,11 +111,16 @@ networkPolicy:
   scrapers:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # The pods may dial only what the next two lists allow, and DNS for those. A mesh's proxy needs this off.
+  # Who may reach the review page, such as your ingress controller. kubectl port-forward needs no entry.
+  reviewers: []
+  # The pods may dial only what the next three lists allow, and DNS for those. A mesh's proxy needs this off.
   denyEgress: true
-  # Egress rules for the models, used when the gateway is enabled.
+  # Egress rules for the models and the webhooks, used when the gateway is enabled.
   upstreams:
     - ports: [{port: 443}]
+  # Egress rules for the gateway's store, used when it has one.
+  store:
+    - ports: [{port: 6379}]
   # Egress rules for anything else, such as a collector of traces.
   egress: []
 
@@ -116,7 +134,7 @@ rules:
   labels: {}
   # Where your copy of docs/runbook.md can be read. Each alert's runbook_url is this and the alert's anchor.
   runbookURL: ""
-# A ConfigMap for Grafana's dashboard sidecar.
+# A ConfigMap with both dashboards, for Grafana's dashboard sidecar.
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}

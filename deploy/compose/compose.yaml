@@ -33,3 +33,4 @@ services:
       - ./grafana-datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
       - ./grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/arbiterd.yaml:ro
       - ../chart/files/dashboard.json:/etc/dashboards/arbiterd.json:ro
+      - ../chart/files/gateway-dashboard.json:/etc/dashboards/arbiterd-gateway.json:ro

@@ -12,7 +12,7 @@ spec:
           env:
             - {name: ARBITERD_CONFIG, value: /etc/arbiterd/arbiter.yaml}
             - {name: ARBITERD_GATEWAY_LISTEN, value: "127.0.0.1:7473"}
-          # The keys of witnesses, if the operator's file names any.
+          # The keys of witnesses, if the operator's file names any, and ARBITERD_GATEWAY_STORE, if there is a store.
           envFrom:
             - secretRef: {name: arbiterd-keys, optional: true}
           volumeMounts:

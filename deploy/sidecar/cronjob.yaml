@@ -20,7 +20,6 @@ spec:
               env:
                 - {name: ARBITERD_LISTEN, value: "127.0.0.1:7470"}
                 - {name: ARBITERD_ADMIN_LISTEN, value: ":7471"}
-                - {name: ARBITERD_SHUTDOWN_GRACE, value: 5s}
               ports:
                 - {name: arbiterd-admin, containerPort: 7471}
               startupProbe:

@@ -19,7 +19,6 @@ spec:
             - {name: ARBITERD_LISTEN, value: "127.0.0.1:7470"}
             # Probes and Prometheus dial the pod's address.
             - {name: ARBITERD_ADMIN_LISTEN, value: ":7471"}
-            - {name: ARBITERD_SHUTDOWN_GRACE, value: 5s}
           ports:
             - {name: arbiterd-admin, containerPort: 7471}
           # Without a startup probe the app would not wait for it.

@@ -4,12 +4,25 @@ groups:
   # Each ratio is 0, not NaN, while there is no traffic.
   - name: arbiterd.rates
     rules:
-      # A daemon that is too old to count votes has its decisions counted in their place.
-      - record: workflow:arbiter_votes:rate5m
-        expr: sum by (workflow) (rate(arbiter_votes_total[5m]) or rate(arbiter_decisions_total[5m]))
-      - record: workflow:arbiter_contaminated_votes:rate5m
+      # The contamination rate. A step counts once, whatever its repairs.
+      - record: workflow:arbiter_steps:rate5m
+        expr: sum by (workflow) (rate(arbiter_steps_total[5m]))
+      - record: workflow:arbiter_contaminated_steps:rate5m
+        expr: sum by (workflow) (rate(arbiter_contaminated_steps_total[5m]))
+      - record: all:arbiter_contaminated_steps:ratio_rate5m
         expr: |
-          sum by (workflow) (rate(arbiter_contaminated_votes_total[5m]) or rate(arbiter_contaminated_decisions_total[5m]))
+          sum(workflow:arbiter_contaminated_steps:rate5m) / (sum(workflow:arbiter_steps:rate5m) > 0)
+          or 0 * sum(workflow:arbiter_steps:rate5m)
+      - record: workflow:arbiter_contaminated_steps:ratio_rate5m
+        expr: |
+          workflow:arbiter_contaminated_steps:rate5m / (workflow:arbiter_steps:rate5m > 0)
+          or 0 * workflow:arbiter_steps:rate5m
+
+      # These are over votes, of which a repaired step has several.
+      - record: workflow:arbiter_votes:rate5m
+        expr: sum by (workflow) (rate(arbiter_votes_total[5m]))
+      - record: workflow:arbiter_contaminated_votes:rate5m
+        expr: sum by (workflow) (rate(arbiter_contaminated_votes_total[5m]))
       - record: all:arbiter_contaminated_votes:ratio_rate5m
         expr: |
           sum(workflow:arbiter_contaminated_votes:rate5m) / (sum(workflow:arbiter_votes:rate5m) > 0)
@@ -43,16 +56,15 @@ groups:
           workflow_kind:arbiter_contamination:rate5m / on (workflow) group_left () (workflow:arbiter_decisions:rate5m > 0)
           or 0 * workflow_kind:arbiter_contamination:rate5m
 
-  # A share alerts only over 20 votes or more, so that one vote in a quiet workflow wakes nobody.
+  # A share alerts only over 20 steps or votes, so that a single one in a quiet workflow wakes nobody.
   - name: arbiterd.votes
     rules:
       - record: workflow_verdict:arbiter_votes:increase30m
-        expr: sum by (workflow, verdict) (increase(arbiter_votes_total[30m]) or increase(arbiter_decisions_total[30m]))
-      - record: workflow:arbiter_contaminated_votes:ratio_increase30m
+        expr: sum by (workflow, verdict) (increase(arbiter_votes_total[30m]))
+      - record: workflow:arbiter_contaminated_steps:ratio_increase30m
         expr: |
-          sum by (workflow) (
-            increase(arbiter_contaminated_votes_total[30m]) or increase(arbiter_contaminated_decisions_total[30m])
-          ) / (sum by (workflow) (workflow_verdict:arbiter_votes:increase30m) >= 20)
+          sum by (workflow) (increase(arbiter_contaminated_steps_total[30m]))
+            / (sum by (workflow) (increase(arbiter_steps_total[30m])) >= 20)
       # 1 for each daemon and workflow with an escalation in the last 15 minutes. increase() would miss the first ones,
       # since the series of a workflow that is not listed begins above 0. So this looks for a count that is new or has
       # changed, and for any count in a daemon that started within that time. The hour bridges missed scrapes.
@@ -70,19 +82,19 @@ groups:
 
       - alert: ArbiterContaminationRising
         expr: |
-          workflow:arbiter_contaminated_votes:ratio_increase30m > 0.05
+          workflow:arbiter_contaminated_steps:ratio_increase30m > 0.05
           unless
-          workflow:arbiter_contaminated_votes:ratio_increase30m
-            <= 2 * sum_over_time(workflow:arbiter_contaminated_votes:rate5m[1d] offset 1h)
-              / sum_over_time(workflow:arbiter_votes:rate5m[1d] offset 1h)
+          workflow:arbiter_contaminated_steps:ratio_increase30m
+            <= 2 * sum_over_time(workflow:arbiter_contaminated_steps:rate5m[1d] offset 1h)
+              / sum_over_time(workflow:arbiter_steps:rate5m[1d] offset 1h)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $value | humanizePercentage }} of the votes in {{ $labels.workflow }} are contaminated,
+            {{ $value | humanizePercentage }} of the steps in {{ $labels.workflow }} are contaminated,
             over twice the usual share.
           pod: >-
-            {{ $counts := printf `increase(arbiter_contaminated_decisions_total{workflow=%q}[30m])` $labels.workflow -}}
+            {{ $counts := printf `increase(arbiter_contaminated_steps_total{workflow=%q}[30m])` $labels.workflow -}}
             {{ range printf `topk(1, sum by (namespace, pod) (%s))` $counts | query -}}
             {{ if .Labels.pod }}{{ .Labels.namespace }}/{{ .Labels.pod }}{{ end }}{{ end }}
           runbook: docs/runbook.md#arbitercontaminationrising
@@ -228,6 +240,54 @@ groups:
           runbook: docs/runbook.md#arbitergatewayspendrising
           runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbitergatewayspendrising
 
+  - name: arbiterd.holds
+    rules:
+      # Replicas that share a store report the same holds. A turn that waits gives up after 9 minutes by default, so it
+      # alerts sooner. With on_hold: ask the agent's own user answers, or does not.
+      - alert: ArbiterHoldsWaiting
+        expr: |
+          max by (workflow, on_hold) (arbiter_gateway_oldest_hold_age_seconds{on_hold="wait"}) > 5 * 60
+          or max by (workflow, on_hold) (arbiter_gateway_oldest_hold_age_seconds{on_hold="error"}) > 60 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: "A hold in {{ $labels.workflow }} has waited {{ $value | humanizeDuration }} for a person."
+          pod: >-
+            {{ $counts := printf `arbiter_gateway_oldest_hold_age_seconds{workflow=%q}` $labels.workflow -}}
+            {{ range printf `topk(1, sum by (namespace, pod) (%s))` $counts | query -}}
+            {{ if .Labels.pod }}{{ .Labels.namespace }}/{{ .Labels.pod }}{{ end }}{{ end }}
+          runbook: docs/runbook.md#arbiterholdswaiting
+          runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterholdswaiting
+      - alert: ArbiterHoldWebhookFailing
+        expr: sum by (workflow) (increase(arbiter_gateway_notify_failures_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Reviewers were not told of a hold in {{ $labels.workflow }}."
+          pod: >-
+            {{ $counts := printf `increase(arbiter_gateway_notify_failures_total{workflow=%q}[15m])` $labels.workflow -}}
+            {{ range printf `topk(1, sum by (namespace, pod) (%s))` $counts | query -}}
+            {{ if .Labels.pod }}{{ .Labels.namespace }}/{{ .Labels.pod }}{{ end }}{{ end }}
+          runbook: docs/runbook.md#arbiterholdwebhookfailing
+          runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterholdwebhookfailing
+      - alert: ArbiterStoreFailing
+        expr: increase(arbiter_gateway_store_errors_total[2m]) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use the gateway's store, and refuses the turns that need it."
+          runbook: docs/runbook.md#arbiterstorefailing
+          runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterstorefailing
+      - alert: ArbiterStoreForgetting
+        expr: sum by (workflow, kind) (increase(arbiter_gateway_store_forgotten_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway is at its bound on the {{ $labels.kind }} of {{ $labels.workflow }}, and forgets the oldest."
+          pod: >-
+            {{ $counts := printf `increase(arbiter_gateway_store_forgotten_total{workflow=%q}[15m])` $labels.workflow -}}
+            {{ range printf `topk(1, sum by (namespace, pod) (%s))` $counts | query -}}
+            {{ if .Labels.pod }}{{ .Labels.namespace }}/{{ .Labels.pod }}{{ end }}{{ end }}
+          runbook: docs/runbook.md#arbiterstoreforgetting
+          runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterstoreforgetting
+
   - name: arbiterd.daemon
     rules:
       - alert: ArbiterShedding
@@ -257,9 +317,9 @@ groups:
           summary: "{{ $labels.instance }} cannot write its decision log."
           runbook: docs/runbook.md#arbiterdecisionlogfailing
           runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterdecisionlogfailing
-      # It lasts until the files are mended. The counter stands in for a daemon that is too old to have the gauge.
+      # It lasts until the files are mended.
       - alert: ArbiterReloadFailed
-        expr: arbiter_reload_failing == 1 or increase(arbiter_reload_failures_total[1h]) > 0 unless arbiter_reload_failing
+        expr: arbiter_reload_failing == 1
         for: 2m
         labels: {severity: warning}
         annotations:

@@ -14,12 +14,23 @@
 {{- if and (.Values.gateway).enabled (not (include "arbiterd.configMapName" .)) }}
 {{- fail "gateway.enabled needs config or configMapName: the operator's file names each workflow's upstream" }}
 {{- end }}
+{{- if (.Values.review).enabled }}
+{{- if not (.Values.gateway).enabled }}
+{{- fail "review.enabled needs gateway.enabled: reviewers answer the gateway's holds" }}
+{{- end }}
+{{- if and (not (include "arbiterd.storeSecretName" .)) (or .Values.autoscaling.enabled (gt (int .Values.replicas) 1)) }}
+{{- fail "review.enabled needs gateway.storeSecretName, or else one replica: a reviewer would see the holds of only one" }}
+{{- end }}
+{{- if eq (include "arbiterd.reviewTokensSecretName" .) .Values.tokens.secretName }}
+{{- fail "review.tokensSecretName must differ from tokens.secretName, or an agent could approve its own calls" }}
+{{- end }}
+{{- end }}
 {{- if and (.Values.decisionLog).stdout (.Values.decisionLog).volume }}
 {{- fail "decisionLog.stdout and decisionLog.volume both say where the log goes; set only one" }}
 {{- end }}
 {{- $ports := append (include "arbiterd.ports" . | fromYaml | values | toStrings) "7471" }}
 {{- if ne (len $ports) (len (uniq $ports)) }}
-{{- fail "http.port and gateway.port must differ from each other, and from 7470 and 7471" }}
+{{- fail "http.port, gateway.port and review.port must differ from each other, and from 7470 and 7471" }}
 {{- end }}
 {{- range $label, $_ := include "arbiterd.selector" . | fromYaml }}
 {{- if hasKey ($.Values.podLabels | default dict) $label }}

@@ -11,6 +11,19 @@ helm upgrade --reuse-values leaves out the defaults of values that an older char
 {{- include "arbiterd.name" . | trunc 54 | trimSuffix "-" }}-external
 {{- end }}
 
+{{- define "arbiterd.gatewayName" -}}
+{{- include "arbiterd.name" . | trunc 55 | trimSuffix "-" }}-gateway
+{{- end }}
+
+{{/* The Secret that names the gateway's store, or nothing if there is no gateway or no store. */}}
+{{- define "arbiterd.storeSecretName" -}}
+{{- if (.Values.gateway).enabled }}{{ .Values.gateway.storeSecretName | default "" }}{{ end }}
+{{- end }}
+
+{{- define "arbiterd.reviewTokensSecretName" -}}
+{{- if (.Values.review).enabled }}{{ .Values.review.tokensSecretName | default "arbiterd-review-tokens" }}{{ end }}
+{{- end }}
+
 {{/* The ConfigMap with the operator's file, or nothing if there is no such file. */}}
 {{- define "arbiterd.configMapName" -}}
 {{- if .Values.config }}{{ include "arbiterd.name" . }}-config{{ else }}{{ .Values.configMapName | default "" }}{{ end }}
@@ -21,7 +34,7 @@ helm upgrade --reuse-values leaves out the defaults of values that an older char
 {{- with .Values.serviceAccount }}{{ .name | default (and .create (include "arbiterd.name" $)) | default "" }}{{ end }}
 {{- end }}
 
-{{/* The ports that callers use, by name. */}}
+{{/* The ports that callers and reviewers use, by name. */}}
 {{- define "arbiterd.ports" -}}
 grpc: 7470
 {{- if (.Values.http).enabled }}
@@ -29,6 +42,9 @@ http: {{ .Values.http.port | default 7472 }}
 {{- end }}
 {{- if (.Values.gateway).enabled }}
 gateway: {{ .Values.gateway.port | default 7473 }}
+{{- end }}
+{{- if (.Values.review).enabled }}
+review: {{ .Values.review.port | default 7474 }}
 {{- end }}
 {{- end }}
 

@@ -3,6 +3,7 @@
 {{- $ca := .Values.tls.clientCASecretName }}
 {{- $tokens := .Values.tokens.secretName }}
 {{- $config := include "arbiterd.configMapName" . }}
+{{- $reviewTokens := include "arbiterd.reviewTokensSecretName" . }}
 {{- $hasFiles := or $tls $tokens $config }}
 {{- $ports := include "arbiterd.ports" . | fromYaml }}
 {{- $log := .Values.decisionLog | default dict }}
@@ -76,6 +77,13 @@ spec:
             {{- with $ports.gateway }}
             - --gateway-listen=:{{ . }}
             {{- end }}
+            {{- with $ports.review }}
+            - --review-listen=:{{ . }}
+            - --review-token-file=/etc/arbiterd/review-tokens
+            {{- with $.Values.review.url }}
+            - {{ printf "--review-url=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             - --shutdown-delay=5s
             - --shutdown-grace={{ sub $grace 5 }}s
             {{- if $tls }}
@@ -109,6 +117,9 @@ spec:
             {{- end }}
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- with include "arbiterd.storeSecretName" . }}
+            - {name: ARBITERD_GATEWAY_STORE, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
+            {{- end }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
@@ -160,6 +171,9 @@ spec:
               {{- end }}
               {{- if $tokens }}
               - secret: {name: {{ quote $tokens }}, items: [{key: tokens, path: tokens}]}
+              {{- end }}
+              {{- if $reviewTokens }}
+              - secret: {name: {{ quote $reviewTokens }}, items: [{key: tokens, path: review-tokens}]}
               {{- end }}
               {{- if $config }}
               - configMap: {name: {{ quote $config }}, items: [{key: arbiter.yaml, path: arbiter.yaml}]}

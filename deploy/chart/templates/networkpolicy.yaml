@@ -1,6 +1,9 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $ports := include "arbiterd.ports" . | fromYaml }}
 {{- $egress := .Values.networkPolicy.egress | default list }}
+{{- if include "arbiterd.storeSecretName" . }}
+{{- $egress = concat (dig "store" (fromYamlArray "[{ports: [{port: 6379}]}]") .Values.networkPolicy) $egress }}
+{{- end }}
 {{- if $ports.gateway }}
 {{- $egress = concat (dig "upstreams" (fromYamlArray "[{ports: [{port: 443}]}]") .Values.networkPolicy) $egress }}
 {{- end -}}
@@ -15,9 +18,13 @@ spec:
   ingress:
     {{- with .Values.networkPolicy.clients }}
     - ports:
-        {{- range $name, $_ := $ports }}
+        {{- range $name, $_ := omit $ports "review" }}
         - port: {{ $name }}
         {{- end }}
+      from: {{ toJson . }}
+    {{- end }}
+    {{- with and $ports.review .Values.networkPolicy.reviewers }}
+    - ports: [{port: review}]
       from: {{ toJson . }}
     {{- end }}
     {{- with .Values.networkPolicy.scrapers }}

@@ -8,6 +8,7 @@ components:
   - ../../sidecar
   - ../../decision-log
   - ../../gateway
+  - ../../review
   - ../../podmonitor
 images:
   - {name: arbiterd, newName: registry.example/arbiterd, newTag: dev}

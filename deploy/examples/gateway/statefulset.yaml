@@ -1,4 +1,4 @@
-# Your agent. Its only change is the base URL of its model.
+# Your agent. Its only changes are the base URL of its model, and its time to stop.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -11,6 +11,8 @@ spec:
     metadata:
       labels: {app: agent}
     spec:
+      # The sidecar stops after the agent. The default of 30 seconds is too short for a turn and its vote.
+      terminationGracePeriodSeconds: 180
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

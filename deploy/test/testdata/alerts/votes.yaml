@@ -4,14 +4,14 @@ tests:
   - name: contamination alerts when it doubles or is new, not when it is steady or the traffic is slight
     interval: 1m
     input_series:
-      - {series: 'arbiter_votes_total{workflow="rising"}', values: 0+100x240}
-      - {series: 'arbiter_contaminated_votes_total{workflow="rising"}', values: 0+4x180 730+10x59}
-      - {series: 'arbiter_votes_total{workflow="new"}', values: 0+0x180 100+100x59}
-      - {series: 'arbiter_contaminated_votes_total{workflow="new"}', values: 0+0x180 10+10x59}
-      - {series: 'arbiter_votes_total{workflow="steady"}', values: 0+100x240}
-      - {series: 'arbiter_contaminated_votes_total{workflow="steady"}', values: 0+10x240}
-      - {series: 'arbiter_votes_total{workflow="slight"}', values: 0+0x215 5+0x24}
-      - {series: 'arbiter_contaminated_votes_total{workflow="slight"}', values: 0+0x215 5+0x24}
+      - {series: 'arbiter_steps_total{workflow="rising"}', values: 0+100x240}
+      - {series: 'arbiter_contaminated_steps_total{workflow="rising"}', values: 0+4x180 730+10x59}
+      - {series: 'arbiter_steps_total{workflow="new"}', values: 0+0x180 100+100x59}
+      - {series: 'arbiter_contaminated_steps_total{workflow="new"}', values: 0+0x180 10+10x59}
+      - {series: 'arbiter_steps_total{workflow="steady"}', values: 0+100x240}
+      - {series: 'arbiter_contaminated_steps_total{workflow="steady"}', values: 0+10x240}
+      - {series: 'arbiter_steps_total{workflow="slight"}', values: 0+0x215 5+0x24}
+      - {series: 'arbiter_contaminated_steps_total{workflow="slight"}', values: 0+0x215 5+0x24}
     alert_rule_test:
       - {eval_time: 180m, alertname: ArbiterContaminationRising}
       - eval_time: 240m
@@ -19,53 +19,48 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, workflow: rising}
             exp_annotations:
-              summary: 10% of the votes in rising are contaminated, over twice the usual share.
+              summary: 10% of the steps in rising are contaminated, over twice the usual share.
               pod: ""
               runbook: docs/runbook.md#arbitercontaminationrising
               runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbitercontaminationrising
           - exp_labels: {severity: warning, workflow: new}
             exp_annotations:
-              summary: 10% of the votes in new are contaminated, over twice the usual share.
+              summary: 10% of the steps in new are contaminated, over twice the usual share.
               pod: ""
               runbook: docs/runbook.md#arbitercontaminationrising
               runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbitercontaminationrising
 
-  - name: given steps do not dilute the rate, an older daemon still counts, and the worst pod is named
+  - name: repairs and given steps do not dilute the rate, and the worst pod is named
     interval: 1m
     input_series:
-      - {series: 'arbiter_votes_total{workflow="given",namespace="shop",pod="calm"}', values: 0+50x50}
-      - {series: 'arbiter_votes_total{workflow="given",namespace="shop",pod="noisy"}', values: 0+50x50}
-      - {series: 'arbiter_decisions_total{workflow="given",namespace="shop",pod="calm"}', values: 0+500x50}
-      - {series: 'arbiter_decisions_total{workflow="given",namespace="shop",pod="noisy"}', values: 0+500x50}
-      - {series: 'arbiter_contaminated_votes_total{workflow="given",namespace="shop",pod="calm"}', values: 0+1x50}
-      - {series: 'arbiter_contaminated_votes_total{workflow="given",namespace="shop",pod="noisy"}', values: 0+9x50}
-      - {series: 'arbiter_contaminated_decisions_total{workflow="given",namespace="shop",pod="calm"}', values: 0+1x50}
-      - {series: 'arbiter_contaminated_decisions_total{workflow="given",namespace="shop",pod="noisy"}', values: 0+9x50}
-      - {series: 'arbiter_decisions_total{workflow="older"}', values: 0+100x50}
-      - {series: 'arbiter_contaminated_decisions_total{workflow="older"}', values: 0+10x50}
+      - {series: 'arbiter_steps_total{workflow="a",namespace="shop",pod="calm"}', values: 0+50x50}
+      - {series: 'arbiter_steps_total{workflow="a",namespace="shop",pod="noisy"}', values: 0+50x50}
+      - {series: 'arbiter_contaminated_steps_total{workflow="a",namespace="shop",pod="calm"}', values: 0+1x50}
+      - {series: 'arbiter_contaminated_steps_total{workflow="a",namespace="shop",pod="noisy"}', values: 0+9x50}
+      - {series: 'arbiter_votes_total{workflow="a"}', values: 0+250x50}
+      - {series: 'arbiter_contaminated_votes_total{workflow="a"}', values: 0+10x50}
+      - {series: 'arbiter_decisions_total{workflow="a"}', values: 0+1000x50}
+      - {series: 'arbiter_contaminated_decisions_total{workflow="a"}', values: 0+10x50}
     alert_rule_test:
       - eval_time: 50m
         alertname: ArbiterContaminationRising
         exp_alerts:
-          - exp_labels: {severity: warning, workflow: given}
+          - exp_labels: {severity: warning, workflow: a}
             exp_annotations:
-              summary: 10% of the votes in given are contaminated, over twice the usual share.
-              pod: shop/noisy
-              runbook: docs/runbook.md#arbitercontaminationrising
-              runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbitercontaminationrising
-          - exp_labels: {severity: warning, workflow: older}
-            exp_annotations:
-              summary: 10% of the votes in older are contaminated, over twice the usual share.
-              pod: ""
+              summary: 10% of the steps in a are contaminated, over twice the usual share.
+              pod: "shop/noisy"
               runbook: docs/runbook.md#arbitercontaminationrising
               runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbitercontaminationrising
     promql_expr_test:
-      - expr: round(100 * workflow:arbiter_contaminated_votes:ratio_rate5m{workflow="given"})
+      - expr: round(100 * workflow:arbiter_contaminated_steps:ratio_rate5m)
         eval_time: 50m
-        exp_samples: [{labels: '{workflow="given"}', value: 10}]
-      - expr: round(100 * workflow:arbiter_contamination:ratio_rate5m{workflow="given"})
+        exp_samples: [{labels: '{workflow="a"}', value: 10}]
+      - expr: round(100 * workflow:arbiter_contaminated_votes:ratio_rate5m)
         eval_time: 50m
-        exp_samples: [{labels: '{workflow="given"}', value: 1}]
+        exp_samples: [{labels: '{workflow="a"}', value: 4}]
+      - expr: round(100 * workflow:arbiter_contamination:ratio_rate5m)
+        eval_time: 50m
+        exp_samples: [{labels: '{workflow="a"}', value: 1}]
 
   - name: an escalation alerts for 15 minutes, even if it is the first that its series shows
     interval: 1m
