@@ -135,3 +135,18 @@ func TestPlansAndReportsAloneAreAnsweredLoggedAndReplayed(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestADraftIsNoVoteAndNoStep(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t)
+	s := must(client(t, d).ArbitrateStream(deadline(t)))
+	req := workedCase("three-lanes")
+	for _, branch := range req.Branches {
+		branch.ModelCalls = 1
+	}
+	message := arbiter.AsMessage(inWorkflow("w", req))
+	message.Decide = []string{"summary", "decide"}
+	must(exchange(s, message))
+	wantTotals(t, d, "w", totals{steps: 1, modelCalls: 6})
+	wantMetric(t, d, `arbiter_votes_total{verdict="provisional",workflow="w"}`, 0)
+}

@@ -13,16 +13,19 @@ func TestTheChartFailsClosed(t *testing.T) {
 		`{tls: {secretName: ""}}`:    "or set allowInsecure",
 		`{tokens: {secretName: ""}}`: "or set allowInsecure",
 		`{allowInsecure: true, tls: {secretName: "", clientCASecretName: ca}}`: "needs tls.secretName",
-		`{replica: 2}`:                                          "replica",
-		`{allowInsecure: "false"}`:                              "allowInsecure",
-		`{gateway: {enabled: true}}`:                            "needs config or configMapName",
-		`{config: {workflows: {}}, configMapName: mine}`:        "set only one",
-		`{config: {refunds: {}}}`:                               "refunds",
-		`{config: arbiter.yaml}`:                                "config",
-		`{decisionLog: {stdout: true, volume: {emptyDir: {}}}}`: "set only one",
-		`{http: {enabled: true, port: 7471}}`:                   "must differ",
-		`{podLabels: {app.kubernetes.io/name: mine}}`:           "podLabels cannot set",
-		`{image: {digest: latest}}`:                             "digest",
+		`{replica: 2}`:                                                             "replica",
+		`{allowInsecure: "false"}`:                                                 "allowInsecure",
+		`{gateway: {enabled: true}}`:                                               "needs config or configMapName",
+		`{config: {workflows: {}}, configMapName: mine}`:                           "set only one",
+		`{config: {refunds: {}}}`:                                                  "refunds",
+		`{config: arbiter.yaml}`:                                                   "config",
+		`{decisionLog: {stdout: true, volume: {emptyDir: {}}}}`:                    "set only one",
+		`{http: {enabled: true, port: 7471}}`:                                      "must differ",
+		`{podLabels: {app.kubernetes.io/name: mine}}`:                              "podLabels cannot set",
+		`{review: {enabled: true}}`:                                                "needs gateway.enabled",
+		`{review: {enabled: true}, gateway: {enabled: true}, configMapName: mine}`: "or else one replica",
+		`{review: {enabled: true, tokensSecretName: arbiterd-tokens}, gateway: {enabled: true}, configMapName: mine, replicas: 1}`: "must differ from tokens",
+		`{image: {digest: latest}}`: "digest",
 	} {
 		if _, err := helm(values); err == nil || !strings.Contains(strings.TrimPrefix(err.Error(), values), want) {
 			t.Errorf("%s: got %v, want %q", values, err, want)
@@ -60,13 +63,20 @@ func TestEachValueHasItsEffect(t *testing.T) {
 		policy    = "NetworkPolicy test-arbiterd spec "
 		service   = "Service test-arbiterd "
 		external  = "Service test-arbiterd-external "
+		gateway   = "Service test-arbiterd-gateway "
 		dns       = `{"ports":[{"port":53,"protocol":"UDP"},{"port":53,"protocol":"TCP"}]}`
 	)
 	for name, wants := range map[string][][2]string{
 		"chart-everything": {
 			{container + "image", `"arbiterd@sha256:1f2e`},
 			{container + "ports", `{"containerPort":7473,"name":"gateway"},{"containerPort":7470,"name":"grpc"},{"containerPort":8443,"name":"http"}`},
-			{container + "args", `"--http-listen=:8443","--gateway-listen=:7473","--shutdown-delay=5s","--shutdown-grace=175s"`},
+			{container + "args", `"--http-listen=:8443","--gateway-listen=:7473","--review-listen=:7474"`},
+			{container + "args", `"--review-url=https://review.example","--shutdown-delay=5s","--shutdown-grace=175s"`},
+			{container + "env", `"valueFrom":{"secretKeyRef":{"key":"url","name":"store"}}`},
+			{gateway + "spec sessionAffinity", "null"},
+			{service + "spec ports", `"name":"review"`},
+			{policy + "ingress", `{"from":[{"podSelector":{"matchLabels":{"app":"ingress"}}}],"ports":[{"port":"review"}]}`},
+			{"ConfigMap test-arbiterd data arbiterd-gateway.json", "What waits for a person"},
 			{container + "args", `"--decision-log-rotate-bytes=16KiB","--decision-log-keep=1000","--decision-log-overflow=block"`},
 			{container + "env", "WITNESS_KEY"},
 			{container + "envFrom", `"more"`},
@@ -85,10 +95,10 @@ func TestEachValueHasItsEffect(t *testing.T) {
 			{service + "metadata annotations", "null"},
 			{external + "metadata annotations scheme", `"internal"`},
 			{external + "spec type", `"LoadBalancer"`},
-			// The list ends there, without the admin port.
+			// The list ends there, without the review and the admin port.
 			{external + "spec ports", `{"appProtocol":"tls","name":"http","port":8443,"targetPort":"http"}]`},
 			{policy + "ingress ports", `[{"port":"gateway"},{"port":"grpc"},{"port":"http"}]`},
-			{policy + "egress", `[` + dns + `,{"ports":[{"port":443}]},{"ports":[{"port":4318}]}]`},
+			{policy + "egress", `[` + dns + `,{"ports":[{"port":443}]},{"ports":[{"port":6379}]},{"ports":[{"port":4318}]}]`},
 			{"PrometheusRule test-arbiterd spec", `"runbook_url":"https://wiki.example/runbook#arbiterabsent"`},
 		},
 		"chart-defaults": {
@@ -99,6 +109,15 @@ func TestEachValueHasItsEffect(t *testing.T) {
 			{policy + "policyTypes", "Egress"},
 			{policy + "egress", "null"},
 			{external, "null"},
+			{gateway, "null"},
+		},
+		"chart-no-store": {
+			{gateway + "spec sessionAffinity", `"ClientIP"`},
+			{gateway + "spec clusterIP", "null"},
+			{gateway + "spec ports name", `"gateway"`},
+			{external + "spec sessionAffinity", `"ClientIP"`},
+			// The headless Service cannot keep a client on one replica, so the gateway is not among its ports.
+			{service + "spec ports name", `"grpc"`},
 		},
 		// A rule with no peers would admit everybody.
 		"chart-mutual-tls":    {{policy + "ingress", "null"}, {container + "args", `"--decision-log=-"`}},

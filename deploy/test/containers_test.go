@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	onPodAddress = regexp.MustCompile(`(?im)^(--|ARBITERD_)(http.|gateway.)?listen=:`)
+	onPodAddress = regexp.MustCompile(`(?im)^(--|ARBITERD_)(http.|gateway.|review.)?listen=:`)
 	adminPort    = regexp.MustCompile(`(?im)admin.listen=:(\d+)$`)
 )
 
@@ -64,6 +64,9 @@ func useEveryListener(t *testing.T, p *pod) {
 		if status := p.post(t, p.HTTPAddr, "/arbiter.v1.ArbiterService/Arbitrate", request); status != http.StatusOK {
 			t.Errorf("the HTTP API answered %d", status)
 		}
+	}
+	if p.has("review-listen") || p.has("REVIEW_LISTEN") {
+		defer approveAHold(t, p)
 	}
 	if p.GatewayAddr != "" {
 		for message, want := range map[string]int{namesTheAccount: http.StatusOK, namesNoAccount: http.StatusUnprocessableEntity} {

@@ -11,9 +11,9 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
-const dashboardFile = "../chart/files/dashboard.json"
+var dashboardFiles = []string{"../chart/files/dashboard.json", "../chart/files/gateway-dashboard.json"}
 
-func TestTheDashboardFitsGrafanasModel(t *testing.T) {
+func TestTheDashboardsFitGrafanasModel(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
 	check := func(text string) error {
 		var model dashboard.Dashboard //nolint:staticcheck // Its successor cannot be read before Grafana 12.
@@ -25,10 +25,12 @@ func TestTheDashboardFitsGrafanasModel(t *testing.T) {
 		must(t, errors.Join(err, json.Unmarshal([]byte(text), &before), json.Unmarshal(known, &after)))
 		return lost("dashboard", before, after)
 	}
-	text := read(t, dashboardFile)
-	must(t, check(text))
-	if check(strings.Replace(text, `"unit"`, `"units"`, 1)) == nil {
-		t.Error("a misspelt field passed")
+	for _, file := range dashboardFiles {
+		text := read(t, file)
+		must(t, check(text))
+		if check(strings.Replace(text, `"unit"`, `"units"`, 1)) == nil {
+			t.Error("a misspelt field passed")
+		}
 	}
 }
 
@@ -52,24 +54,37 @@ func lost(path string, before, after any) (err error) {
 	return err
 }
 
-// checkPanels wants data from every query of the dashboard, for all workflows and for a choice of them.
-func checkPanels(t *testing.T, p prometheus, chosen string) {
-	var board struct {
-		Panels []struct {
-			Type, Title string
-			Targets     []struct{ Expr string }
+// panelQueries returns the queries of both dashboards by their panels' titles, for the workflows that a pattern chooses.
+func panelQueries(t *testing.T, workflows string) map[string][]string {
+	variables := strings.NewReplacer("$workflow", workflows, "$__rate_interval", "5m", "$__range", "1h")
+	queries := map[string][]string{}
+	for _, file := range dashboardFiles {
+		var board struct {
+			Panels []struct {
+				Type, Title string
+				Targets     []struct{ Expr string }
+			}
 		}
-	}
-	must(t, json.Unmarshal([]byte(read(t, dashboardFile)), &board))
-	for _, workflow := range []string{".*", chosen} {
-		variables := strings.NewReplacer("$workflow", workflow, "$__rate_interval", "5m", "$__range", "1h")
+		must(t, json.Unmarshal([]byte(read(t, file)), &board))
 		for _, panel := range board.Panels {
 			if panel.Type != "row" && len(panel.Targets) == 0 {
 				t.Errorf("%s has no query", panel.Title)
 			}
 			for _, target := range panel.Targets {
+				queries[panel.Title] = append(queries[panel.Title], variables.Replace(target.Expr))
+			}
+		}
+	}
+	return queries
+}
+
+// checkPanels wants data from every query of the dashboards, for all workflows and for a choice of them.
+func checkPanels(t *testing.T, p prometheus, chosen string) {
+	for _, workflows := range []string{".*", chosen} {
+		for _, queries := range panelQueries(t, workflows) {
+			for _, query := range queries {
 				eventually(t, func() error {
-					_, err := p.query(variables.Replace(target.Expr))
+					_, err := p.query(query)
 					return err
 				})
 			}

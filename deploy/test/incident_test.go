@@ -130,7 +130,7 @@ func TestFromAnAlertToItsCause(t *testing.T) {
 		watcher.awaitAlert(t, map[string]string{"alertname": "ArbiterCertificateExpiring", "pod": shared.name})
 	})
 
-	t.Run("every panel of the dashboard has data", func(t *testing.T) {
+	t.Run("every panel of the dashboards has data", func(t *testing.T) {
 		checkPanels(t, watcher, "(refunds|orders-shared)")
 	})
 }
@@ -139,12 +139,12 @@ func TestFromAnAlertToItsCause(t *testing.T) {
 func turnNoisy(t *testing.T, watcher prometheus, s *shop, workflow string) {
 	selector := fmt.Sprintf("{workflow=%q}", workflow)
 	must(t, s.serve(t.Context()))
-	watcher.await(t, map[string]float64{"sum(arbiter_votes_total" + selector + ")": 1})
+	watcher.await(t, map[string]float64{"sum(arbiter_steps_total" + selector + ")": 1})
 	for range 25 {
 		must(t, s.serve(t.Context()))
 	}
 	watcher.await(t, map[string]float64{
-		"workflow:arbiter_contaminated_votes:ratio_increase30m" + selector: 0,
+		"workflow:arbiter_contaminated_steps:ratio_increase30m" + selector: 0,
 		"absent(ALERTS" + selector + ")":                                   1,
 	})
 	s.noisy.Store(true)

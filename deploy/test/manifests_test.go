@@ -36,6 +36,8 @@ var renderAll = sync.OnceValues(func() (all map[string]string, failures error) {
 		"chart-everything": string(everything),
 		"chart-mutual-tls": `{tls: {clientCASecretName: ca}, tokens: {secretName: ""}, networkPolicy: {clients: [], scrapers: []},
 			decisionLog: {stdout: true}, service: {type: NodePort}}`,
+		"chart-no-store": `{gateway: {enabled: true}, service: {type: LoadBalancer}, config: {workflows: {refunds: {gateway:
+			{upstream: "https://api.openai.com/v1", tools: {refund: {targets: [account]}}}}}}}`,
 		"chart-mesh": `{allowInsecure: true, tls: {secretName: ""}, tokens: {secretName: ""}, service: {headless: false},
 			networkPolicy: {denyEgress: false}, decisionLog: {enabled: false}, http: {enabled: true}}`,
 	} {
@@ -43,8 +45,9 @@ var renderAll = sync.OnceValues(func() (all map[string]string, failures error) {
 		failures = errors.Join(failures, err)
 	}
 	// helm upgrade --reuse-values leaves out the defaults that the older chart lacked, as these nulls do.
-	all["chart-reused-values"], err = helm(`{http: null, gateway: {enabled: true, port: null}, decisionLog: null, serviceAccount: null,
-		image: {digest: null}, service: {type: null, annotations: null}, networkPolicy: {upstreams: null, egress: null}, configMapName: null,
+	all["chart-reused-values"], err = helm(`{http: null, gateway: {enabled: true, port: null, storeSecretName: null}, review: null,
+		decisionLog: null, serviceAccount: null,
+		image: {digest: null}, service: {type: null, annotations: null}, networkPolicy: {upstreams: null, egress: null, store: null, reviewers: null}, configMapName: null,
 		podLabels: null, extraEnv: null, extraVolumes: null, extraVolumeMounts: null}`, "--set-file", "config=../examples/gateway/arbiter.yaml")
 	return all, errors.Join(failures, err)
 })

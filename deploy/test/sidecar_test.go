@@ -36,9 +36,9 @@ func TestEachKindGetsTheSameSidecarUnlessItDeclines(t *testing.T) {
 		}
 	}
 	dir := t.TempDir()
-	run(t, "cp", "-r", "../sidecar", "../decision-log", "../gateway", dir)
+	run(t, "cp", "-r", "../sidecar", "../decision-log", "../gateway", "../review", dir)
 	write(t, dir, "workloads.yaml", workloads.String())
-	write(t, dir, "kustomization.yaml", "resources: [workloads.yaml]\ncomponents: [sidecar, decision-log, gateway]\n")
+	write(t, dir, "kustomization.yaml", "resources: [workloads.yaml]\ncomponents: [sidecar, decision-log, gateway, review]\n")
 	built := run(t, "kustomize", "build", dir)
 
 	before, after := byName(t, workloads.String()), byName(t, built)
@@ -57,7 +57,7 @@ func TestEachKindGetsTheSameSidecarUnlessItDeclines(t *testing.T) {
 		maps.Copy(labels, was.template().Metadata.Labels)
 		pod := is.template()
 		if containers := pod.Spec.InitContainers; len(containers) != 2 || containers[0].Name != "arbiterd" ||
-			len(pod.Spec.Volumes) != 3 || !maps.Equal(pod.Metadata.Labels, labels) {
+			len(pod.Spec.Volumes) != 4 || !maps.Equal(pod.Metadata.Labels, labels) {
 			t.Errorf("%s: its pod became %+v", name, pod)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/casetest"
 )
 
 const callMethod = pb.ArbiterService_Arbitrate_FullMethodName
@@ -98,19 +99,21 @@ func open(ctx context.Context, conn *grpc.ClientConn, req *pb.ArbitrateRequest, 
 
 func (c *client) stream(ctx context.Context) error {
 	e := c.pick(c.corpus.worked)
-	s, err := open(ctx, c.conn, e.request, nil)
+	messages := casetest.AsStream(e.request)
+	s, err := open(ctx, c.conn, e.request, messages[0].Branches)
 	if err != nil {
 		return err
 	}
-	if err = c.finish(s, e); isShed(err) {
+	if err = c.finish(s, e, messages[1:len(messages)-1]); isShed(err) {
 		return errors.New("a stream in progress was shed")
 	}
 	return err
 }
 
-func (c *client) finish(s stream, e example) error {
-	for _, i := range c.random.Perm(len(e.request.Branches)) {
-		if _, err := exchange(s, &pb.ArbitrateStreamRequest{Branches: e.request.Branches[i : i+1]}); err != nil {
+// finish sends the branches in any order, and checks the answer.
+func (c *client) finish(s stream, e example, branches []*pb.ArbitrateStreamRequest) error {
+	for _, i := range c.random.Perm(len(branches)) {
+		if _, err := exchange(s, branches[i]); err != nil {
 			return err
 		}
 	}

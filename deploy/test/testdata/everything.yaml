@@ -16,13 +16,14 @@ config:
           get_order: {read: true, vouches: [order_id]}
           refund: {targets: [order_id, account]}
 http: {enabled: true, port: 8443}
-gateway: {enabled: true}
+gateway: {enabled: true, storeSecretName: store}
+review: {enabled: true, url: "https://review.example"}
 decisionLog: {volume: {persistentVolumeClaim: {claimName: decisions}}, rotateBytes: 16KiB, keep: 1000, overflow: block}
 service: {type: LoadBalancer, annotations: {scheme: internal}}
 serviceAccount: {create: true, annotations: {role: arbiter}}
 autoscaling: {enabled: true}
 podDisruptionBudget: {maxUnavailable: 25%}
-networkPolicy: {egress: [{ports: [{port: 4318}]}]}
+networkPolicy: {reviewers: [{podSelector: {matchLabels: {app: ingress}}}], egress: [{ports: [{port: 4318}]}]}
 serviceMonitor: {enabled: true, labels: {release: a}}
 rules: {enabled: true, runbookURL: "https://wiki.example/runbook"}
 dashboard: {enabled: true}

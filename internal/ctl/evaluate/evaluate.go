@@ -95,8 +95,8 @@ func (e *Evaluation) Add(ctx context.Context, req *pb.ArbitrateRequest) error {
 
 func (e *Evaluation) checkLabels(req *pb.ArbitrateRequest) error {
 	for _, node := range req.GetNodes() {
-		if node.GetId() == req.GetMergeNode() && node.GetOutcome() != nil {
-			return evidence.Invalid("merge_node", "%q is given or summarized, so it has no labelled branches to score", node.GetId())
+		if node.GetId() == req.GetMergeNode() && (node.GetOutcome() != nil || node.GetDraft()) {
+			return evidence.Invalid("merge_node", "%q is given, summarized or a draft, so it has no vote to score", node.GetId())
 		}
 	}
 	for i, branch := range req.GetBranches() {

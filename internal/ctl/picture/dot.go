@@ -65,17 +65,21 @@ func (d *drawing) connect(from, to *step) {
 		if i < 0 {
 			continue
 		}
-		value := consumer.inputs[i].GetValue()
-		tail := "head"
-		if source := from.source(value); source != nil {
+		input, tail := consumer.inputs[i], "head"
+		if source := from.source(input); source != nil {
 			tail = source.port + "out"
 		}
-		style := fmt.Sprintf("label=<%s>", shown(value))
-		if won := from.endorses(value); !won && consumer.standing == pb.Standing_STANDING_POISONED {
-			style = fmt.Sprintf(`label=<%s rejected>, color="%s", fontcolor="%s", penwidth=2`, shown(value), red, red)
+		// A draft's edges are the lanes. Its text is long, and stands in its row.
+		isLane, words := from.node.GetDraft(), ""
+		if telling = telling || isLane; !isLane {
+			words = shown(input.GetValue())
+		}
+		style := fmt.Sprintf("label=<%s >", words)
+		if won := from.endorses(input); !won && consumer.standing == pb.Standing_STANDING_POISONED {
+			style = fmt.Sprintf(`label=<%s rejected>, color="%s", fontcolor="%s", penwidth=2`, words, red, red)
 			telling = true
 		} else if !won && from.report.GetVerdict() != pb.Verdict_VERDICT_COMMIT {
-			style = fmt.Sprintf(`label=<%s unsettled>, color="%s", fontcolor="%s", penwidth=1.5`, shown(value), amber, amber)
+			style = fmt.Sprintf(`label=<%s unsettled>, color="%s", fontcolor="%s", penwidth=1.5`, words, amber, amber)
 			telling = true
 		}
 		edges = append(edges, fmt.Sprintf("%s:%s:e -> %s:%sin:w [%s]", from.name, tail, to.name, consumer.port, style))

@@ -46,6 +46,9 @@ func TestPicturesTellTheWorkedCases(t *testing.T) {
 		"weak-ancestor-settled": {`r0in.*quote-1, quote-2.*poisoned`, `r0in.*price-1.*dissented`, `n0:r0out:e -> n1:r0in:w .*“90” rejected`},
 		"entangled":             {"scratch/token.*written by act-1", `r1in.*act-2, act-3, act-4.*void`, `n0key0 -> n0:r1in`},
 		"diverged-tree":         {"act-7, act-8.*void, from start", "not counted"},
+		"three-lanes":           {"summary: draft", `n1:r0out:e -> n2:r0in:w`, `n1:r2out:e -> n2:r2in:w`, `r2in.*decide/3.*endorsed, lane 3`},
+		"one-lane":              {"summary: PROVISIONAL", `r0in.*decide/1, decide/2,.*decide/3.*lane 1`, "note: SHARED_DRAFT"},
+		"rejected-draft":        {`r0out:e -> n2:r0in:w .*rejected`, `r1out:e -> n2:r1in:w .*rejected`, `r2out:e -> n2:r2in:w \[label=< >\]`},
 		"cross-checked":         {"cross-checks", "note: CROSS_CHECKED"},
 	}
 	for _, c := range casetest.Load(t) {

@@ -78,13 +78,18 @@ func (s *step) key(value string) string { return match.Of(value, s.match).Key }
 const maxSteps = 12
 
 // choose names the steps to draw and returns them, upstream first. If not all fit, it takes
-// the node decided, the weakest, those to repair, the poison's sources, and a few unsettled inputs.
+// the node decided, the weakest, those to repair, a shared draft, the poison's sources, and a few unsettled inputs.
 func (g *graph) choose() []*step {
 	wanted := g.steps
 	if merge := g.byID[g.decision.GetNodeId()]; len(g.steps) > maxSteps && merge != nil {
 		wanted = []*step{merge, g.byID[g.decision.GetPath().GetWeakestNode()]}
 		for _, remedy := range g.decision.GetRemedies() {
 			wanted = append(wanted, g.byID[remedy.GetNodeId()])
+		}
+		for _, finding := range merge.findings {
+			if finding.GetCode() == pb.FindingCode_FINDING_CODE_SHARED_DRAFT && len(finding.GetSubjects()) > 0 {
+				wanted = append(wanted, g.byID[finding.GetSubjects()[0]])
+			}
 		}
 		for _, s := range slices.Clone(wanted) {
 			wanted = append(wanted, g.poisonSources(s)...)
@@ -119,7 +124,7 @@ func (g *graph) poisonSources(s *step) []*step {
 			continue
 		}
 		for _, input := range branch.GetInputs() {
-			if source := g.byID[input.GetNodeId()]; source != nil && !source.endorses(input.GetValue()) {
+			if source := g.byID[input.GetNodeId()]; source != nil && !source.endorses(input) {
 				sources = append(sources, source)
 			}
 		}
@@ -136,8 +141,19 @@ func (s *step) stated() (value string, inputs []*pb.Input, ok bool) {
 	return given.GetValue(), given.GetInputs(), given != nil
 }
 
-// endorses reports whether value is the step's winner.
-func (s *step) endorses(value string) bool {
+// consumed returns the place among a draft's branches of the one that an input stands for, or -1 if that is unknown.
+func (s *step) consumed(input *pb.Input) int {
+	return slices.IndexFunc(s.branches, func(b *pb.Branch) bool { return b.GetId() == input.GetBranchId() || len(s.branches) == 1 })
+}
+
+// endorses reports whether an input is the step's winner or, of a draft, a sound branch.
+func (s *step) endorses(input *pb.Input) bool {
+	if s.node.GetDraft() {
+		i := s.consumed(input)
+		return i >= 0 && s.report.GetBranches()[i].GetStanding() == pb.Standing_STANDING_DRAFTED &&
+			(input.GetValue() == "" || input.GetValue() == s.branches[i].GetValue())
+	}
+	value := input.GetValue()
 	if stated, _, ok := s.stated(); ok {
 		return s.key(stated) == s.key(value) && !s.has(pb.FindingCode_FINDING_CODE_REJECTED_INPUT)
 	}

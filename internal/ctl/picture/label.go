@@ -73,9 +73,12 @@ func (g *graph) label(s *step) string {
 	wide := func(attributes, markup string) {
 		fmt.Fprintf(&table, "    <tr><td colspan=\"3\" align=\"left\" %s>%s</td></tr>\n", attributes, markup)
 	}
-	color := verdictColor(s.report.GetVerdict())
+	color, state := verdictColor(s.report.GetVerdict()), render.Name(s.report.GetVerdict())
+	if s.node.GetDraft() && s.report.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && len(s.findings) == 0 {
+		color, state = grey, "draft" // No draft gets further than PROVISIONAL.
+	}
 	fmt.Fprintf(&table, "<table border=\"1\" color=\"%s\" bgcolor=\"white\" cellborder=\"0\" cellspacing=\"0\" cellpadding=\"5\">\n", color)
-	wide(fmt.Sprintf(`port="head" bgcolor="%s"`, color), colored("white", "<b>"+escape(short(s.id()))+": "+render.Name(s.report.GetVerdict())+"</b>"))
+	wide(fmt.Sprintf(`port="head" bgcolor="%s"`, color), colored("white", "<b>"+escape(short(s.id()))+": "+state+"</b>"))
 	wide(`bgcolor="`+pale+`"`, colored(grey, s.countLine(render.Lead(g.decision, g.request, s.id()))))
 	for _, r := range s.rows {
 		table.WriteString(r.markup())
@@ -134,6 +137,8 @@ func (s *step) countLine(lead uint32) string {
 	switch count := s.report.GetCount(); {
 	case s.node.GetGiven() != nil:
 		return "given, not voted on"
+	case s.node.GetDraft():
+		return "a draft, not voted on"
 	case count != nil && s.node.GetSummary() != nil:
 		return "summary: " + render.Seats(count, lead)
 	case count != nil:
@@ -167,6 +172,9 @@ func (r *row) markup() string {
 	}
 	if r.standing != pb.Standing_STANDING_UNSPECIFIED {
 		standing = strings.ToLower(render.Name(r.standing))
+	}
+	if r.lane > 0 {
+		standing += fmt.Sprint(", lane ", r.lane)
 	}
 	if r.parent != "" {
 		standing += ", from " + escape(printable.Clip(r.parent, 12))

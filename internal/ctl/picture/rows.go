@@ -20,6 +20,8 @@ type row struct {
 	inputs   []*pb.Input
 	// parent is set where it is why the vote is void.
 	parent string
+	// lane is 0 where no draft bears on the step.
+	lane uint32
 }
 
 func (s *step) makeRows() {
@@ -34,7 +36,11 @@ func (s *step) makeRows() {
 	diverged := s.has(pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED)
 	byStory := map[string]*row{}
 	for i, branch := range s.branches {
-		r := &row{value: branch.GetValue(), key: s.key(branch.GetValue()), standing: s.report.GetBranches()[i].GetStanding(), inputs: branch.GetInputs()}
+		report := s.report.GetBranches()[i]
+		r := &row{value: branch.GetValue(), key: s.key(branch.GetValue()), standing: report.GetStanding(), lane: report.GetLane(), inputs: branch.GetInputs()}
+		if s.node.GetDraft() {
+			r.key = branch.GetId() // Consumers tell a draft's branches apart, even if their text is equal.
+		}
 		if diverged {
 			r.parent = branch.GetParentStateHash()
 		}
@@ -53,10 +59,10 @@ func (s *step) makeRows() {
 func (r *row) story() string {
 	var inputs []string
 	for _, input := range r.inputs {
-		inputs = append(inputs, fmt.Sprintf("%q%q", input.GetNodeId(), input.GetValue()))
+		inputs = append(inputs, fmt.Sprintf("%q%q%q", input.GetNodeId(), input.GetValue(), input.GetBranchId()))
 	}
 	slices.Sort(inputs)
-	return fmt.Sprintf("%d%q%q%s", r.standing, r.key, r.parent, inputs)
+	return fmt.Sprintf("%d %d%q%q%s", r.standing, r.lane, r.key, r.parent, inputs)
 }
 
 // foldRows keeps the largest row of each standing, then the largest of the rest.
@@ -81,9 +87,12 @@ func (s *step) foldRows() {
 	}
 }
 
-// source returns the row that a consumed value came from, or nil.
-func (s *step) source(value string) *row {
-	key := s.key(value)
+// source returns the row that an input came from, or nil.
+func (s *step) source(input *pb.Input) *row {
+	key := s.key(input.GetValue())
+	if i := s.consumed(input); s.node.GetDraft() && i >= 0 {
+		key = s.branches[i].GetId()
+	}
 	var found *row
 	for _, r := range s.rows {
 		if r.key == key && (found == nil || r.standing < found.standing) {

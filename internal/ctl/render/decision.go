@@ -2,6 +2,8 @@ package render
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/merge-arbiter/arbiterd/internal/printable"
@@ -100,7 +102,9 @@ func Seats(count *pb.Count, lead uint32) string {
 }
 
 func vote(d *pb.Decision, req *pb.ArbitrateRequest) string {
-	if d.GetCount() == nil && d.GetAbridged() {
+	if AwaitsItsVote(d) {
+		return "None is taken on a draft, or on what is computed from one. Ask about a step that votes on the result."
+	} else if d.GetCount() == nil && d.GetAbridged() {
 		return "The answer gives no count."
 	} else if d.GetCount() == nil {
 		return "None was counted."
@@ -169,5 +173,22 @@ func nodeReport(report *pb.NodeReport) string {
 	for _, standing := range standings {
 		text += fmt.Sprintf("; %s: %s", strings.ToLower(Name(standing)), strings.Join(ids[standing], ", "))
 	}
+	if lanes := lanes(report); len(lanes) > 0 {
+		text += "; lanes: " + strings.Join(lanes, ", ")
+	}
 	return text + "."
+}
+
+// lanes returns each lane's branches in brackets. It is empty for a node that no draft bears on.
+func lanes(report *pb.NodeReport) (lanes []string) {
+	members := map[uint32][]string{}
+	for _, branch := range report.GetBranches() {
+		if lane := branch.GetLane(); lane > 0 {
+			members[lane] = append(members[lane], branch.GetBranchId())
+		}
+	}
+	for _, lane := range slices.Sorted(maps.Keys(members)) {
+		lanes = append(lanes, "["+strings.Join(members[lane], ", ")+"]")
+	}
+	return lanes
 }

@@ -14,6 +14,8 @@ func TestRemediesReadAsOrders(t *testing.T) {
 		"Compute n again from its settled inputs.": {Action: pb.Action_ACTION_RERUN},
 		"Restore k, then discard a, b, then run 2 new branches of n from state s.": {
 			Action: pb.Action_ACTION_RERUN, Branches: 2, RestoreKeys: []string{"k"}, Discard: []string{"a", "b"}, FromState: "s"},
+		"Run 2 new branches of n. Give each a lane of its own, with an unused branch of a, b.": {
+			Action: pb.Action_ACTION_ADD_REPLICAS, Branches: 2, FreshInputs: []string{"a", "b"}},
 		"Action(99) at n.": {Action: 99},
 	} {
 		remedy.NodeId = "n"
@@ -54,6 +56,15 @@ func TestALeadThatAFloorRaisedIsNotQuotedFromTheRequest(t *testing.T) {
 	decision := &pb.Decision{NodeId: "n", Count: &pb.Count{Replicas: 3, Quorum: 2, Support: 2}, Raised: []string{"max_faults", "quorum"}}
 	got := Decision(decision, &pb.ArbitrateRequest{Policy: &pb.Policy{Quorum: &pb.Quorum{Lead: 1}}})
 	if !strings.Contains(got, "Raised  The workflow's floor raised max_faults, quorum.") || strings.Contains(got, "lead by") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestAnExplanationGroupsBranchesByLane(t *testing.T) {
+	got := Decision(&pb.Decision{Explanation: &pb.Explanation{Nodes: []*pb.NodeReport{{Branches: []*pb.BranchReport{
+		{BranchId: "a", Lane: 2}, {BranchId: "b", Lane: 1}, {BranchId: "c", Lane: 2}, {BranchId: "discarded"},
+	}}}}}, nil)
+	if !strings.Contains(got, "lanes: [b], [a, c].") {
 		t.Errorf("got\n%s", got)
 	}
 }

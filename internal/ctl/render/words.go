@@ -77,6 +77,12 @@ func Outcome(d *pb.Decision) string {
 	return Name(d.GetVerdict())
 }
 
+// AwaitsItsVote reports whether nothing is wrong with a node that cannot commit, because only a later vote can judge it.
+// Such a node is a draft, or is given and comes after one.
+func AwaitsItsVote(d *pb.Decision) bool {
+	return d.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && len(d.GetRemedies()) == 0 && !d.GetAbridged()
+}
+
 // Remedy returns a remedy as an order. It holds users' text unescaped.
 func Remedy(r *pb.Remedy) string {
 	node := r.GetNodeId()
@@ -112,6 +118,9 @@ func relaunch(r *pb.Remedy) string {
 		steps = append(steps, fmt.Sprintf("compute %s again from its settled inputs", r.GetNodeId()))
 	}
 	order := strings.Join(steps, ", then ")
+	if drafts := r.GetFreshInputs(); len(drafts) > 0 && r.GetBranches() > 0 {
+		order += ". Give each a lane of its own, with an unused branch of " + List(drafts, 8)
+	}
 	return strings.ToUpper(order[:1]) + order[1:] + "."
 }
 

@@ -149,3 +149,14 @@ func TestStreamsThatNeverEndTakeBoundedMemory(t *testing.T) {
 	}
 	runtime.KeepAlive(r)
 }
+
+func TestAHealthyDraftIsNoRefusal(t *testing.T) {
+	r := newRig(t, Flags{})
+	healthy, thin := vote("healthy", 3, "a=x", "b=y", "c=z"), vote("thin", 1, "a=x")
+	healthy.Nodes[0].Draft, thin.Nodes[0].Draft = true, true
+	r.stream("s", healthy)
+	r.stream("t", thin)
+	if report := r.top.Report(5); report.Decisions != 2 || !slices.Equal(report.Nodes.Top, []Ranked{{"thin", 1}}) {
+		t.Errorf("got %s", report)
+	}
+}

@@ -25,7 +25,7 @@ type Top struct {
 func NewTop(filter *Filter) *Top { return &Top{filter: filter} }
 
 func isRefusal(d *pb.Decision) bool {
-	return d.GetVerdict() != pb.Verdict_VERDICT_COMMIT && !arbiter.OnlyWaits(d)
+	return d.GetVerdict() != pb.Verdict_VERDICT_COMMIT && !arbiter.OnlyWaits(d) && !render.AwaitsItsVote(d)
 }
 
 // causes leaves out the notes of a refusal, which did not cause it, unless the filter asks for them.

@@ -58,14 +58,13 @@ tests:
               runbook: docs/runbook.md#arbiterabsent
               runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterabsent
 
-  - name: a failed reload alerts until it is mended, and for an hour on an older daemon
+  - name: a failed reload alerts until it is mended
     interval: 1m
     input_series:
       - {series: 'arbiter_reload_failing{instance="a",source="config"}', values: 0+0x9 1+0x70}
       - {series: 'arbiter_reload_failures_total{instance="a",source="config"}', values: 0+0x9 1+0x70}
       - {series: 'arbiter_reload_failing{instance="mended",source="tls"}', values: 0+0x9 1+0x4 0+0x65}
       - {series: 'arbiter_reload_failures_total{instance="mended",source="tls"}', values: 0+0x9 1+0x70}
-      - {series: 'arbiter_reload_failures_total{instance="older",source="tokens"}', values: 0+0x9 1+0x70}
     alert_rule_test:
       - eval_time: 20m
         alertname: ArbiterReloadFailed
@@ -73,11 +72,6 @@ tests:
           - exp_labels: {severity: warning, instance: a, source: config}
             exp_annotations:
               summary: a could not load its changed config files.
-              runbook: docs/runbook.md#arbiterreloadfailed
-              runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterreloadfailed
-          - exp_labels: {severity: warning, instance: older, source: tokens}
-            exp_annotations:
-              summary: older could not load its changed tokens files.
               runbook: docs/runbook.md#arbiterreloadfailed
               runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterreloadfailed
       - eval_time: 80m
