@@ -12,7 +12,7 @@ image:
 replicas: 3
 
 tls:
-  # A Secret with tls.crt and tls.key, for the Service's name.
+  # A Secret with tls.crt and tls.key, for the Service's name and, with the gateway, for NAME-gateway too.
   secretName: arbiterd-tls
   # A Secret with ca.crt. If it is set, clients need a certificate from that authority.
   clientCASecretName: ""

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"encoding/json"
 	"net/http"
 	"regexp"
 	"strings"
@@ -28,6 +29,9 @@ func TestTheDaemonRunsAsEachManifestSays(t *testing.T) {
 			}
 			passProbes(t, p)
 			useEveryListener(t, p)
+			if p.has("review-listen") || p.has("REVIEW_LISTEN") {
+				approveTheHold(t, p)
+			}
 			must(t, p.Stop())
 			if strings.Contains(p.Logs(), "ignoring") {
 				t.Errorf("a setting went unused:\n%s", p.Logs())
@@ -65,14 +69,27 @@ func useEveryListener(t *testing.T, p *pod) {
 			t.Errorf("the HTTP API answered %d", status)
 		}
 	}
-	if p.has("review-listen") || p.has("REVIEW_LISTEN") {
-		defer approveAHold(t, p)
-	}
 	if p.GatewayAddr != "" {
 		for message, want := range map[string]int{namesTheAccount: http.StatusOK, namesNoAccount: http.StatusUnprocessableEntity} {
 			if status := p.turn(t, message); status != want {
 				t.Errorf("%s: the gateway answered %d, want %d", message, status, want)
 			}
 		}
+	}
+}
+
+// approveTheHold answers the hold that useEveryListener left.
+func approveTheHold(t *testing.T, p *pod) {
+	holds := p.ReviewAddr + "/v1/holds"
+	if status, _ := p.send(t, token, http.MethodGet, holds, ""); status != http.StatusUnauthorized {
+		t.Errorf("an agent's token got %d from the review listener", status)
+	}
+	var list struct{ Holds []struct{ ID string } }
+	if _, answer := p.send(t, reviewersToken, http.MethodGet, holds, ""); json.Unmarshal(answer, &list) != nil || len(list.Holds) != 1 {
+		t.Fatalf("the open holds are %s", answer)
+	}
+	p.send(t, reviewersToken, http.MethodPost, holds+"/"+list.Holds[0].ID+"/approve", `{"proposal": 0}`)
+	if status := p.turn(t, namesNoAccount); status != http.StatusOK {
+		t.Errorf("after its approval, the turn got %d", status)
 	}
 }

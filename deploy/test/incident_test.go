@@ -104,9 +104,10 @@ func TestFromAnAlertToItsCause(t *testing.T) {
 	})
 
 	t.Run("the gateway holds turns and a model is rate-limited", func(t *testing.T) {
-		for range 20 {
+		for i := range 20 {
 			shared.turn(t, namesTheAccount)
-			shared.turn(t, namesNoAccount)
+			// The same request would get the same hold, with no vote.
+			shared.turn(t, fmt.Sprint(namesNoAccount, " This is case ", i))
 		}
 		fired := watcher.awaitAlert(t, map[string]string{"alertname": "ArbiterGatewayHoldsHigh", "workflow": "refunds"})
 		if summary := fired.Annotations["summary"]; !strings.Contains(summary, "refund for unvouched_target") {

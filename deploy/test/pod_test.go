@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -55,7 +57,11 @@ type volume struct {
 }
 
 type fileSource struct {
-	Secret    struct{ Items []struct{ Key, Path string } }
+	Secret struct {
+		Name       string
+		VolumeName string `yaml:"secretName"`
+		Items      []struct{ Key, Path string }
+	}
 	ConfigMap struct{ Name string } `yaml:"configMap"`
 }
 
@@ -63,8 +69,13 @@ type container struct {
 	Name          string
 	RestartPolicy string `yaml:"restartPolicy"`
 	Args          []string
-	Env           []struct{ Name, Value string }
-	Mounts        []struct {
+	Env           []struct {
+		Name, Value string
+		From        struct {
+			Secret struct{ Key string } `yaml:"secretKeyRef"`
+		} `yaml:"valueFrom"`
+	}
+	Mounts []struct {
 		Name string
 		Path string `yaml:"mountPath"`
 	} `yaml:"volumeMounts"`
@@ -77,7 +88,7 @@ type probe struct {
 	Get struct{ Path, Port string } `yaml:"httpGet"`
 }
 
-const token = "a-token"
+const token, reviewersToken = "a-token", "a-reviewers-token"
 
 // pod is the daemon, run on loopback as a manifest says. Its mounts are under root, and its models are scripted.
 type pod struct {
@@ -125,6 +136,9 @@ func startPod(t *testing.T, manifests, root string, script scriptedmodel.Script)
 	}
 	var env []string
 	for _, variable := range p.Env {
+		if variable.From.Secret.Key == "url" {
+			variable.Value = startStore(t)
+		}
 		env = append(env, variable.Name+"="+variable.Value)
 	}
 	p.settings = strings.Join(slices.Concat(p.Args, env), "\n")
@@ -139,6 +153,22 @@ func startPod(t *testing.T, manifests, root string, script scriptedmodel.Script)
 	return p
 }
 
+// startStore runs a Valkey, and returns its URL.
+func startStore(t *testing.T) string {
+	const tool = "../../scripts/tool"
+	run(t, tool, "valkey-server", "--version") // This installs it.
+	address := freeAddress(t)
+	serve(t, tool, "valkey-server", "--bind", "127.0.0.1", "--port", strings.TrimPrefix(address, "127.0.0.1:"), "--save", "")
+	eventually(t, func() error {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
+			conn.Close()
+		}
+		return err
+	})
+	return "redis://" + address
+}
+
 // saveLog puts what the daemon has logged so far where testdata/kubectl finds it.
 func (p *pod) saveLog(t *testing.T) { write(t, p.root, "stderr", p.Logs()) }
 
@@ -150,7 +180,11 @@ func (p *pod) fill(t *testing.T, dir string, v volume, objects []object, modelUR
 	secrets := map[string]string{"tls.crt": read(t, p.cert), "tls.key": read(t, p.key), "ca.crt": read(t, p.cert), "tokens": token + "\n"}
 	for _, source := range append(v.Projected.Sources, v.Source) {
 		for _, item := range source.Secret.Items {
-			write(t, dir, item.Path, secrets[item.Key])
+			text := secrets[item.Key]
+			if cmp.Or(source.Secret.Name, source.Secret.VolumeName) == "arbiterd-review-tokens" {
+				text = reviewersToken + " name=reviewer\n"
+			}
+			write(t, dir, item.Path, text)
 		}
 		for _, o := range objects {
 			if o.Metadata.Name == source.ConfigMap.Name {
@@ -196,20 +230,28 @@ func (p *pod) check(t *testing.T, file string) []string {
 	return command
 }
 
-// post sends JSON to the HTTP API or the gateway, with credentials, and returns the status.
+// post sends JSON to the HTTP API or the gateway, with a caller's credentials, and returns the status.
 func (p *pod) post(t *testing.T, address, path, body string) int {
+	t.Helper()
+	status, _ := p.send(t, token, http.MethodPost, address+path, body)
+	return status
+}
+
+func (p *pod) send(t *testing.T, token, method, target, body string) (status int, answer []byte) {
 	t.Helper()
 	transport, scheme := &http.Transport{TLSClientConfig: p.clientTLS(t), DisableKeepAlives: true}, "http://"
 	if transport.TLSClientConfig != nil {
 		scheme = "https://"
 	}
-	request, err := http.NewRequest(http.MethodPost, scheme+address+path, strings.NewReader(body))
+	request, err := http.NewRequest(method, scheme+target, strings.NewReader(body))
 	must(t, err)
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + token}, "X-Arbiter-Token": {token}}
 	response, err := transport.RoundTrip(request)
 	must(t, err)
 	defer response.Body.Close()
-	return response.StatusCode
+	answer, err = io.ReadAll(response.Body)
+	must(t, err)
+	return response.StatusCode, answer
 }
 
 // turn sends a user's message through the gateway, and returns the status.
