@@ -29,6 +29,8 @@ type Daemon struct {
 	HTTPAddr  string // empty without --http-listen
 	// GatewayAddr is empty without --gateway-listen.
 	GatewayAddr string
+	// ReviewAddr is empty without --review-listen.
+	ReviewAddr string
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -97,9 +99,9 @@ func (d *Daemon) collect(stderr io.Reader, listening chan<- struct{}) {
 		if err != nil {
 			return
 		}
-		var entry struct{ Msg, API, Admin, HTTP, Gateway string }
+		var entry struct{ Msg, API, Admin, HTTP, Gateway, Review string }
 		if d.Addr == "" && json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "listening" {
-			d.Addr, d.AdminAddr, d.HTTPAddr, d.GatewayAddr = entry.API, entry.Admin, entry.HTTP, entry.Gateway
+			d.Addr, d.AdminAddr, d.HTTPAddr, d.GatewayAddr, d.ReviewAddr = entry.API, entry.Admin, entry.HTTP, entry.Gateway, entry.Review
 			close(listening)
 		}
 	}
