@@ -43,7 +43,7 @@ func normalize(value string, match pb.ValueMatch) string {
 	case MatchText, MatchAnswer:
 		return strings.ToLower(strings.Join(strings.Fields(value), " "))
 	case MatchJSON:
-		return canonical([]byte(value), nil)
+		return canonical([]byte(value))
 	}
 	return value
 }

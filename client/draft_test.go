@@ -100,6 +100,18 @@ func TestAMapOfDraftsIsWrittenOnceForEachLane(t *testing.T) {
 	want(t, "calls", run.Calls(), 3*documents+3)
 }
 
+func TestALaneThatKeepsFailingIsRewrittenFromFurtherUp(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	notes := client.Draft(run, textStep{Name: "notes", Do: writes("nothing", "480")})
+	summary := client.Draft(run, reads(notes))
+	parsed := client.Draft(run, textStep{Name: "parse", After: after(summary), Do: func(_ ctx, b branch) (string, error) {
+		_, err := strconv.Atoi(summary.In(b))
+		return summary.In(b), err
+	}})
+	commits(t, client.Voted(run, reads(parsed)), "480")
+	want(t, "branches", fmt.Sprint(notes.Usage().Branches, summary.Usage().Branches, parsed.Usage().Branches), "4 5 7")
+}
+
 func TestDraftsOutliveABrokenStream(t *testing.T) {
 	daemon := daemontest.Start(t, "--listen="+socket(t))
 	run := runOn(t, connect(t, daemon.Addr, client.Options{}), client.RunOptions{})
@@ -173,6 +185,17 @@ func TestLanesBehindAKeyStartFromItsEndorsers(t *testing.T) {
 	summary := client.Voted(run, textStep{Name: "summary", Replicas: 5, Key: lastWord, Do: says("1 a", "2 b", "480 c", "4800 c", "480 c")})
 	commits(t, client.Voted(run, reads(summary)), "480")
 	want(t, "calls", run.Calls(), 5+3)
+}
+
+func TestACachedTextBehindAKeyIsOneLane(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	cached := "4800 " + strings.Repeat("is what the ten crates of the last delivery come to, ", 5) + "invoice"
+	texts := []string{cached, cached, "480 a invoice", cached, "480 b invoice"}
+	summary := client.Voted(run, textStep{Name: "summary", Key: lastWord, Do: func(_ ctx, b branch) (string, error) {
+		text := texts[min(b.Index(), 4)]
+		return text, b.Record(client.Sample{ID: fmt.Sprint("response-", b.Index()), Text: text})
+	}})
+	commits(t, client.Voted(run, reads(summary)), "480")
 }
 
 func TestAModelsTextInAGivenStepStopsTheNextVoteUntilItIsReviewed(t *testing.T) {

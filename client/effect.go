@@ -25,7 +25,7 @@ func (e Effect[Args]) Queue(b *Branch, args Args) {
 	if err != nil {
 		_ = b.spoil(fmt.Errorf("arguments of effect %q: %w", e.Name, err))
 	}
-	queued := queuedEffect{name: e.Name, args: data, votedArgs: canonical(data, e.Volatile), run: func(ctx context.Context) error {
+	queued := queuedEffect{name: e.Name, args: data, votedArgs: canonical(data, e.Volatile...), run: func(ctx context.Context) error {
 		args, err := thaw[Args](data)
 		if err != nil {
 			return err

@@ -34,7 +34,7 @@ func freeze[T any](value T) ([]byte, error) {
 	}
 	// A type that encodes itself may have had bytes replaced, which JSON spells as an escape only the first time.
 	replaced := bytes.Count(data, []byte(`\ufffd`)) > bytes.Count(again, []byte(`\ufffd`))
-	if replaced || !bytes.Equal(data, again) && canonical(data, nil) != canonical(again, nil) {
+	if replaced || !bytes.Equal(data, again) && canonical(data) != canonical(again) {
 		return nil, fmt.Errorf("a %T changes when it is copied through JSON; use concrete types, and []byte for bytes", value)
 	}
 	return data, nil
@@ -96,7 +96,7 @@ func isFieldless(t reflect.Type) bool {
 }
 
 // canonical spells JSON with sorted keys, no white space and no volatile fields. Other text is returned as it is.
-func canonical(data []byte, volatile []string) string {
+func canonical(data []byte, volatile ...string) string {
 	tree, isJSON := parse(data)
 	if !isJSON {
 		return string(data)

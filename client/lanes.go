@@ -55,8 +55,9 @@ func (n *node) inputsFor(ctx context.Context, lanes []int) ([][]*outcome, error)
 		for _, dep := range n.deps {
 			inputs[i] = append(inputs[i], dep.winner)
 		}
-		if n.failedTwice(lane) && !r.client.shadowed() {
-			n.forgetDrafts(lane)
+		// The lane's drafts may be what the node fails on. A lane can be long, so try the nearest ones first.
+		if failures := n.failuresInARow(lane); failures > 0 && failures%2 == 0 && !r.client.shadowed() {
+			n.forgetDrafts(lane, failures > 2)
 		}
 	}
 	r.mu.Unlock()
@@ -71,9 +72,8 @@ func (n *node) inputsFor(ctx context.Context, lanes []int) ([][]*outcome, error)
 	})
 }
 
-// failedTwice reports whether the lane's drafts may be what the node fails on. The caller holds the run's mutex.
-func (n *node) failedTwice(lane int) bool {
-	inARow := 0
+// failuresInARow counts the node's latest branches in a lane that gave no value. The caller holds the run's mutex.
+func (n *node) failuresInARow(lane int) (inARow int) {
 	for _, b := range n.branches {
 		if b.lane == lane {
 			if inARow++; b.outcome != nil && b.outcome.ballot != "" {
@@ -81,16 +81,17 @@ func (n *node) failedTwice(lane int) bool {
 			}
 		}
 	}
-	return inARow > 0 && inARow%2 == 0
+	return inARow
 }
 
-// forgetDrafts has the drafts above the node written anew for a lane. The old ones keep
-// their seats, since other steps may rest on them. The caller holds the run's mutex.
-func (n *node) forgetDrafts(lane int) {
+// forgetDrafts has the drafts that the node reads written anew for a lane, and maybe those above them.
+// The old ones keep their seats, since other steps may rest on them. The caller holds the run's mutex.
+func (n *node) forgetDrafts(lane int, allTheWayUp bool) {
 	for _, dep := range n.deps {
 		if dep.hasLanes() && dep.lanes[lane] != nil {
-			delete(dep.lanes, lane)
-			dep.forgetDrafts(lane)
+			if delete(dep.lanes, lane); allTheWayUp {
+				dep.forgetDrafts(lane, true)
+			}
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -99,11 +101,14 @@ func (r *Run) finishReports() {
 	}
 }
 
-// report waits for a connection and then tries once, since the daemon counts a report each time that it arrives.
-// It drops any error, because the step's outcome does not depend on it.
+// report waits for a connection. It tries again only if an overloaded daemon has turned the report away, since
+// the daemon counts each one that it takes. Any error is dropped, because the step's outcome does not depend on it.
 func (c *Client) report(ctx context.Context, workflow, runID string, report *pb.StepReport) {
-	ctx, cancel := context.WithTimeout(ctx, c.options.Patience)
-	defer cancel()
 	request := &pb.ArbitrateRequest{Reports: []*pb.StepReport{report}, ReportsSteps: true, Workflow: workflow, RunId: runID}
-	_, _ = c.service.Arbitrate(ctx, request, grpc.WaitForReady(!c.shadowed()))
+	_ = c.retry(ctx, func(ctx context.Context) error {
+		if _, err := c.service.Arbitrate(ctx, request, grpc.WaitForReady(!c.shadowed())); status.Code(err) == codes.ResourceExhausted {
+			return err
+		}
+		return nil
+	})
 }

@@ -82,8 +82,8 @@ func (b *Branch) sampleIDs() []string {
 		return []string{"code-" + digest(b.id)} // plain code, which is as independent as its lane
 	case result == nil:
 		return n.copies.IDs(b.id, "", repliesOf(b.samples)...)
-	case n.draft:
-		return n.copies.IDs(b.id, result.ballot, repliesOf(b.samples)...) // equal text says nothing of a draft
+	case n.draft && n.source == nil:
+		return n.copies.IDs(b.id, result.ballot, repliesOf(b.samples)...) // no answer was picked out of its text
 	}
 	replies := repliesOf(b.samples, result.voted()...)
 	ids := n.copies.IDs(b.id, result.ballot, replies...)

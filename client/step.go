@@ -275,5 +275,5 @@ func (s Step[T]) answer(b *Branch, value T, data []byte) (string, error) {
 	case string(data) == "{}" && isFieldless(t) && !b.node.given && b.onlyWrites():
 		return "", fmt.Errorf("%w: a %v says nothing, and writes to the store are not voted on; return what is written", ErrEmptyBallot, t)
 	}
-	return canonical(data, nil), nil
+	return canonical(data), nil
 }

@@ -47,7 +47,7 @@ func unquoted(tree any) any {
 // spellMasked is like canonical, for a tool's arguments or reply.
 func spellMasked(data []byte, volatile []string) string {
 	if len(volatile) == 0 {
-		return canonical(data, nil)
+		return canonical(data)
 	}
 	spelled, _ := json.Marshal(masked(data, volatile)) // what was just decoded can be encoded
 	return string(spelled)
