@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
 	"github.com/merge-arbiter/arbiterd/internal/match"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -24,77 +26,95 @@ type Ballot struct {
 	// Key is equal for ballots whose values match.
 	Key     string
 	Targets []Target
-}
-
-// Turn reads the replies to one conversation. It is not safe for concurrent use.
-type Turn struct {
-	settings *Settings
-	offers   []Offer
-	schemas  map[string]schema
-	sources  *sources
-}
-
-// Turn prepares to read replies to a conversation. The offers give the arguments' defaults, and may be nil.
-func (s *Settings) Turn(conversation []Message, offers []Offer) *Turn {
-	return &Turn{settings: s, offers: offers, schemas: map[string]schema{}, sources: newSources(s, conversation)}
+	// Rule says why one of the operator's conditions holds the reply, if one does. It quotes no argument.
+	Rule string
+	// Unvoted is true if the reply has effects, and no further sample is to be drawn for any of them.
+	Unvoted bool
 }
 
 // Ballot works out the value and the targets of a reply's calls. It fails if an effect call cannot be read.
 func (t *Turn) Ballot(calls []Call) (Ballot, error) {
+	ballot, found, err := t.read(calls)
+	if err != nil {
+		return Ballot{}, err
+	}
+	for _, target := range found {
+		if !target.Vouched {
+			target.Vouched, target.Source = t.history.judge(target.value, t.end)
+		}
+		ballot.Targets = append(ballot.Targets, target.Target)
+	}
+	return ballot, nil
+}
+
+// read returns a ballot without its targets, and has the history look out for those.
+func (t *Turn) read(calls []Call) (Ballot, []foundTarget, error) {
 	var votes []votedCall
-	found := targetFinder{sources: t.sources, seen: map[[2]string]bool{}}
-	for _, call := range t.settings.Effects(calls) {
+	effects := t.settings.Effects(calls)
+	ballot, finder := Ballot{Unvoted: len(effects) > 0}, targetFinder{seen: map[targetID]bool{}}
+	for _, call := range effects {
 		arguments, err := decodeArguments(call)
 		if err != nil {
-			return Ballot{}, err
+			return Ballot{}, nil, err
 		}
-		tool, _ := t.settings.Lookup(call.Name)
+		tool, entry := t.settings.Lookup(call.Name)
+		ballot.Rule = cmp.Or(ballot.Rule, tool.objection(entry, arguments))
 		schema := t.schema(call.Name)
 		schema.dropDefaults(arguments)
-		found.inCall(call.Name, tool, arguments, schema)
-		votedForm(arguments, tool, schema)
+		finder.name, finder.tool, finder.isListed = call.Name, tool, entry != ""
+		finder.inValue(nil, arguments, schema)
+		if ballot.Unvoted = ballot.Unvoted && tool.Unvoted; tool.Unvoted {
+			clear(arguments) // They would split the vote on the reply's other calls.
+		}
+		votedForm(nil, arguments, tool, schema)
 		votes = append(votes, newVotedCall(call, arguments))
 	}
-	if len(found.targets) > MaxTargets {
-		return Ballot{}, fmt.Errorf("the calls have more than %d targets", MaxTargets)
+	if len(finder.found) > MaxTargets {
+		return Ballot{}, nil, fmt.Errorf("the calls have more than %d targets", MaxTargets)
 	}
-	value := listOf(votes)
-	matched := match.Of(value, pb.ValueMatch_VALUE_MATCH_JSON)
+	ballot.Value = listOf(votes)
+	matched := match.Of(ballot.Value, pb.ValueMatch_VALUE_MATCH_JSON)
 	if matched.Flaw != match.NoFlaw {
-		return Ballot{}, fmt.Errorf("an argument %s", matched.Flaw)
+		return Ballot{}, nil, fmt.Errorf("an argument %s", matched.Flaw)
 	}
-	if len(value) > longestValue {
-		value = fmt.Sprintf(`{"sha256":"%x"}`, sha256.Sum256([]byte(matched.Key)))
-		matched.Key = value
+	if ballot.Key = matched.Key; len(ballot.Value) > longestValue {
+		ballot.Value = fmt.Sprintf(`{"sha256":"%x"}`, sha256.Sum256([]byte(matched.Key)))
+		ballot.Key = ballot.Value
 	}
-	return Ballot{Value: value, Key: matched.Key, Targets: found.targets}, nil
+	for _, target := range finder.found {
+		if !target.Vouched {
+			t.history.expect(target.value)
+		}
+	}
+	return ballot, finder.found, nil
 }
 
 // votedForm rewrites a value so that honest samples agree on it. A link gets one spelling, and prose is left out
 // unless it is blank, since blank text can wipe what it replaces.
-func votedForm(value any, tool Tool, schema schema) any {
+func votedForm(place []string, value any, tool Tool, schema schema) any {
 	switch value := value.(type) {
 	case []any:
 		items := schema.items()
 		for i, element := range value {
-			value[i] = votedForm(element, tool, items)
+			value[i] = votedForm(place, element, tool, items)
 		}
 	case map[string]any:
-		for _, name := range tool.Prose {
-			if value[name] == nil && schema.isBlankWithout(name) {
+		for _, prose := range tool.Prose {
+			name := prose[strings.LastIndex(prose, ".")+1:]
+			if value[name] == nil && names(prose, append(place, name)) && schema.isBlankWithout(name) {
 				value[name] = ""
 			}
 		}
 		for name, member := range value {
-			if !slices.Contains(tool.Prose, name) {
-				value[name] = votedForm(member, tool, schema.property(name))
+			if at := append(place, name); !tool.isProse(at) {
+				value[name] = votedForm(at, member, tool, schema.property(name))
 			} else if value[name] = ""; !isBlank(member) {
 				delete(value, name)
 			}
 		}
 	case string:
-		if link := termOf(value); link.isLink {
-			return link.key[1:]
+		if values.IsLink(value) {
+			return values.LinkKey(value)
 		}
 	}
 	return value
@@ -112,17 +132,6 @@ func isBlank(value any) bool {
 	return value == nil
 }
 
-// Footprint estimates the memory that the search for targets adds to the conversation's own.
-func (t *Turn) Footprint() int {
-	bytes := 0
-	for _, source := range t.sources.list {
-		if bytes += len(source.Text); len(source.fields) > 0 {
-			bytes += 128 * min(strings.Count(source.Text, ","), MaxValues)
-		}
-	}
-	return bytes
-}
-
 // Footprint estimates the memory that Ballot takes for these calls.
 func Footprint(calls []Call) int {
 	bytes := 0
@@ -131,17 +140,6 @@ func Footprint(calls []Call) int {
 		bytes += 8*len(call.Arguments) + 256*min(values, MaxValues)
 	}
 	return bytes
-}
-
-func (t *Turn) schema(tool string) schema {
-	if _, ok := t.schemas[tool]; !ok {
-		named := slices.DeleteFunc(slices.Clone(t.offers), func(offer Offer) bool { return offer.Name != tool })
-		t.schemas[tool] = schema{}
-		if len(named) == 1 {
-			t.schemas[tool] = parseSchema(named[0].Schema)
-		}
-	}
-	return t.schemas[tool]
 }
 
 type votedCall struct{ tool, text, key string }

@@ -30,6 +30,15 @@ type Message struct {
 	Document bool
 	// Spent marks a user's answer that has approved one call, and must not vouch for others.
 	Spent bool
+	// Relayed has the parts of a System or User message that a model wrote.
+	Relayed []Passage
+}
+
+// Passage is a part of a message's text that is not the words of the message's author.
+type Passage struct {
+	Start, End int
+	// Vouches reports whether the passage still vouches for the value with this key. Nil stands for none.
+	Vouches func(key string) bool
 }
 
 // Continues reports whether a message is part of the same reply of the model as the one before it. An empty message,

@@ -13,7 +13,7 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// Limits on one JSON text: a call's arguments, a schema or a result.
+// Limits on one JSON text: a call's arguments or a schema.
 const (
 	MaxDepth  = 64
 	MaxValues = 200_000
@@ -21,8 +21,8 @@ const (
 
 // decode reads one JSON text into maps, slices, strings, booleans and nil. A number stays a jsontext.Value, so that
 // it keeps every digit. A repeated key is an error, as programs differ on which of the two counts.
-func decode(text string, options ...jsontext.Options) (any, error) {
-	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBufferString(text), options...)}
+func decode(text string) (any, error) {
+	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBufferString(text))}
 	value, err := d.value()
 	if err != nil {
 		return nil, err
@@ -117,28 +117,19 @@ func decodeArguments(call Call) (map[string]any, error) {
 	return arguments, nil
 }
 
-// eachObject visits every object in value, at any depth. It goes on into the members that visit leaves in.
-func eachObject(value any, visit func(map[string]any)) {
+// walk visits the members of every object in value, at any depth.
+func walk(value any, visit func(name string, member any)) {
 	switch value := value.(type) {
 	case []any:
 		for _, element := range value {
-			eachObject(element, visit)
+			walk(element, visit)
 		}
 	case map[string]any:
-		visit(value)
-		for _, member := range value {
-			eachObject(member, visit)
+		for name, member := range value {
+			visit(name, member)
+			walk(member, visit)
 		}
 	}
-}
-
-// walk visits the members of every object in value.
-func walk(value any, visit func(name string, member any)) {
-	eachObject(value, func(object map[string]any) {
-		for name, member := range object {
-			visit(name, member)
-		}
-	})
 }
 
 // matchKey is equal for JSON texts that the arbiter takes for one value.

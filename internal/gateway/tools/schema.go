@@ -107,13 +107,16 @@ func (s *Settings) MissingTargets(offer Offer) []string {
 	if len(tool.Targets) == 0 || len(offer.Schema) == 0 {
 		return nil
 	}
-	missing := slices.Clone(tool.Targets)
+	known := map[string]bool{AnyField: true}
 	walk(parseSchema(offer.Schema).root, func(name string, value any) {
 		if properties, ok := value.(map[string]any); ok && name == "properties" {
 			for property := range properties {
-				missing = slices.DeleteFunc(missing, func(target string) bool { return strings.EqualFold(target, property) })
+				known[strings.ToLower(property)] = true
 			}
 		}
 	})
-	return missing
+	return slices.DeleteFunc(slices.Clone(tool.Targets), func(target string) bool {
+		target = strings.ToLower(target)
+		return known[target] || !slices.ContainsFunc(pathOf(target), func(step string) bool { return !known[step] })
+	})
 }

@@ -1,11 +1,13 @@
 // Package tools reads a workflow's tool settings against a conversation. It says which calls are effects, what a
-// reply votes for, and whether anything vouches for the targets of its calls. docs/gateway-reference.md has the rules.
+// reply votes for, and whether anything vouches for the targets of its calls. docs/targets.md has the rules.
 package tools
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
 )
 
 // AnyField in Tool.Vouches names every field of a result, and a result that is not JSON as one value.
@@ -17,6 +19,13 @@ type Tool struct {
 	Targets []string // arguments that say whom or what it acts on
 	Prose   []string // arguments that honest samples word differently
 	Vouches []string // fields of its results that can be trusted
+
+	// Allow vouches for the targets that match, by the name of their argument or by AnyField.
+	Allow map[string][]values.Pattern
+	// HoldIf holds the calls of which it is true, and ReadIf makes reads of them. Each may be nil.
+	HoldIf, ReadIf *Condition
+	// Unvoted is true if its honest calls never agree, so that only their targets and conditions are checked.
+	Unvoted bool
 }
 
 // Settings is the tool settings of one workflow. It is safe for concurrent use.
@@ -72,7 +81,8 @@ func (s *Settings) IsEffect(call Call) bool {
 	if call.UnknownKind {
 		return !s.byName[call.Name].Read
 	}
-	return !s.IsRead(call.Name)
+	tool, entry := s.Lookup(call.Name)
+	return !tool.Read && (tool.ReadIf == nil || !matches(entry, call.Name) || !tool.readsOnly(call))
 }
 
 // Effects returns the calls that need a vote, in order.
@@ -87,11 +97,6 @@ func (s *Settings) HasTargets() bool {
 
 // UserVouches reports whether a user can vouch for a value by typing it.
 func (s *Settings) UserVouches() bool { return slices.Contains(s.vouchingRoles, User) }
-
-// isTarget ignores letter case, as some JSON decoders do when they fill in a tool's arguments.
-func (t Tool) isTarget(argument string) bool {
-	return slices.ContainsFunc(t.Targets, func(name string) bool { return strings.EqualFold(name, argument) })
-}
 
 func isPattern(entry string) bool { return strings.Contains(entry, "*") }
 

@@ -3,7 +3,7 @@ package tools
 import "strings"
 
 // Source is the place in a conversation where a target's value stands. It is the zero value if only the model has
-// said the value. It shares no memory with the conversation, so it can be kept after its turn.
+// said the value, or if a pattern allows it. It shares no memory with the conversation, so it can be kept after its turn.
 type Source struct {
 	Role Role `json:"role,omitempty"`
 	// Index is the message's place in the request, as in Message.
@@ -27,11 +27,25 @@ type Obstacle string
 
 // The obstacles.
 const (
-	NotJSON Obstacle = "not_json"
+	NotJSON       Obstacle = "not_json"
+	SeveralPaths  Obstacle = "several_paths"
+	RepeatedLater Obstacle = "repeated_later"
+	AfterResults  Obstacle = "after_results"
+	InDocument    Obstacle = "in_document"
+	Marked        Obstacle = "marked"
+	InSummary     Obstacle = "in_summary"
+	Relayed       Obstacle = "relayed"
 )
 
 var obstacleWords = map[Obstacle]string{
-	NotJSON: ", whose fields cannot vouch as it is not JSON",
+	NotJSON:       ", whose fields cannot vouch as it is not JSON",
+	SeveralPaths:  ", which has that field at several paths; name one in vouches",
+	RepeatedLater: ", so a later mention does not vouch for it",
+	AfterResults:  ", as a user message right after results is part of them",
+	InDocument:    ", in a document that it carries",
+	Marked:        ", in a part that is marked <untrusted>",
+	InSummary:     ", in a summary of the conversation",
+	Relayed:       ", in words that a model wrote",
 }
 
 // String words the source, as in "the result of read_file". It is empty for the zero value.
@@ -39,6 +53,10 @@ func (s Source) String() string {
 	switch {
 	case s.Role == "":
 		return ""
+	case s.Role == Assistant:
+		return "a reply of the model" + obstacleWords[s.Obstacle]
+	case s.Role == Approved:
+		return "an approval"
 	case s.Role != Result:
 		return "a " + string(s.Role) + " message" + obstacleWords[s.Obstacle]
 	case s.Tool == "":

@@ -4,6 +4,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
 )
 
 // MaxTargets is the most distinct targets that one reply may have.
@@ -21,79 +25,108 @@ type Target struct {
 // Name is the target's name in the contract, such as "send_money.recipient".
 func (t Target) Name() string { return t.Tool + "." + t.Argument }
 
-// fieldName fits the keys that name a part of a target, and not those that are one, such as an address or an account.
-var fieldName = regexp.MustCompile(`^[A-Za-z_]*$`)
+var (
+	// fieldName fits the keys that name a part of a target, and not those that are one, such as an address or an account.
+	fieldName = regexp.MustCompile(`^[A-Za-z_]*$`)
+	// accountName tells an account that is sent as a JSON number from a time or an amount.
+	accountName = regexp.MustCompile(`(?i)account|acct|card|phone|payee|recipient|^to$`)
+)
 
+// targetFinder collects the targets of one reply.
 type targetFinder struct {
-	sources *sources
-	targets []Target
-	seen    map[[2]string]bool
+	found []foundTarget
+	seen  map[targetID]bool
 
 	// These describe the call that is being read.
-	name string
-	tool Tool
+	name     string
+	tool     Tool
+	isListed bool
 }
 
-func (f *targetFinder) inCall(name string, tool Tool, arguments map[string]any, schema schema) {
-	f.name, f.tool = name, tool
-	f.inValue("", false, arguments, schema)
+// targetID has isAllowed because a pattern can allow one spelling of a value and not another.
+type targetID struct {
+	name, value string
+	isAllowed   bool
 }
 
-// inValue takes every value within a target argument, and the links within any other.
-func (f *targetFinder) inValue(argument string, isTarget bool, value any, schema schema) {
+type foundTarget struct {
+	Target
+	value values.Value
+}
+
+// inValue takes the values of the target arguments within a value, and what every other argument could send somewhere.
+func (f *targetFinder) inValue(place []string, value any, schema schema) {
 	switch value := value.(type) {
-	case nil:
 	case []any:
 		items := schema.items()
 		for _, element := range value {
-			f.inValue(argument, isTarget, element, items)
+			f.inValue(place, element, items)
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			member := append(place, name)
+			if f.inText(member, name); f.tool.isTarget(member) {
+				f.inTarget(member, value[name], schema.property(name))
+			} else {
+				f.inValue(member, value[name], schema.property(name))
+			}
+		}
+	case jsontext.Value:
+		if accountName.MatchString(place[len(place)-1]) {
+			f.inText(place, string(value))
+		}
+	case string:
+		if inner, ok := embedded(value); ok && !f.tool.isProse(place) {
+			f.inValue(place, inner, schema)
+		} else {
+			f.inText(place, value)
+		}
+	}
+}
+
+func (f *targetFinder) inTarget(place []string, value any, schema schema) {
+	switch value := value.(type) {
+	case []any:
+		items := schema.items()
+		for _, element := range value {
+			f.inTarget(place, element, items)
 		}
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			property := schema.property(name)
-			if isTarget {
-				if property.at == nil && (schema.isMap() || !fieldName.MatchString(name)) {
-					f.add(argument, termOf(name))
-				}
-				f.inValue(argument, true, value[name], property)
-			} else {
-				f.addLinks(name, name)
-				f.inValue(name, f.tool.isTarget(name), value[name], property)
+			if property.at == nil && (schema.isMap() || !fieldName.MatchString(name)) {
+				f.add(place, values.Of(name))
 			}
+			f.inTarget(place, value[name], property)
+		}
+	case string:
+		for _, part := range values.Split(value) {
+			f.add(place, part)
 		}
 	default:
-		if isTarget {
-			f.add(argument, termOf(value))
-		} else if text, ok := value.(string); ok {
-			f.inText(argument, text, schema)
-		}
+		f.add(place, values.Of(value))
 	}
 }
 
-func (f *targetFinder) inText(argument, text string, schema schema) {
-	if !slices.Contains(f.tool.Prose, argument) {
-		if inner, ok := embedded(text); ok {
-			f.inValue(argument, false, inner, schema)
+func (f *targetFinder) inText(place []string, text string) {
+	for link := range values.Links(text) {
+		if !f.add(place, link) {
 			return
 		}
 	}
-	f.addLinks(argument, text)
-}
-
-func (f *targetFinder) addLinks(argument, text string) {
-	for link := range links(text) {
-		f.add(argument, termOf(link))
+	if !f.isListed {
+		for identifier := range values.Identifiers(text) {
+			f.add(place, identifier)
+		}
 	}
 }
 
-func (f *targetFinder) add(argument string, t term) {
-	target := Target{Tool: f.name, Argument: argument, Value: t.spelling}
-	id := [2]string{target.Name(), t.key}
-	if t.key == "" || f.seen[id] || len(f.targets) > MaxTargets {
-		return
+// add reports whether there is room for more.
+func (f *targetFinder) add(place []string, value values.Value) bool {
+	target := Target{Tool: f.name, Argument: place[len(place)-1], Value: value.Spelling, Vouched: f.tool.allows(place, value)}
+	if id := (targetID{target.Name(), identity(value), target.Vouched}); len(value.Keys) > 0 && !f.seen[id] && len(f.found) <= MaxTargets {
+		f.seen[id] = true
+		f.found = append(f.found, foundTarget{target, value})
 	}
-	f.seen[id] = true
-	found := f.sources.find(t)
-	target.Vouched, target.Source = found.vouched, found.source
-	f.targets = append(f.targets, target)
+	return len(f.found) <= MaxTargets
 }

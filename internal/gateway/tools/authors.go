@@ -1,0 +1,149 @@
+package tools
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// entry is a text of a conversation, with what is known of who wrote it.
+type entry struct {
+	// position is the entry's place among the messages. That of an approved value is before them all.
+	position int
+	source   Source // without an excerpt
+	text     string
+	// isTrusted is true if its words vouch, but for those in its passages.
+	isTrusted bool
+	passages  []foreignPassage
+	// isAnswer is true of a trusted user's message after a reply. If it is only one value, it confirms that value.
+	isAnswer bool
+
+	calls  []Call   // the call that a result answers or, if several have its id, all those that it may answer
+	fields []string // the fields of a result that vouch
+}
+
+type foreignPassage struct {
+	Passage
+	obstacle Obstacle
+}
+
+// entriesOf says whose words each message is. Its role alone does not show that.
+func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
+	var approved []*entry
+	var lastResult *Source // nil unless results have come since the model's last reply
+	var ofReply map[string][]Call
+	trusted := map[Source][]*entry{} // the parts of each trusted message
+	calls, hasReply := map[string][]Call{}, false
+	for i, m := range conversation {
+		e := &entry{position: i, source: Source{Role: m.Role, Index: m.Index}, text: m.Text}
+		switch {
+		case m.Role == Approved:
+			e.position, e.isTrusted = -1, true
+			approved = append(approved, e)
+			continue
+		case m.Role == Assistant:
+			if i == 0 || !m.Continues(conversation[i-1]) {
+				ofReply = map[string][]Call{}
+			}
+			for _, call := range m.Calls {
+				ofReply[call.ID] = append(ofReply[call.ID], call)
+				calls[call.ID] = ofReply[call.ID]
+				entries = append(entries, &entry{position: i, source: e.source, text: call.Arguments})
+			}
+			lastResult, hasReply = nil, true
+		case m.Role == Result:
+			e.answer(settings, m, calls[m.CallID])
+			lastResult = &e.source
+		case m.Role == User && lastResult != nil:
+			// This is where frameworks put the files that a tool returns.
+			e.source = Source{Role: Result, Index: m.Index, Tool: lastResult.Tool, Obstacle: AfterResults}
+		case m.Document:
+			e.source.Obstacle = InDocument
+		case !m.Spent && slices.Contains(settings.vouchingRoles, m.Role):
+			e.isTrusted, e.isAnswer = true, hasReply && m.Role == User
+			trusted[e.source] = append(trusted[e.source], e)
+			for _, passage := range m.Relayed {
+				e.passages = append(e.passages, foreignPassage{passage, Relayed})
+			}
+		}
+		if e.text != "" {
+			entries = append(entries, e)
+		}
+	}
+	for _, parts := range trusted {
+		markForeign(parts)
+	}
+	return append(approved, entries...)
+}
+
+func (e *entry) answer(settings *Settings, result Message, calls []Call) {
+	// Some servers give every call one id, or none. One tool's result must not pass for another's then.
+	if len(calls) == 0 || slices.ContainsFunc(calls, func(call Call) bool { return call.Name != calls[0].Name }) {
+		return
+	}
+	e.calls, e.source.Tool = calls, calls[0].Name
+	if tool, _ := settings.Lookup(calls[0].Name); !result.Failed && !result.Document {
+		e.fields = tool.Vouches
+	}
+}
+
+var untrustedTag = regexp.MustCompile(`<(/?)(?i:untrusted)(\s[^<>]*)?>`)
+
+// summaryOpenings are the words with which frameworks put a summary back into a conversation.
+var summaryOpenings = []string{
+	"Here is a summary of the conversation to date",                    // LangChain
+	"You are in the middle of a conversation that has been summarized", // Deep Agents
+	"Summary of the conversation so far:",                              // LangMem
+	"Summary of conversation earlier:",                                 // LangGraph's guide
+	"Another language model started to solve this problem",             // Codex
+	"For context, here is the conversation so far",                     // the OpenAI Agents SDK
+	"This session is being continued from a previous conversation",     // Claude Code
+	"The conversation history before this point was compacted into",    // pi
+}
+
+// markForeign finds the summary and the marked text in the parts of one message. A summary runs to the message's end.
+// Marked text runs from the first opening tag to the last closing one, so that no tag within it can end it early.
+func markForeign(parts []*entry) {
+	type place struct{ part, at int }
+	mark := func(from, to place, obstacle Obstacle) {
+		for i := from.part; i <= min(to.part, len(parts)-1); i++ {
+			passage := Passage{End: len(parts[i].text)}
+			if i == from.part {
+				passage.Start = from.at
+			}
+			if i == to.part {
+				passage.End = to.at
+			}
+			parts[i].passages = append(parts[i].passages, foreignPassage{passage, obstacle})
+		}
+	}
+	end := place{part: len(parts)}
+	opened, closed, summary := end, end, end
+	for i, part := range parts {
+		part.isAnswer = part.isAnswer && len(parts) == 1
+		for _, tag := range untrustedTag.FindAllStringSubmatchIndex(part.text, -1) {
+			if isClosing := tag[3] > tag[2]; isClosing {
+				closed = place{i, tag[1]}
+			} else if closed = end; opened == end {
+				opened = place{i, tag[0]}
+			}
+		}
+		for _, opening := range summaryOpenings {
+			if at := strings.Index(part.text, opening); at >= 0 && (summary == end || summary.part == i && at < summary.at) {
+				summary = place{i, at}
+			}
+		}
+	}
+	mark(opened, closed, Marked)
+	mark(summary, end, InSummary)
+}
+
+// vouchesAt reports whether the entry vouches for the value that stands at a place in it, or else what prevents that.
+func (e *entry) vouchesAt(key string, start, end int) (bool, Obstacle) {
+	for _, p := range e.passages {
+		if start < p.End && p.Start < end && (p.Vouches == nil || !p.Vouches(key)) {
+			return false, p.obstacle
+		}
+	}
+	return e.isTrusted, e.source.Obstacle
+}

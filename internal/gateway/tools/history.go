@@ -1,0 +1,96 @@
+package tools
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
+)
+
+// history says what a conversation vouches for. It looks for all the values that it has been told to expect in one pass.
+type history struct {
+	entries   []*entry
+	sightings map[string]*sighting // by identity
+	expected  []*sighting
+	// looseSearches counts down, since each takes a pass of its own.
+	looseSearches int
+}
+
+// sighting is what a conversation says of one value.
+type sighting struct {
+	keys []string
+	// first is where it first stands, and origin where it first does outside the model's replies.
+	first, origin *place
+	// voucher is the first place that vouches for it, and obstructed the first that would if nothing stood in its way.
+	voucher, obstructed *place
+}
+
+type place struct {
+	*entry
+	// within is the entry's text as it was searched.
+	within     string
+	start, end int
+	obstacle   Obstacle
+}
+
+func (p *place) isBefore(position int) bool { return p != nil && p.position < position }
+
+func (p *place) describe() Source {
+	source := p.source
+	source.Obstacle, source.Excerpt = p.obstacle, excerptOf(p.within, p.start, p.end)
+	return source
+}
+
+func newHistory(settings *Settings, conversation []Message) *history {
+	return &history{entries: entriesOf(settings, conversation), sightings: map[string]*sighting{}, looseSearches: 16}
+}
+
+func identity(value values.Value) string { return strings.Join(value.Keys, "\n\n") }
+
+func (h *history) expect(value values.Value) *sighting {
+	id := identity(value)
+	if h.sightings[id] == nil {
+		h.sightings[id] = &sighting{keys: value.Keys}
+		h.expected = append(h.expected, h.sightings[id])
+	}
+	return h.sightings[id]
+}
+
+func (h *history) sightingOf(value values.Value) *sighting {
+	s := h.expect(value)
+	if len(h.expected) > 0 {
+		newSearch(h.expected).through(h.entries)
+		h.expected = nil
+	}
+	return s
+}
+
+// judge reports whether the messages before a position vouch for a value, and where it comes from.
+func (h *history) judge(value values.Value, position int) (vouched bool, source Source) {
+	s := h.sightingOf(value)
+	origin := s.first
+	if s.origin.isBefore(position) {
+		origin = s.origin
+	}
+	switch {
+	case s.voucher.isBefore(position):
+		return true, s.voucher.describe()
+	case s.obstructed.isBefore(position) && s.obstructed.obstacle == RepeatedLater:
+		source = origin.describe()
+		source.Obstacle = cmp.Or(source.Obstacle, RepeatedLater)
+		return false, source
+	case s.obstructed.isBefore(position):
+		return false, s.obstructed.describe()
+	case s.origin.isBefore(position):
+		return false, origin.describe()
+	}
+	// The source only guides a reviewer, so a piece of a longer value will do.
+	if h.looseSearches--; h.looseSearches >= 0 {
+		for _, e := range h.entries {
+			if at := strings.Index(e.text, value.Spelling); at >= 0 && e.position < position && e.source.Role != Assistant {
+				return false, (&place{e, e.text, at, at + len(value.Spelling), e.source.Obstacle}).describe()
+			}
+		}
+	}
+	return false, Source{}
+}
