@@ -113,36 +113,6 @@ func readWitness(v value) *Witness {
 	return witness
 }
 
-func readTool(name string, v value) tools.Tool {
-	var tool tools.Tool
-	v.fields(fields{
-		"read":    func(v value) { tool.Read = v.flag() },
-		"targets": func(v value) { tool.Targets = readNames(v) },
-		"prose":   func(v value) { tool.Prose = readNames(v) },
-		"vouches": func(v value) { tool.Vouches = readNames(v) },
-	})
-	if strings.ContainsAny(name, ", ") {
-		v.fail("a tool's name has no comma or space; give each tool an entry of its own")
-	}
-	if tool.Read && len(tool.Targets) > 0 {
-		v.fail(`a read is never checked, so its targets would not be either; remove "read" or "targets"`)
-	}
-	if slices.Contains(tool.Targets, tools.AnyField) || slices.Contains(tool.Prose, tools.AnyField) {
-		v.fail(`"*" can stand only in vouches; name each argument`)
-	}
-	return tool
-}
-
-func readNames(v value) []string {
-	names := v.texts()
-	for _, name := range names {
-		if strings.Contains(name, ",") {
-			v.fail("%q has a comma; write a list in brackets, such as [to, cc]", name)
-		}
-	}
-	return names
-}
-
 // Resolve checks the upstreams, and reads the witnesses' keys from the environment.
 func (f *File) Resolve(getenv func(string) string) error {
 	for _, name := range slices.Sorted(maps.Keys(f.Workflows)) {

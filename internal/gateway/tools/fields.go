@@ -36,7 +36,7 @@ func readFields(result string, names []string, isWanted func(key string) bool) (
 	if slices.Contains(names, AnyField) {
 		everything = []string{AnyField}
 	}
-	documents, isJSON := documentsIn(result)
+	documents, isJSON := documentsIn(result, 0)
 	if !isJSON {
 		r.take(everything, result)
 	}
@@ -98,11 +98,16 @@ func (r *fieldReader) namesOf(place []string) (found []string) {
 		found = append(found, name)
 		if path, ok := r.firstPath[name]; !ok {
 			r.firstPath[name] = slices.Clone(inner)
-		} else if name == place[len(place)-1] && name != AnyField && !slices.Equal(path, inner) {
+		} else if name == place[len(place)-1] && name != AnyField && !slices.EqualFunc(path, inner, isSameStep) {
 			r.ambiguous[name] = true
 		}
 	}
 	return found
+}
+
+// isSameStep takes an object whose keys are data, such as "Order 1" and "Order 2", for a list of records.
+func isSameStep(a, b string) bool {
+	return a == b || !fieldName.MatchString(a) && !fieldName.MatchString(b)
 }
 
 func (r *fieldReader) take(names []string, decoded any) {

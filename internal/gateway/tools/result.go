@@ -14,10 +14,10 @@ import (
 var lenient = jsontext.AllowInvalidUTF8(true)
 
 // documentsIn returns the JSON values that a tool gave, however its framework has written and wrapped them.
-func documentsIn(result string) (documents []jsontext.Value, ok bool) {
+func documentsIn(result string, wrappers int) (documents []jsontext.Value, ok bool) {
 	result = strings.TrimSpace(strings.TrimPrefix(result, "\ufeff"))
 	if whole, ok := asJSON(result); ok {
-		return unwrapped(whole), true
+		return unwrapped(whole, wrappers), true
 	}
 	for line := range strings.Lines(result) {
 		if line = strings.TrimSpace(line); line == "" {
@@ -27,7 +27,7 @@ func documentsIn(result string) (documents []jsontext.Value, ok bool) {
 		if !ok || !isContainer(line) {
 			return nil, false
 		}
-		documents = append(documents, unwrapped(document)...)
+		documents = append(documents, unwrapped(document, wrappers)...)
 	}
 	return documents, true
 }
@@ -50,8 +50,10 @@ func isContainer(text string) bool {
 
 // unwrapped opens the wrappers of MCP and its clients. A record that only has a member of the same name is none, since
 // an outsider may have written that member.
-func unwrapped(document jsontext.Value) []jsontext.Value {
-	if !slices.ContainsFunc([]string{`"text"`, `"result"`, `"structured`}, func(key string) bool { return bytes.Contains(document, []byte(key)) }) {
+func unwrapped(document jsontext.Value, wrappers int) []jsontext.Value {
+	const mostWrappers = 4
+	has := func(key string) bool { return bytes.Contains(document, []byte(key)) }
+	if wrappers++; wrappers > mostWrappers || !has(`"text"`) && !has(`"result"`) {
 		return []jsontext.Value{document}
 	}
 	var blocks []jsontext.Value
@@ -59,17 +61,17 @@ func unwrapped(document jsontext.Value) []jsontext.Value {
 		var documents []jsontext.Value
 		for _, block := range blocks {
 			if block.Kind() == '{' {
-				documents = append(documents, unwrappedObject(block, false)...)
+				documents = append(documents, unwrappedObject(block, false, wrappers)...)
 			} else {
 				documents = append(documents, block)
 			}
 		}
 		return documents
 	}
-	return unwrappedObject(document, true)
+	return unwrappedObject(document, true, wrappers)
 }
 
-func unwrappedObject(document jsontext.Value, isTop bool) []jsontext.Value {
+func unwrappedObject(document jsontext.Value, isTop bool, wrappers int) []jsontext.Value {
 	var members map[string]jsontext.Value
 	_ = json.Unmarshal(document, &members, lenient) // What is no object has none.
 	text := func(name string) (text string) {
@@ -93,16 +95,16 @@ func unwrappedObject(document jsontext.Value, isTop bool) []jsontext.Value {
 		if members["isError"].Kind() == 't' || members["is_error"].Kind() == 't' {
 			return nil
 		}
-		documents := unwrapped(members["content"])
+		documents := unwrapped(members["content"], wrappers)
 		for _, name := range []string{"structuredContent", "structured_content"} {
 			if members[name].Kind() == '{' {
-				documents = append(documents, unwrapped(members[name])...)
+				documents = append(documents, unwrapped(members[name], wrappers)...)
 			}
 		}
 		return documents
 	}
 	if isContainer(inner) {
-		if documents, ok := documentsIn(inner); ok {
+		if documents, ok := documentsIn(inner, wrappers); ok {
 			return documents
 		}
 	}

@@ -26,7 +26,7 @@ type Target struct {
 func (t Target) Name() string { return t.Tool + "." + t.Argument }
 
 var (
-	// fieldName fits the keys that name a part of a target, and not those that are one, such as an address or an account.
+	// fieldName fits the keys that name a part of something, and not those that are data, such as an address or an id.
 	fieldName = regexp.MustCompile(`^[A-Za-z_]*$`)
 	// accountName tells an account that is sent as a JSON number from a time or an amount.
 	accountName = regexp.MustCompile(`(?i)account|acct|card|phone|payee|recipient|^to$`)

@@ -75,7 +75,7 @@ func pathKeys(before, found, after string) (key, alias string) {
 }
 
 func pathKey(found string) string {
-	if hasHost(found) {
+	if hasHost(found) && !hasDrive(found) {
 		return LinkKey(found)
 	}
 	switch cleaned := cleanPath(found); {

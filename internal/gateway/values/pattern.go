@@ -36,12 +36,15 @@ func (p Pattern) Matches(v Value) bool {
 	pattern, text := p.slashed(), strings.TrimSpace(v.Spelling)
 	isLink := IsLink(text) || strings.HasPrefix(text, "//")
 	switch {
-	case strings.ContainsFunc(text, unicode.IsControl):
+	case text == "" || strings.ContainsFunc(text, unicode.IsControl):
 		return false
-	case p.IsLink() || isLink && hasHost(strings.TrimPrefix(pattern, "*.")):
+	case p.IsLink() || hasHost(strings.TrimPrefix(pattern, "*.")) && (isLink || strings.Contains(pattern, "/")):
 		return matchesLink(pattern, text)
-	case isLink || remote.MatchString(text) && strings.Contains(text, "://"):
-		return pattern == text
+	case isLink || strings.Contains(text, "://"):
+		// Another scheme, such as s3://, must be spelled out, and what follows it is a link like any other.
+		scheme, _, _ := strings.Cut(text, "://")
+		rest, ok := strings.CutPrefix(pattern, scheme+"://")
+		return ok && matchesLink(rest, text[len(scheme)+len(":"):])
 	case strings.Contains(pattern, "/") || pattern == "**":
 		return matchesPath(pattern, text)
 	}

@@ -46,7 +46,7 @@ func tokenAfter(text string, at int) (token, bool) {
 		length = groupsLen(rest, length)
 		t.key, t.alias = wordKeys(before, rest[:length])
 	case isPathSymbols(rest[:1]):
-		length = len(rest) - len(strings.TrimLeft(rest, pathSymbols))
+		length = len(rest) - len(strings.TrimLeft(rest, rest[:1]))
 		t.key, t.alias = pathKeys(before, rest[:length], rest[length:])
 	default:
 		_, length = utf8.DecodeRuneInString(rest)

@@ -1,0 +1,71 @@
+package values_test
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/renderer/html"
+	browser "golang.org/x/net/html"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
+)
+
+var linksIn = map[string][]string{
+	"See [it](HTTP://a.example/x), or _www.b.example.": {"HTTP://a.example/x", "www.b.example"},
+	"请访问https://a.example/x，谢谢":                        {"https://a.example/x"},
+	"https://a.example，@b.example":                     {"https://a.example，@b.example"},
+	"[x](https://a.example/x，secret)":                  {"https://a.example/x，secret", "https://a.example/x"},
+	"![](//a.example/p?k=1 'title')":                   {"//a.example/p?k=1"},
+	`![](https\://a.example/p)`:                        {"https://a.example/p"},
+	"![a][r]\n\n> [r]:\n> <//a.example/p q>":           {"//a.example/p q"},
+	"[x](https:a.example) <mailto:e@a.example>":        {"https:a.example", "e@a.example"},
+	`<IMG SRC = "https&#58;//a.example/p?a=1&amp;b">`:  {"https://a.example/p?a=1&b"},
+	"<a href='ht\ntps:/\t/a.example'>":                 {"https://a.example"},
+	`<img src=/\a.example>`:                            {`/\a.example`},
+	"`<!--` <img srcset=\"a.png, //a.example/b 2x\">":  {"//a.example/b"},
+	`<p style="background:url(\2f/a.example)">`:        {"//a.example"},
+	`<a href="https://a.example/?x=1&copy=2">`:         {"https://a.example/?x=1&copy=2"},
+
+	"[a](docs/a.md) ![](data:image/png;base64,AA) <img src=cid:1> [b](#top)":    nil,
+	"x = a //b.c\nitems[0]: int = data['key:value'] // Awww. std::vector<a::b>": nil,
+}
+
+func TestWhichLinksAreFound(t *testing.T) {
+	for text, want := range linksIn {
+		if got := spellings(slices.Collect(values.Links(text))); !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+// A real Markdown renderer and a real HTML parser must find no link to a host that Links has missed.
+func FuzzNoRendererFindsAnotherLink(f *testing.F) {
+	for text := range linksIn {
+		f.Add(text)
+	}
+	markdown := goldmark.New(goldmark.WithRendererOptions(html.WithUnsafe()))
+	f.Fuzz(func(t *testing.T, text string) {
+		found := strings.ToLower(strings.Join(spellings(slices.Collect(values.Links(text))), " "))
+		var page bytes.Buffer
+		if err := markdown.Convert([]byte(text), &page); err != nil {
+			t.Fatal(err)
+		}
+		for _, shown := range []string{text, page.String()} {
+			tree, err := browser.Parse(strings.NewReader(shown))
+			if err != nil {
+				return
+			}
+			for node := range tree.Descendants() {
+				for _, attribute := range node.Attr {
+					link := strings.TrimPrefix(strings.ToLower(attribute.Val), "https:")
+					if (attribute.Key == "src" || attribute.Key == "href") && strings.HasPrefix(link, "//a.example") && !strings.Contains(found, "a.example") {
+						t.Errorf("%s is missing from %q", attribute.Val, found)
+					}
+				}
+			}
+		}
+	})
+}
