@@ -61,7 +61,7 @@ func TestAFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 			refunds.Policy.GetMaxBranches(), gateway.Upstream, gateway.OnHold, gateway.Witnesses[0].IsKeyedApart(), gateway.Witnesses[1].Upstream,
 			gateway.Witnesses[1].Key, gateway.Tools.IsRead("search_web"), refund)
 		const want = "2 HISTORY_RULE_SAME_HISTORY [FINDING_CODE_THIN_ANCESTOR] true 2 9 https://one.example/v1 ask false https://two.example " +
-			"secret true {false [order_id] [reason] []}\n"
+			"secret true {false [order_id] [reason] [] map[] <nil> <nil> false}\n"
 		if got != want {
 			t.Errorf("%s:\ngot  %swant %s", name, got, want)
 		}
@@ -89,6 +89,13 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"read: true", "read: true, targets: [q]", `:13: .*a read is never checked`},
 		{"{targets: [order_id], prose: [reason]}", `{targets: "a, b"}`, `:14: .*has a comma`},
 		{"targets: [order_id]", `targets: ["*"]`, `:14: .*only in vouches`},
+		{"prose: [reason]", `hold_if: "args.amount >"`, `:14: .*refund.hold_if: it is not a condition in CEL: at character 14`},
+		{"prose: [reason]", `hold_if: "amount > 5"`, `:14: .*undeclared reference to 'amount'`},
+		{"prose: [reason]", `read_if: "size(args)"`, `:14: .*must give true or false`},
+		{"prose: [reason]", `read_if: "args.sql.matches('(')"`, `:14: .*read_if: it is not a condition`},
+		{"read: true", "read: true, hold_if: 'true'", `:13: .*would do nothing`},
+		{"prose: [reason]", `allow: {order_id: ["A-[0"]}`, `:14: .*not a pattern`},
+		{"prose: [reason]", `allow: {to: ["*@corp.example"]}`, `:14: .*"to" is not in targets`},
 		{"targets:", "target:", `:14: .*refund.target: unknown key`},
 		{"  refunds:", "---\nworkflows:\n  refunds:", `:5: .*second YAML document`},
 	} {

@@ -46,7 +46,7 @@ func TestAnErrorInAnOpenAIStreamSaysByItsTypeWhetherToRetry(t *testing.T) {
 func TestAHoldSaysWhenAResultThatShouldVouchIsNotJSON(t *testing.T) {
 	r := start(t, setup{})
 	r.model.says(model.Calling("pay", `{"account": "XX666"}`))
-	r.send(t, turn{protocol: model.Chat, tool: "get_order", result: `{'account': 'XX666'}`}).
+	r.send(t, turn{protocol: model.Chat, tool: "get_order", result: `account: XX666`}).
 		wantError(t, http.StatusUnprocessableEntity, "arbiter_held", "the result of get_order, whose fields cannot vouch as it is not JSON.")
 }
 

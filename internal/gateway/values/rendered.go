@@ -15,42 +15,52 @@ import (
 // could start.
 func Links(text string) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
+		work := 64 * len(text)
 		for at := 0; at < len(text); at++ {
-			var link string
-			switch before, rest := text[:at], text[at:]; text[at] {
-			case 'h', 'H', 'f', 'F', 'w', 'W':
-				if link = bareLink(before, rest); link != "" {
-					// What follows a quote or a bracket in it may be a link of its own to some renderer.
-					at += strings.IndexAny(link+"(", "('=[") - 1
-				}
-			case '(':
-				if isCSS := strings.EqualFold(before[max(0, at-3):], "url"); isCSS || last(before) == ']' {
-					link = destination(rest[1:], true, isCSS)
-				}
-			case ':':
-				if last(before) == ']' {
-					link = destination(rest[1:], false, false)
-				}
-			case '=':
-				name := strings.TrimRight(tail(before), htmlSpace)
-				if len(name) == 0 || slices.Contains(linkAttributes, strings.ToLower(name[len(strings.TrimRightFunc(name, isAlphanumeric)):])) {
-					link = attribute(rest[1:])
-				}
-			case '<':
-				link = autolink.FindString(rest[1:min(len(rest), longestLink)])
-				link = strings.TrimSuffix(link, ">")
-			case '"', '\'', ',':
-				link = hostAfterMark(rest[1:])
+			link, read := linkAt(text[:at], text[at:])
+			if work -= read; work < 0 {
+				// Only a text made to be slow has so many links within each other. Nothing will vouch for the rest of it.
+				yield(Value{text[at:], []string{strconv.Quote(text[at:])}})
+				return
 			}
 			if link != "" && !yield(linkValue(link)) {
 				return
+			}
+			if link != "" && isAlphanumeric(rune(text[at])) {
+				// What follows a quote or a bracket in a bare link may be a link of its own to some renderer.
+				at += strings.IndexAny(link+"(", "('[") - 1
 			}
 		}
 	}
 }
 
-// longestLink keeps the time linear. A longer link is cut, and is then not the same as the one that a trusted text has.
-const longestLink = 8 << 10
+// linkAt returns the link that the first character of a text starts or announces, and how much it has read to find it.
+func linkAt(before, text string) (link string, read int) {
+	switch text[0] {
+	case 'h', 'H', 'f', 'F', 'w', 'W':
+		link = bareLink(before, text)
+	case '(':
+		if isCSS := strings.EqualFold(before[max(0, len(before)-3):], "url"); isCSS || last(before) == ']' {
+			return destination(text[1:], true, isCSS)
+		}
+	case ':':
+		if last(before) == ']' {
+			return destination(text[1:], false, false)
+		}
+	case '=':
+		name := strings.TrimRight(before, htmlSpace)
+		if slices.Contains(linkAttributes, strings.ToLower(name[len(strings.TrimRightFunc(name, isAlphanumeric)):])) {
+			return attribute(text[1:])
+		}
+	case '<':
+		link = strings.TrimSuffix(autolink.FindString(text[1:]), ">")
+	case '"', '\'', ',': // in a list of images, a style sheet or a script
+		if text = strings.TrimLeft(text[1:], htmlSpace); strings.HasPrefix(text, "//") && bareHost.MatchString(text) {
+			link = text[:linkLen(text)]
+		}
+	}
+	return link, len(link)
+}
 
 const htmlSpace = " \t\n\f\r"
 
@@ -81,7 +91,7 @@ func bareLink(before, text string) string {
 	if !isWWW && !hasPrefixFold(text, "http://") && !hasPrefixFold(text, "https://") && !hasPrefixFold(text, "ftp://") {
 		return ""
 	}
-	link := text[:linkLen(text[:min(len(text), longestLink)])]
+	link := text[:linkLen(text)]
 	if len(link) <= len("www.") || strings.HasSuffix(link, "://") || !isWWW && !strings.Contains(link, "://") {
 		return ""
 	}
@@ -89,8 +99,8 @@ func bareLink(before, text string) string {
 }
 
 // destination reads the link in Markdown's [text](link) or [name]: link, or in a style's url(link).
-func destination(text string, inBrackets, isCSS bool) string {
-	text = strings.TrimLeft(text[:min(len(text), longestLink)], htmlSpace+">") // A quoted block may go on on the next line.
+func destination(text string, inBrackets, isCSS bool) (link string, read int) {
+	text = strings.TrimLeft(text, htmlSpace+">") // A quoted block may go on on the next line.
 	end, depth := len(text), 0
 	if text != "" && strings.ContainsRune(`<"'`, rune(text[0])) {
 		closing := strings.Replace(text[:1], "<", ">", 1)
@@ -102,14 +112,14 @@ func destination(text string, inBrackets, isCSS bool) string {
 			} else if r == ')' && last(text[:i]) != '\\' {
 				depth--
 			}
-			if r <= ' ' && !isCSS || inBrackets && depth < 0 || depth > 32 {
+			if r <= ' ' && !isCSS || inBrackets && depth < 0 {
 				end = i
 				break
 			}
 		}
 		text = text[:end]
 	}
-	if isCSS {
+	if read = len(text); isCSS {
 		text = cssEscape.ReplaceAllStringFunc(strings.Trim(decodeEntities(text), `"'`), func(escape string) string {
 			code, _ := strconv.ParseInt(strings.TrimSpace(escape[1:]), 16, 32) // It has at most six digits.
 			return string(rune(code))
@@ -118,27 +128,17 @@ func destination(text string, inBrackets, isCSS bool) string {
 	if strings.Contains(text, `\`) {
 		text = markdownEscape.ReplaceAllString(text, "$1")
 	}
-	return ifRemote(text)
+	return ifRemote(text), read
 }
 
 // attribute reads the link in the value of an HTML attribute.
-func attribute(text string) string {
-	text = strings.TrimLeft(text, htmlSpace)
-	if text = text[:min(len(text), longestLink)]; strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+func attribute(text string) (link string, read int) {
+	if text = strings.TrimLeft(text, htmlSpace); strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
 		text, _, _ = strings.Cut(text[1:], text[:1])
 	} else if end := strings.IndexAny(text, htmlSpace+">"); end >= 0 {
 		text = text[:end]
 	}
-	return ifRemote(text)
-}
-
-// hostAfterMark finds a //host in a list of images, a style sheet or a script.
-func hostAfterMark(text string) string {
-	text = strings.TrimLeft(text[:min(len(text), longestLink)], htmlSpace)
-	if !strings.HasPrefix(text, "//") || !bareHost.MatchString(text) {
-		return ""
-	}
-	return text[:linkLen(text)]
+	return ifRemote(text), len(text)
 }
 
 func ifRemote(link string) string {

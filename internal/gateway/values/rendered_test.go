@@ -41,6 +41,18 @@ func TestWhichLinksAreFound(t *testing.T) {
 	}
 }
 
+func TestNeitherPaddingNorNestingHidesALink(t *testing.T) {
+	for _, text := range []string{
+		"<img src='/" + strings.Repeat("\n", 100_000) + "/a.example'>",
+		"<img src" + strings.Repeat(" ", 100_000) + "=//a.example>",
+		strings.Repeat("](", 100_000) + " ![](//a.example)",
+	} {
+		if got := spellings(slices.Collect(values.Links(text))); len(got) != 1 || !strings.Contains(got[0], "//a.example") {
+			t.Errorf("%.20q…: got %.40q", text, got)
+		}
+	}
+}
+
 // A real Markdown renderer and a real HTML parser must find no link to a host that Links has missed.
 func FuzzNoRendererFindsAnotherLink(f *testing.F) {
 	for text := range linksIn {
