@@ -21,6 +21,9 @@ type commands struct {
 	Evaluate  evaluateCommand  `cmd:"" help:"Score policies on labelled requests, beside a plain majority."`
 	Tools     toolsCommand     `cmd:"" help:"Print starting gateway settings for the tools in a saved request or an MCP tools/list result."`
 	Audit     auditCommand     `cmd:"" help:"Say which turns of recorded conversations the gateway would hold for their targets."`
+	Holds     holdsCommand     `cmd:"" help:"Show the turns that the gateway holds for a person's answer."`
+	Approve   approveCommand   `cmd:"" help:"Approve a hold, so that its agent gets the call once."`
+	Deny      denyCommand      `cmd:"" help:"Deny a hold."`
 	Calibrate calibrateCommand `cmd:"" help:"Find the models, lead and budget that commit most often within an error rate."`
 	Simulate  simulateCommand  `cmd:"" help:"Play task graphs with a known truth, and compare the arbiter with a majority and with restarts."`
 }

@@ -38,6 +38,7 @@ type flags struct {
 	Policy policyflag.Flags `group:"Policy defaults" embed:""`
 
 	Gateway gatewayFlags `group:"Gateway" embed:"" prefix:"gateway-"`
+	Holds   holdFlags    `group:"Holds" embed:""`
 
 	TLSCert       string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The API's certificate chain, in PEM."`
 	TLSKey        string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key."`
@@ -119,6 +120,7 @@ func (f *flags) check() error {
 
 func (f *flags) config() (server.Config, error) {
 	policy, err := f.Policy.Policy()
+	holds, holdsErr := f.Holds.config()
 	budget := int64(f.MemoryBudget)
 	if budget == 0 {
 		budget = memory.DefaultBudget(os.DirFS("/"))
@@ -134,7 +136,7 @@ func (f *flags) config() (server.Config, error) {
 
 		SettingsFile: f.Config,
 
-		GatewayListen: f.Gateway.Listen, Gateway: f.Gateway.options(),
+		GatewayListen: f.Gateway.Listen, Gateway: f.Gateway.options(), Holds: holds,
 
 		Policy: policy,
 		Limits: evidence.Limits{
@@ -165,5 +167,5 @@ func (f *flags) config() (server.Config, error) {
 			Path: f.DecisionLog, QueueBytes: int(f.DecisionLogQueueBytes), Drop: f.DecisionLogOverflow == "drop",
 			Rotation: decisionlog.Rotation{Bytes: int64(f.DecisionLogRotateBytes), Keep: int(f.DecisionLogKeep)},
 		},
-	}, errors.Join(err, f.check())
+	}, errors.Join(err, holdsErr, f.check())
 }

@@ -43,6 +43,9 @@ type Header struct {
 	RunID    string `json:"run_id,omitempty"`
 	Caller   string `json:"caller,omitempty"` // the token's name
 	TraceID  string `json:"trace_id,omitempty"`
+
+	// Hold is a held turn as the review API gives it, on a record of a hold or of its answer.
+	Hold *json.RawMessage `json:"hold,omitempty"`
 }
 
 // Record is one line of the log.
@@ -88,6 +91,9 @@ func decode(line []byte) (*Record, error) {
 
 func (e *encodedRecord) decodeMessages() (*Record, error) {
 	record := &Record{Header: e.Header}
+	if e.IsOfHold() {
+		return record, nil
+	}
 	if e.Kind != KindCall && e.Kind != KindMessage && e.Kind != KindEnd {
 		return nil, fmt.Errorf("kind: %q is unknown", printable.Clip(string(e.Kind), 40))
 	}

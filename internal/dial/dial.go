@@ -40,7 +40,7 @@ func Daemon(address string, options Options, further ...grpc.DialOption) (*grpc.
 		return nil, fmt.Errorf("address %q: give host:port or unix:///path, not a URL", address)
 	case strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }):
 		return nil, errors.New("the token must be one line of printable ASCII")
-	case token != "" && options.TLS == nil && !options.AllowInsecure && !isLocal(address):
+	case token != "" && options.TLS == nil && !options.AllowInsecure && !IsLocal(address):
 		return nil, fmt.Errorf("address %q: %w", address, ErrTokenInTheClear)
 	}
 
@@ -54,7 +54,7 @@ func Daemon(address string, options Options, further ...grpc.DialOption) (*grpc.
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
 	}
-	if isLocal(address) {
+	if IsLocal(address) {
 		all = append(all, grpc.WithNoProxy())
 	}
 	if token != "" {
@@ -67,8 +67,8 @@ func Daemon(address string, options Options, further ...grpc.DialOption) (*grpc.
 	return conn, nil
 }
 
-// isLocal reports whether a connection to the address stays on this host. gRPC takes a missing host for localhost.
-func isLocal(address string) bool {
+// IsLocal reports whether a connection to the address stays on this host. gRPC takes a missing host for localhost.
+func IsLocal(address string) bool {
 	if strings.HasPrefix(address, "unix:") || strings.HasPrefix(address, "unix-abstract:") {
 		return true
 	}

@@ -46,7 +46,7 @@ type Metrics struct {
 	DecisionLogDrops  prometheus.Counter
 	DecisionLogErrors prometheus.Counter
 
-	TLSReloads, TokenReloads, ConfigReloads Reloads
+	TLSReloads, TokenReloads, ReviewTokenReloads, ConfigReloads Reloads
 
 	refused *prometheus.CounterVec
 }
@@ -68,7 +68,7 @@ func New(workflows Workflows, budget *memory.Budget) *Metrics {
 		DecisionLogDrops:  r.counter("arbiter_decision_log_dropped_total", "Records that did not reach the decision log."),
 		DecisionLogErrors: r.counter("arbiter_decision_log_errors_total", "Failures to write or reopen the decision log."),
 
-		TLSReloads: reloads("tls"), TokenReloads: reloads("tokens"), ConfigReloads: reloads("config"),
+		TLSReloads: reloads("tls"), TokenReloads: reloads("tokens"), ReviewTokenReloads: reloads("review_tokens"), ConfigReloads: reloads("config"),
 
 		refused: r.counters("arbiter_refused_requests_total", "Calls refused and streams ended by the daemon.", "reason"),
 	}

@@ -26,6 +26,7 @@ type Config struct {
 
 	GatewayListen string // empty for none
 	Gateway       gateway.Options
+	Holds         HoldsConfig
 
 	Policy *pb.Policy
 	Limits evidence.Limits

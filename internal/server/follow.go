@@ -33,6 +33,9 @@ func (s *server) reloadAll() {
 	if s.tokens != nil {
 		s.reload("tokens", s.tokens, s.metrics.TokenReloads)
 	}
+	if s.reviewTokens != nil {
+		s.reload("review_tokens", s.reviewTokens, s.metrics.ReviewTokenReloads)
+	}
 	if s.settings != nil {
 		s.reload("config", s.settings, s.metrics.ConfigReloads)
 	}

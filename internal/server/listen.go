@@ -44,6 +44,7 @@ func (s *server) services() []*service {
 			// Each turn has a connection of its own, and a turn past the limit needs one to be refused on.
 			connections: s.MaxConnections + s.Gateway.MaxTurns,
 		},
+		s.reviewService(),
 	}, func(v *service) bool { return v.optional && v.address == "" })
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/buildinfo"
 	"github.com/merge-arbiter/arbiterd/internal/config/reload"
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/server/secrets"
@@ -43,14 +44,16 @@ type server struct {
 	health    *health.Server
 
 	gatewayMetrics *metrics.Gateway
+	desk           *holds.Desk
 
 	// These are nil unless configured.
-	tls         *secrets.TLS
-	tokens      *secrets.Tokens
-	settings    *reload.Files[workflows]
-	decisionLog *decisionlog.Writer
-	traces      *sdktrace.TracerProvider
-	tracer      trace.Tracer
+	tls          *secrets.TLS
+	tokens       *secrets.Tokens
+	reviewTokens *secrets.Tokens
+	settings     *reload.Files[workflows]
+	decisionLog  *decisionlog.Writer
+	traces       *sdktrace.TracerProvider
+	tracer       trace.Tracer
 
 	// interceptCall is the chain that calls pass, over gRPC and HTTP alike.
 	interceptCall grpc.UnaryServerInterceptor
@@ -74,6 +77,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, hangups <-chan os.
 	if err := s.listen(services); err != nil {
 		return err
 	}
+	s.linkToReview(services)
 	if err := errors.Join(s.openDecisionLog(), s.startTracing()); err != nil {
 		return err
 	}
@@ -116,7 +120,11 @@ func newServer(config Config, log *zap.Logger) (*server, error) {
 	s.metrics = metrics.New(config.Workflows, s.budget)
 	s.gatewayMetrics = metrics.NewGateway(s.metrics.Registry)
 	s.draining, s.startDrain = context.WithCancel(context.Background())
-	return s, errors.Join(s.loadCredentials(), s.loadSettings())
+	s.desk = s.newDesk()
+	if err := errors.Join(s.loadCredentials(), s.loadSettings()); err != nil {
+		return nil, err
+	}
+	return s, s.openDesk()
 }
 
 func (s *server) shutDown(services []*service) {

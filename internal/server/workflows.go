@@ -67,5 +67,10 @@ func (s *server) parseSettings(text []byte) (*workflows, error) {
 		}
 	}
 	listGateways(s.gatewayMetrics, ready)
+	for name, entry := range ready {
+		if entry.Gateway != nil {
+			s.desk.Metrics.List(name)
+		}
+	}
 	return &ready, nil
 }

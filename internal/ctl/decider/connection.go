@@ -15,7 +15,7 @@ import (
 
 // Connection says how to reach a daemon. It is embedded in a kong command.
 type Connection struct {
-	Addr          string `placeholder:"ADDR" help:"Ask the daemon at host:port or unix:///path. Without it, decide in process."`
+	Addr          string `placeholder:"ADDR" help:"${addr=Ask the daemon at host:port or unix:///path. Without it, decide in process.}"`
 	TLS           bool   `name:"tls" help:"Use TLS, with the system's roots. Any --tls-… flag implies TLS."`
 	TLSCA         string `name:"tls-ca" placeholder:"FILE" help:"Trust these PEM certificates in place of the system's."`
 	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"Client certificate, for mutual TLS."`

@@ -28,7 +28,7 @@ type Record struct {
 	Line int
 }
 
-// Records yields the records of the files, the oldest file first, as a shell lists rotated logs newest first.
+// Records yields the files' records of votes, the oldest file first, as a shell lists rotated logs newest first.
 // A line that cannot be used is a *textfile.Error, and the reading goes on. Any other error is the last thing yielded.
 func Records(files []File) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
@@ -67,6 +67,9 @@ func records(name string, input io.Reader) iter.Seq2[Record, error] {
 				more, err = false, &textfile.Error{File: name, Line: reader.Line() + 1, Cause: "the gzipped file is cut off here"}
 			} else if err != nil {
 				more, err = false, fmt.Errorf("%s: %w", name, err)
+			}
+			if err == nil && record.IsOfHold() {
+				continue
 			}
 			more = yield(Record{record, name, reader.Line()}, err) && more
 		}

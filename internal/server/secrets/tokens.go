@@ -94,3 +94,13 @@ func (t *Tokens) Grant(authorization string) (grant Grant, known bool) {
 	grant, known = (*t.Current())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
 	return grant, known && strings.EqualFold(scheme, "Bearer")
 }
+
+// Overlaps reports whether a token is in both sets.
+func (t *Tokens) Overlaps(other *Tokens) bool {
+	for digest := range *t.Current() {
+		if _, shared := (*other.Current())[digest]; shared {
+			return true
+		}
+	}
+	return false
+}

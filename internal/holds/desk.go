@@ -1,0 +1,187 @@
+package holds
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"go.uber.org/zap"
+
+	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
+	"github.com/merge-arbiter/arbiterd/internal/store"
+)
+
+// ErrUnknown means that no hold has an id.
+var ErrUnknown = errors.New("there is no such hold. It may have expired, or its workflow's settings may have changed")
+
+// Desk opens, finds and answers holds. It is safe for concurrent use. Its methods fail if the store does.
+type Desk struct {
+	Store store.Store
+	// Gateways returns the settings of each entry in the operator's file that has a gateway.
+	Gateways func() map[string]*config.Gateway
+	// Logged is called once for each new hold, and once for each answer.
+	Logged func(context.Context, Hold)
+	// ReviewURL is where reviewers find the page. It is empty if there is none.
+	ReviewURL string
+	Metrics   *metrics.Holds
+	Log       *zap.Logger
+
+	waiting, notifying seats
+	notices            sync.WaitGroup
+	answered           signal
+}
+
+// Hash returns a keyed hash of some texts, which is the same on all replicas that share the store.
+func (d *Desk) Hash(ctx context.Context, texts ...[]byte) (string, error) {
+	secret, err := d.Store.Secret(ctx)
+	if err != nil {
+		return "", err
+	}
+	hash := hmac.New(sha256.New, secret)
+	for _, text := range texts {
+		hash.Write(binary.BigEndian.AppendUint64(nil, uint64(len(text))))
+		hash.Write(text)
+	}
+	return hex.EncodeToString(hash.Sum(nil))[:hashDigits], nil
+}
+
+// NewID returns an id for a hold of the request with this hash.
+func NewID(request string) string {
+	random := make([]byte, (IDDigits-hashDigits)/2)
+	rand.Read(random)
+	return request + hex.EncodeToString(random)
+}
+
+// Find returns the hold of the request with this hash, or nil.
+func (d *Desk) Find(ctx context.Context, request string) (*Record, error) {
+	r, _, err := d.load(ctx, keyOf(request))
+	return r, err
+}
+
+// Get returns the hold with an id, or ErrUnknown.
+func (d *Desk) Get(ctx context.Context, id string) (*Record, error) {
+	if len(id) != IDDigits {
+		return nil, ErrUnknown
+	}
+	r, _, err := d.load(ctx, keyOf(id))
+	if err == nil && (r == nil || r.ID != id) {
+		return nil, ErrUnknown
+	}
+	return r, err
+}
+
+// load also returns the entry's bytes, which may be those of a hold that is dropped.
+func (d *Desk) load(ctx context.Context, key string) (*Record, []byte, error) {
+	values, err := d.Store.Get(ctx, key)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := d.decode(values[0])
+	return r, values[0], err
+}
+
+// decode returns nil for no entry, and for a hold that is dropped.
+func (d *Desk) decode(stored []byte) (*Record, error) {
+	if stored == nil {
+		return nil, nil
+	}
+	r := &Record{stored: stored}
+	if err := json.Unmarshal(stored, r, anyJSON); err != nil {
+		return nil, fmt.Errorf("%w: it has a hold that cannot be read", store.ErrUnavailable)
+	}
+	if d.isDropped(r) {
+		return nil, nil
+	}
+	return r, nil
+}
+
+// isDropped is true of an open hold whose workflow's settings have since changed.
+func (d *Desk) isDropped(r *Record) bool {
+	gateways := d.Gateways()
+	now := cmp.Or(gateways[r.Workflow], gateways[config.Default])
+	return r.Answer == nil && (now == nil || now.Digest != r.Settings)
+}
+
+// save stores a record in place of the version that it was read from. It reports false if that has changed since.
+func (d *Desk) save(ctx context.Context, r *Record) (bool, error) {
+	old := r.stored
+	r.stored = Encode(r)
+	// A caller that leaves now must not keep a step that was taken out of the logs.
+	return d.Store.Swap(context.WithoutCancel(ctx), r.shelf(), store.Entry{Key: keyOf(r.ID), Value: r.stored}, old)
+}
+
+// Open stores a new hold, and returns it. If an equal request was held meanwhile, it returns that hold instead.
+func (d *Desk) Open(ctx context.Context, r *Record) (*Record, error) {
+	r.Created = time.Now().UTC()
+	r.shorten()
+	for {
+		earlier, stored, err := d.load(ctx, keyOf(r.ID))
+		if earlier != nil || err != nil {
+			return earlier, err
+		}
+		r.stored = stored
+		if saved, err := d.save(ctx, r); err != nil {
+			return nil, err
+		} else if saved {
+			d.Logged(ctx, r.Hold)
+			return r, nil
+		}
+	}
+}
+
+// List returns the open holds of the workflows that are allowed, the oldest first.
+func (d *Desk) List(ctx context.Context, allows func(workflow string) bool) ([]Hold, error) {
+	var open []Hold
+	for entry, settings := range d.Gateways() {
+		if entry != config.Default && !allows(entry) {
+			continue
+		}
+		listed, err := d.Store.List(ctx, openShelf(entry, settings.Digest))
+		if err != nil {
+			return nil, err
+		}
+		var keys []string
+		for _, each := range listed {
+			keys = append(keys, each.Key)
+		}
+		values, err := d.Store.Get(ctx, keys...)
+		if err != nil {
+			return nil, err
+		}
+		for _, value := range values {
+			// One hold that cannot be read must not hide the others.
+			if r, _ := d.decode(value); r != nil && r.Answer == nil && allows(r.Workflow) {
+				open = append(open, r.Hold)
+			}
+		}
+	}
+	slices.SortStableFunc(open, func(a, b Hold) int { return a.Created.Compare(b.Created) })
+	return open, nil
+}
+
+// Backlogs counts each workflow's open holds. It leaves out those that the store cannot tell of.
+func (d *Desk) Backlogs() (backlogs []metrics.Backlog) {
+	for entry, settings := range d.Gateways() {
+		listed, err := d.Store.List(context.Background(), openShelf(entry, settings.Digest))
+		if err != nil {
+			break
+		}
+		backlog := metrics.Backlog{Workflow: entry, OnHold: string(settings.OnHold), Open: len(listed)}
+		if len(listed) > 0 {
+			backlog.Oldest = listed[0].Age
+		}
+		backlogs = append(backlogs, backlog)
+	}
+	return backlogs
+}

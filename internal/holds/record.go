@@ -1,0 +1,91 @@
+package holds
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/store"
+)
+
+// The bounds of each workflow. A workflow that the operator's file does not list shares those of the default entry.
+const (
+	openFor     = 24 * time.Hour
+	answeredFor = 7 * 24 * time.Hour
+
+	mostOpen     = 1_000
+	mostAnswered = 10_000
+	shelfBytes   = 16 << 20
+	// mostBytes bounds one hold, so that a few long ones cannot push out all the others.
+	mostBytes = 1 << 20
+)
+
+// Record is a hold, and what the gateway needs to answer its request again. It has no key of the caller's.
+type Record struct {
+	Hold `json:"hold"`
+	// Entry is the name under which the operator's file lists the workflow, and Settings the digest of that entry.
+	Entry    string `json:"entry"`
+	Settings string `json:"settings"`
+	// Tool names the doubtful call's tool, unless the model made that name up.
+	Tool string `json:"tool"`
+	// Caller is a keyed hash that is equal for the requests which could take one of the replies.
+	Caller   string         `json:"caller"`
+	Decision jsontext.Value `json:"decision,omitempty"`
+	// Question is what the agent's user was asked, if the workflow asks.
+	Question string `json:"question,omitempty"`
+	// Replies has the reply behind each proposal that is approvable, in a form that only the gateway reads.
+	Replies   [][]byte `json:"replies,omitempty"`
+	Delivered bool     `json:"delivered,omitzero"`
+
+	// stored is the record as the store had it, which a swap must still find there.
+	stored []byte
+}
+
+// anyJSON lets through whatever a model wrote.
+var anyJSON = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Encode returns JSON text of a hold, or of anything made of its parts.
+func Encode(value any) []byte {
+	encoded, _ := json.Marshal(value, anyJSON) // Arguments are valid JSON, or their sample would have had no vote.
+	return encoded
+}
+
+// shorten drops what does not fit within mostBytes: the last proposal's reply, then that proposal, and so on.
+// A call is never cut, since a person must not approve what they cannot see.
+func (r *Record) shorten() {
+	for len(Encode(r)) > mostBytes {
+		switch last := len(r.Proposals) - 1; {
+		case r.Decision != nil:
+			r.Decision = nil
+		case last < 0:
+			return
+		case r.Proposals[last].Approvable:
+			r.Proposals[last].Approvable, r.Replies[last] = false, nil
+		default:
+			r.Proposals, r.Replies = r.Proposals[:last], r.Replies[:last]
+		}
+	}
+}
+
+// shelf keeps answers apart from open holds, so that no flood of requests can push out a person's "no".
+func (r *Record) shelf() store.Shelf {
+	if r.Answer == nil {
+		return openShelf(r.Entry, r.Settings)
+	}
+	return store.Shelf{Kind: "answers", Workflow: r.Entry, TTL: answeredFor, Entries: mostAnswered, Bytes: shelfBytes}
+}
+
+func openShelf(entry, settings string) store.Shelf {
+	return store.Shelf{Kind: "holds", Workflow: entry, Version: settings, TTL: openFor, Entries: mostOpen, Bytes: shelfBytes}
+}
+
+// A hold's id is the hash of its request and then some random digits. Those tell it from a later hold of the same
+// request, which a reviewer who still has the old id has not seen.
+const (
+	hashDigits = 24
+	// IDDigits is the length of an id, which is in hexadecimal.
+	IDDigits = 32
+)
+
+func keyOf(hashOrID string) string { return "hold:" + hashOrID[:hashDigits] }

@@ -1,0 +1,79 @@
+package review
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/merge-arbiter/arbiterd/internal/holds"
+	"github.com/merge-arbiter/arbiterd/internal/printable"
+)
+
+// List is the body that lists the open holds.
+type List struct {
+	Holds []holds.Hold `json:"holds"`
+}
+
+// Approval is the body of an approval.
+type Approval struct {
+	Proposal *int `json:"proposal,omitempty"`
+}
+
+// Failure is the body of an error.
+type Failure struct {
+	Error struct {
+		Message string `json:"message"`
+	} `json:"error"`
+}
+
+// api takes no cookie, so a reviewer's browser cannot be made to call it.
+func (s service) api(serve func(*http.Request, Reviewer) (any, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body any
+		var err error
+		if reviewer, known := s.identify(r.Header.Get("Authorization")); known {
+			body, err = serve(r, reviewer)
+		} else {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			err = fmt.Errorf(`%w. Send one from --review-token-file, as "Authorization: Bearer TOKEN"`, errNoReviewer)
+		}
+		status := http.StatusOK
+		if err != nil {
+			var failure Failure
+			status, failure.Error.Message = explain(err)
+			body = failure
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = w.Write(append(printable.JSON(holds.Encode(body)), '\n')) // A reviewer who has left is no fault.
+	})
+}
+
+func (s service) listAsJSON(r *http.Request, reviewer Reviewer) (any, error) {
+	open, err := s.desk.List(r.Context(), reviewer.Allows)
+	return List{open}, err
+}
+
+func (s service) getAsJSON(r *http.Request, reviewer Reviewer) (any, error) {
+	return s.find(r.Context(), reviewer, r.PathValue("id"))
+}
+
+func (s service) approveByJSON(r *http.Request, reviewer Reviewer) (any, error) {
+	var approval Approval
+	body, err := io.ReadAll(r.Body)
+	if err == nil && len(bytes.TrimSpace(body)) > 0 {
+		err = json.Unmarshal(body, &approval, json.RejectUnknownMembers(true))
+	}
+	if err != nil {
+		return nil, errors.New(`the body must be JSON such as {"proposal": 0}, with no other member`)
+	}
+	return s.answer(r.Context(), reviewer, r.PathValue("id"), holds.Answer{Approved: true, Proposal: approval.Proposal})
+}
+
+func (s service) denyByJSON(r *http.Request, reviewer Reviewer) (any, error) {
+	return s.answer(r.Context(), reviewer, r.PathValue("id"), holds.Answer{})
+}
