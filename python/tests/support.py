@@ -45,8 +45,9 @@ def reply(text, response_id=None):
     }
 
 
-def conformance_cases(name):
-    cases = json.loads((ROOT / f"testdata/conformance/{name}.json").read_text())
+def conformance_cases(*names):
+    files = [ROOT / f"testdata/conformance/{name}.json" for name in names]
+    cases = [case for file in files for case in json.loads(file.read_text())]
     return pytest.mark.parametrize("case", cases, ids=[case["name"] for case in cases])
 
 

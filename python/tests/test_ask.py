@@ -145,7 +145,7 @@ def test_an_unvouched_target_is_not_sampled_away(ask):
     assert (result.verdict, result.samples) == (Verdict.ESCALATE, 3)
 
 
-@pytest.mark.parametrize(("flags", "samples"), [((), 9), (["--max-branches=4"], 4)])
+@pytest.mark.parametrize(("flags", "samples"), [((), 12), (["--max-branches=4"], 4)])
 def test_the_daemon_escalates_at_the_lower_default_budget(start, flags, samples):
     with Arbiter(start(*flags).address) as arb:
         result = arb.ask([counting()], "q", lead=1)

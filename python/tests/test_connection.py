@@ -55,21 +55,12 @@ def test_shadow_mode_needs_no_daemon(socket):
 
 
 def test_an_unknown_verdict_is_no_commit(socket):
-    def decision(node_id):
-        return pb.Decision(node_id=node_id, verdict=99, value="42", endorsers=["0", "s/1"])
+    def arbitrate(request, _):
+        decision = pb.Decision(node_id=request.merge_node, verdict=99, value="42", endorsers=["0", "s/1"])
+        terms = [pb.Terms(fewest_seats=3, max_branches=12) for _ in request.plans]
+        return pb.ArbitrateResponse(decision=decision, terms=terms).SerializeToString()
 
-    def stream(requests, _):
-        for request in requests:
-            yield pb.ArbitrateStreamResponse(decisions=map(decision, request.decide))
-
-    handlers = {
-        "Arbitrate": grpc.unary_unary_rpc_method_handler(
-            lambda *_: pb.ArbitrateResponse(decision=decision("vote")).SerializeToString()
-        ),
-        "ArbitrateStream": grpc.stream_stream_rpc_method_handler(
-            stream, pb.ArbitrateStreamRequest.FromString, pb.ArbitrateStreamResponse.SerializeToString
-        ),
-    }
+    handlers = {"Arbitrate": grpc.unary_unary_rpc_method_handler(arbitrate, pb.ArbitrateRequest.FromString)}
     service = grpc.method_handlers_generic_handler("arbiter.v1.ArbiterService", handlers)
     server = grpc.server(ThreadPoolExecutor(2), [service])
     server.add_insecure_port(socket)

@@ -40,7 +40,7 @@ def test_a_thin_step_gets_replicas(run):
 
 def test_a_straggler_is_cancelled_and_reported(run, hang):
     step = run.step("s", script(hang, "x"))
-    assert (step.value, step.decision.count.replicas, step.decision.count.pending) == ("x", 3, 0)
+    assert (step.value, step.decision.count.replicas, step.model_calls) == ("x", 3, 3)
 
 
 def test_failures_and_timeouts_are_replaced(run, hang):
@@ -101,7 +101,7 @@ def test_memoized_tools_show_one_world(run):
     def price(sku):
         return next(clock)
 
-    assert run.step("s", script(lambda recorder: recorder.call(price, sku=7))).value == 0
+    assert run.step("s", script(lambda recorder: recorder.call(price, sku=7)), memoize=True).value == 0
     assert next(clock) == 1
 
 
@@ -112,9 +112,9 @@ def test_volatile_fields_diverge_unless_masked(run):
         return {"total": 5, "meta": {"at": next(clock)}}
 
     read = script(lambda recorder: recorder.call(order)["total"])
-    with pytest.raises(BudgetExhausted, match="HISTORY_DIVERGED"):
-        run.step("s", read, memoize=False)
-    assert run.step("s", read, memoize=False, mask=["at"]).value == 5
+    with pytest.raises(BudgetExhausted, match=r"(?s)HISTORY_DIVERGED.*set mask=\['at'\]"):
+        run.step("s", read)
+    assert run.step("s", read, mask=["at"]).value == 5
 
 
 def test_a_required_call_must_be_made(run):
@@ -170,7 +170,7 @@ def test_branches_cannot_share_a_cursor(run):
         return {"rows": (row for row in ["R-1"])}
 
     with pytest.raises(UsageError, match="cannot share a generator"):
-        run.step("s", script(lambda r: list(r.call(earlier_refunds)["rows"])))
+        run.step("s", script(lambda r: list(r.call(earlier_refunds)["rows"])), memoize=True)
 
 
 def note(value):

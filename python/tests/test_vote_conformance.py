@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from conformance import key_of
 
 from arbiterd import Arbiter, NotCommitted, Target
 from support import codes, completion, conformance_cases, numbered
@@ -10,9 +11,7 @@ from support import codes, completion, conformance_cases, numbered
 
 def options_of(case):
     options = {name: case[name] for name in ("match", "lead", "max_branches") if name in case}
-    if case.get("last_line"):
-        options["extract"] = lambda text: text.splitlines()[-1]
-    return options
+    return options | {"extract": key_of(case)}
 
 
 def response(entry, number):
@@ -38,7 +37,7 @@ def check(vote, case):
     tally = [support for _, support in vote.tally]
     got = {"verdict": vote.verdict, "tally": tally, "samples": vote.samples, "tokens": vote.tokens}
     if expected["verdict"] == "COMMIT" or case.get("shadow"):
-        got["value"] = vote.value
+        got |= {"value": vote.value, "reply": vote.reply}
     else:
         with pytest.raises(NotCommitted):
             _ = vote.value

@@ -15,13 +15,15 @@ from arbiterd._errors import (
     Overturned,
     Refused,
     Ungateable,
+    Unprovable,
     Unreachable,
     UsageError,
 )
+from arbiterd._machine.review import Proposal
 from arbiterd._replies.transcript import Branch, from_messages
+from arbiterd._steps.api import Step
 from arbiterd._steps.recorder import Recorder
-from arbiterd._steps.review import Proposal
-from arbiterd._steps.run import Run, Step
+from arbiterd._steps.run import Run
 from arbiterd._target import Target
 from arbiterd._transport.channel import TLS
 from arbiterd._votes.poll import Vote
@@ -46,6 +48,7 @@ __all__ = [
     "Step",
     "Target",
     "Ungateable",
+    "Unprovable",
     "Unreachable",
     "UsageError",
     "Verdict",

@@ -2,32 +2,33 @@
 
 import importlib.util
 from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequence
+from concurrent import futures
 from typing import Any, Self, Unpack
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._checks import check_timeout, listed, one_of, quorum_with
+from arbiterd._checks import check_count, check_faults, check_timeout, listed, one_of
 from arbiterd._cost import Cost
-from arbiterd._errors import UsageError
 from arbiterd._host import Host, off_loop
+from arbiterd._machine.options import VotingKeywords
 from arbiterd._replies.values import HistoryRule, Match
-from arbiterd._steps.options import VotingKeywords
 from arbiterd._steps.run import Run
 from arbiterd._target import FindTargets, Target
 from arbiterd._transport.channel import TLS
 from arbiterd._transport.connection import Connection
 from arbiterd._transport.settings import Settings
-from arbiterd._votes.ask import AskKeywords, AskOptions, Inquiry
+from arbiterd._votes.ask import AskKeywords, ask
 from arbiterd._votes.poll import TargetsOf, Vote
 from arbiterd._votes.vote import vote
 
+_CLOSE_SECONDS = 1
 _OPTIONAL_CHECKS = ("EXCESS_MARGIN", "THIN_ANCESTOR", "SHARED_FAULT_DOMAIN")
 
 
 class Arbiter:
     """A connection to arbiterd, made on first use. Threads and event loops may share one.
 
-    `address` is host:port or unix:PATH. `token` may be a function, which is called for each new call or
-    stream. `timeout` is how long to keep trying for an answer: 30 seconds, or 2 in shadow mode. `shadow`
+    `address` is host:port or unix:PATH. `token` may be a function, which is called for each call to the
+    daemon. `timeout` is how long to keep trying for an answer: 30 seconds, or 2 in shadow mode. `shadow`
     reports verdicts and holds nothing back. `on_decision` gets the last decision of each vote and
     step. `max_faults`, `enforce` and `lead` go into the policy.
     """
@@ -49,13 +50,15 @@ class Arbiter:
         if timeout is None:
             timeout = 2 if shadow else 30
         check_timeout(timeout)
-        if max_faults is not None and max_faults < 0:
-            raise UsageError(f"max_faults is {max_faults}, and cannot be negative")
+        check_faults(max_faults)
+        check_count("lead", lead)
         checks = [str(check).upper() for check in listed("enforce", enforce)]
         for check in checks:
             one_of("a check in enforce", check, _OPTIONAL_CHECKS)
         codes = [f"FINDING_CODE_{check}" for check in checks]
-        policy = pb.Policy(max_faults=max_faults, enforce=codes, quorum=quorum_with(lead))
+        policy = pb.Policy(
+            max_faults=max_faults, enforce=codes, quorum=pb.Quorum(lead=lead) if lead else None
+        )
         connection = Connection(address, TLS() if tls is True else tls or None, token, timeout)
         self._settings = Settings(connection, policy, workflow, shadow, on_decision)
 
@@ -100,11 +103,11 @@ class Arbiter:
 
         A model is a LangChain model or chain, or a function of the prompt. One that fails is a failed branch.
         """
-        return Inquiry(self._settings, models, prompt, AskOptions(**options)).settle(Host())
+        return ask(self._settings, Host(), models, prompt, **options)
 
     async def aask(self, models: Sequence[Any], prompt: Any, **options: Unpack[AskKeywords]) -> Vote:
         """Like `ask`, without blocking the event loop. Async models run on the caller's loop."""
-        return await off_loop(Inquiry(self._settings, models, prompt, AskOptions(**options)).settle)
+        return await off_loop(lambda host: ask(self._settings, host, models, prompt, **options))
 
     def run(
         self,
@@ -118,7 +121,7 @@ class Arbiter:
 
         Branches reach `store` through their recorders. `max_calls` bounds the branches of all steps
         together. `on_overturn` gets each decision that takes back an earlier COMMIT. `run_id` names the
-        run in the daemon's logs and traces.
+        run in the daemon's logs and traces, and is part of each effect's idempotency key.
         """
         return Run(self._settings, {} if store is None else store, max_calls, on_overturn, run_id)
 
@@ -164,6 +167,8 @@ class Arbiter:
         return given(node)
 
     def close(self) -> None:
+        """Gives cancelled branches a moment to end and to report their cost, and then disconnects."""
+        futures.wait(list(self._settings.stragglers), _CLOSE_SECONDS)
         self._settings.connection.close()
 
     def __enter__(self) -> Self:
@@ -176,7 +181,7 @@ class Arbiter:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.close()
+        await off_loop(lambda _: self.close())
 
 
 def _need_langgraph() -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from typing import TypeVar
 
-from arbiterd import arbiter_pb2 as pb
 from arbiterd._errors import UsageError
 
 T = TypeVar("T")
@@ -33,9 +32,14 @@ def check_timeout(timeout: float | None) -> None:
         raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0, or None")
 
 
-def quorum_with(lead: int | None) -> pb.Quorum | None:
-    check_count("lead", lead)
-    return None if lead is None else pb.Quorum(lead=lead)
+def check_faults(max_faults: int | None) -> None:
+    if max_faults is not None and (type(max_faults) is not int or max_faults < 0):
+        raise UsageError(f"max_faults is {max_faults!r}, and must be a whole number that is not negative")
+
+
+def check_function(option: str, function: object) -> None:
+    if function is not None and not callable(function):
+        raise UsageError(f"{option} must be a function, not {type(function).__name__}")
 
 
 def checked_run_id(run_id: str) -> str:

@@ -14,15 +14,13 @@ class Cost(NamedTuple):
 
 
 class Meter:
-    """Counts from any thread. What it counts also goes to `total`."""
+    """Counts one branch's calls, from any thread."""
 
-    def __init__(self, total: "Meter | None" = None) -> None:
+    def __init__(self) -> None:
         self.model_calls = self.tokens = 0
-        self._total, self._lock = total, threading.Lock()
+        self._lock = threading.Lock()
 
     def add(self, model_calls: int, tokens: int) -> None:
         with self._lock:
             self.model_calls += model_calls
             self.tokens += tokens
-        if self._total:
-            self._total.add(model_calls, tokens)

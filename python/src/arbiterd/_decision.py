@@ -19,7 +19,7 @@ _VERDICTS = {pb.Verdict.Value(f"VERDICT_{verdict}"): verdict for verdict in Verd
 _HINTS = {
     pb.FINDING_CODE_PROVENANCE_UNKNOWN: "A sample id comes from a model's response, and is never made up: "
     "vote on the responses themselves, give their ids in sample_ids, or pass each to sample(). "
-    "Code that calls no model is a given step.",
+    "Code that calls no model is a given step or, after a draft, another draft.",
     pb.FINDING_CODE_CORRELATED_VOTES: "A cache may be replaying one response.",
 }
 

@@ -38,6 +38,10 @@ class NotCommitted(ArbiterError):
         self.decision = decision
 
 
+class Unprovable(Ungateable, NotCommitted):
+    """No number of branches would prove the vote, because of how the calling code is written."""
+
+
 class Escalated(NotCommitted):
     """Running again cannot help, so a person must look."""
 

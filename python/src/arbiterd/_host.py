@@ -5,10 +5,12 @@ and hands every coroutine back to the caller's loop.
 """
 
 import asyncio
+import atexit
 import contextlib
 import contextvars
 import inspect
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -16,6 +18,9 @@ from typing import Any, TypeVar
 from arbiterd._errors import Cancelled
 
 T = TypeVar("T")
+
+_THREAD_NAME = "arbiterd"
+_EXIT_SECONDS = 2
 
 
 class Signal:
@@ -54,7 +59,7 @@ class Host:
 
 
 def spawn(work: Callable[[], T]) -> Future[T]:
-    """Runs `work` in the caller's context, on a thread that does not hold up the interpreter's exit."""
+    """Runs `work` in the caller's context, on a thread that holds up the exit only for a moment."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -64,8 +69,18 @@ def spawn(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="arbiterd", daemon=True).start()
+    context = contextvars.copy_context()
+    threading.Thread(target=context.run, args=(run,), name=_THREAD_NAME, daemon=True).start()
     return future
+
+
+@atexit.register
+def _wait_for_threads() -> None:
+    """Python kills a thread that is still running at exit, which aborts the process if it is in C++ code."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for thread in threading.enumerate():
+        if thread.name == _THREAD_NAME and thread.is_alive():
+            thread.join(max(deadline - time.monotonic(), 0))
 
 
 async def off_loop(work: Callable[[Host], T]) -> T:

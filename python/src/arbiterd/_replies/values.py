@@ -4,7 +4,7 @@ import math
 import numbers
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -87,12 +87,6 @@ def plain_majority(ballots: Mapping[str, str], match: Match | None) -> str | Non
 def is_prose(text: str) -> bool:
     """Whether a text has so many words that a model would word it anew each time."""
     return len(text.split(maxsplit=_PROSE_WORDS)) >= _PROSE_WORDS
-
-
-def cannot_agree(values: Sequence[object]) -> bool:
-    """Whether three or more voters all wrote prose, and no two the same."""
-    written = [prose_id(value) for value in values]
-    return len(written) >= 3 and all(written) and len(set(written)) == len(written)
 
 
 def _finite_view(part: Any) -> Any:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from arbiterd._canonical import canonical, digest, private_copy
-from arbiterd._errors import Ungateable
+from arbiterd._canonical import call_key, canonical, digest, private_copy
+from arbiterd._errors import Ungateable, UsageError
+from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import answer_of
-from arbiterd._replies.shapes import is_response
-from arbiterd._replies.values import Match, ballot, spelled
-from arbiterd._steps.options import StepOptions
+from arbiterd._replies.values import Match, ballot
+from arbiterd._steps.given import given_ballot
 from arbiterd._steps.trace import Trace
 
 
@@ -19,19 +19,18 @@ class Choice(NamedTuple):
     """The part of it that is compared."""
     actions: Sequence[str] = ()
     """The keys of the calls that would follow from it. They are compared exactly, whatever the match."""
-    final_answer: str = ""
-    """Text that leads to no call. Like a voted text, it may be equal in fresh samples."""
+    whole: str = ""
+    """A digest of the result, if a later step must not take it on this vote's word alone."""
 
 
-Reader = Callable[[Any, Trace], Choice]
+Reader = Callable[[StepOptions, Any, Trace], Choice]
 
 
 def read_step(options: StepOptions, result: Any, trace: Trace) -> Choice:
-    """The `Reader` of a plain step."""
     voted = (options.key or answer_of)(result)
-    if not trace.live:
-        for effect in trace.effects:
-            effect.check_unchanged()
+    for effect, action in () if trace.live else zip(trace.effects, trace.actions, strict=True):
+        if call_key(effect.name, action.arguments, options.unvoted) != effect.shown:
+            raise UsageError(f"an argument of {effect.name} changed after the call was proposed: pass a copy")
     # A mapping that is empty by itself is an answer. One that the key has emptied is not.
     emptied = options.key is not None and isinstance(voted, Mapping) and not voted and bool(result)
     if (voted is None or emptied) and not trace.effects:
@@ -40,7 +39,26 @@ def read_step(options: StepOptions, result: Any, trace: Trace) -> Choice:
             f"the step has nothing to vote on: {source} returned {voted!r}, and it proposed no effect. "
             "Return what the branch decided, such as False for doing nothing."
         )
-    return Choice(private_copy(result), voted, [effect.key for effect in trace.effects])
+    actions = [f"{a.tool}:{effect.shown}" for effect, a in zip(trace.effects, trace.actions, strict=True)]
+    whole = given_ballot(result, view=None) if options.key else ""
+    return Choice(private_copy(result), voted, actions, whole)
+
+
+def read_draft(options: StepOptions, result: Any, trace: Trace) -> Choice:
+    _refuse_to_act("a draft", trace)
+    written = answer_of(result)
+    blank = written is None or (isinstance(written, str) and not written.strip())
+    return Choice(private_copy(result), "" if blank else given_ballot(written))
+
+
+def read_check(options: StepOptions, result: Any, trace: Trace) -> Choice:
+    _refuse_to_act("a check", trace)
+    if not isinstance(result, bool):
+        raise Ungateable(f"a check must return True or False, and returned a {type(result).__name__}")
+    return Choice(result, result)
+
+
+READERS: dict[str, Reader] = {"step": read_step, "draft": read_draft, "check": read_check}
 
 
 def spell(choice: Choice, match: Match | None) -> str:
@@ -51,12 +69,8 @@ def spell(choice: Choice, match: Match | None) -> str:
     return f'[{value or "null"},"{digest(canonical(choice.actions))}"]'
 
 
-def voted_text(choice: Choice) -> str:
-    """All that is voted on, spelled out. What else a reply says may give away a replay."""
-    return " ".join(filter(None, [spelled(choice.voted), spelled(choice.final_answer), *choice.actions]))
-
-
-def sample_result(result: Any, trace: Trace) -> None:
-    """A step may return its model's response, and not note it."""
-    if is_response(result) and not trace.replies:
-        trace.sample(result)
+def _refuse_to_act(what: str, trace: Trace) -> None:
+    if trace.effects or trace.writes or trace.targets:
+        raise UsageError(
+            f"{what} may not propose an effect, write to the store or report a target. Do that in a step."
+        )

@@ -1,45 +1,24 @@
-"""Calls that change the world: proposed by a branch, and run after COMMIT."""
+"""Calling an effect, with its idempotency key."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from arbiterd._errors import EffectFailed, UsageError
-from arbiterd._host import Host
+from arbiterd._errors import UsageError
+
+_KEY = "idempotency_key"
 
 
-class Effect:
-    """It holds its arguments themselves, as one may be the very thing that it is to change."""
-
-    def __init__(
-        self, name: str, spell: Callable[[], str], run: Callable[..., Any], identity: str = ""
-    ) -> None:
-        """`identity` tells apart two functions of one name, such as one method of two accounts."""
-        self.name, self.shown, self.run, self._spell = name, spell(), run, spell
-        self.key = identity + self.shown
-
-    def check_unchanged(self) -> None:
-        if self._spell() != self.shown:
-            raise UsageError(f"an argument of {self.name} changed after the call was proposed: pass a copy")
-
-
-def run_effects(node_id: str, effects: Sequence[Effect], host: Host) -> list[Any]:
-    results: list[Any] = []
-    for effect in effects:
-        with reporting_failure(node_id, effect.name, len(results), len(effects)):
-            results.append(host.resolve(effect.run()))
-    return results
-
-
-@contextlib.contextmanager
-def reporting_failure(
-    node_id: str, name: str, finished: int, total: int, passing: tuple[type[Exception], ...] = ()
-) -> Iterator[None]:
-    """Turns an effect's error into `EffectFailed`, but for the kinds in `passing`."""
+def with_key(
+    tool: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], key: str
+) -> dict[str, Any]:
+    """The keywords of a call, and `key` if the tool has a parameter for it that the caller left open."""
     try:
-        yield
-    except passing:
-        raise
-    except Exception as error:
-        done = f"{finished} of {total} effects had finished"
-        raise EffectFailed(f"{node_id!r} committed, but {name} raised; {done}") from error
+        signature = inspect.signature(tool)
+    except ValueError:  # Some built-in functions have no signature.
+        return dict(kwargs)
+    if _KEY not in signature.parameters or _KEY in signature.bind_partial(*args, **kwargs).arguments:
+        return dict(kwargs)
+    if not key and signature.parameters[_KEY].default is inspect.Parameter.empty:
+        raise UsageError(f"an effect needs an {_KEY}, which is made from the run's id: set run_id")
+    return {**kwargs, _KEY: key} if key else dict(kwargs)

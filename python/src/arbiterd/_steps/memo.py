@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Awaitable, Callable, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from concurrent import futures
 from typing import Any, NamedTuple
 
@@ -12,14 +12,13 @@ class Question(NamedTuple):
     key: str
     source: Hashable | None
     """Branches that ask one source the same thing share its answer. None shares nothing."""
-    batch: Hashable = None
-    """Calls of one batch were asked for together, so the order in which they start means nothing."""
 
 
 class Answer(NamedTuple):
     value: Any
     digest: str = ""
     shareable: bool = True
+    fields: Mapping[str, str] = {}
 
 
 class Memo:

@@ -4,18 +4,18 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import itertools
 from collections import deque
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from typing import Any, ParamSpec, TypeVar, cast
 
-from arbiterd._canonical import call_key
+from arbiterd._canonical import call_key, canonical, private_copy
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._host import Host
-from arbiterd._replies.values import result_digest
-from arbiterd._steps.effects import Effect
+from arbiterd._machine.branch import Effect, Job
+from arbiterd._steps.effects import with_key
 from arbiterd._steps.memo import Answer, Question
-from arbiterd._steps.options import StepOptions
-from arbiterd._steps.trace import Trace
+from arbiterd._steps.trace import Action, Trace, answer_with
 from arbiterd._target import Target
 
 P = ParamSpec("P")
@@ -26,17 +26,32 @@ class Recorder:
     """Gathers one branch's evidence. Once the branch is cancelled, every use raises `Cancelled`."""
 
     def __init__(
-        self,
-        trace: Trace,
-        store: MutableMapping[str, Any],
-        options: StepOptions,
-        effects_seen: dict[Any, int],
+        self, job: Job, trace: Trace, store: MutableMapping[str, Any] | None, identify: Callable[[Any], str]
     ) -> None:
-        self.store = store
+        self.index = job.index
+        """Which of its step's branches this is, counted from 0. Replacements go on counting."""
+        self.from_state: Any = private_copy(job.from_state)
+        """The state that a repair says to fork from, as it was named to `forked_from`. Usually None."""
+        self._job, self._trace, self._store, self._identify = job, trace, store, identify
+        self._options = job.task.options
+
+    @property
+    def store(self) -> MutableMapping[str, Any]:
         """The run's store as this branch sees it. Reads return copies, so assign to write."""
-        self._trace = trace
-        self._options = options
-        self._effects_seen = effects_seen
+        if self._store is None:
+            self._trace.refuse(UsageError("a store lives in one process, so this run has none: use a tool"))
+        return self._store
+
+    def forked_from(self, state: object, parent: object = None) -> None:
+        """Reports the state that this branch starts from, as a checkpoint's id or as data.
+
+        `parent` is the state before that one. To report more of the tree, call it for the older states first.
+        """
+        with self._trace.unobtrusive(), self._trace.open():
+            if state is None:
+                self._trace.refuse(UsageError("forked_from needs a state, and got None"))
+            canonical([state, parent])  # It raises for what cannot be compared.
+            self._trace.forks.append(private_copy((state, parent)))
 
     def sample(self, response: T) -> T:
         """Notes a model's response and returns it. A string is taken as the response's id.
@@ -62,18 +77,17 @@ class Recorder:
     def effect(self, tool: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Proposes a call. It is part of the branch's vote, and the winner's runs once, after COMMIT.
 
-        Only further effects may follow it: a read would see a world in which it has not happened.
+        Only further effects may follow it: a read would see a world in which it has not happened. If `tool`
+        has a parameter `idempotency_key` and the run has an id, it is given the key of this effect.
         """
         if isinstance(tool, functools.partial) or _name(tool) == "<lambda>":
             raise UsageError("a lambda or partial hides its arguments from the vote: use effect(tool, *args)")
-        identity = self._effects_seen.setdefault(tool, id(tool))
-
-        def spell() -> str:
-            return call_key(_name(tool), _arguments(tool, args, kwargs), self._options.unvoted)
-
-        effect = Effect(_name(tool), spell, functools.partial(tool, *args, **kwargs), f"{identity}:")
+        keyed = with_key(tool, args, kwargs, self._job.key_prefix)
+        action = Action(self._identify(tool), _arguments(tool, args, keyed, without=keyed.keys() - kwargs))
+        shown = call_key(_name(tool), action.arguments, self._options.unvoted)
         with self._trace.open():
-            self._trace.effects.append(effect)
+            self._trace.effects.append(Effect(_name(tool), shown, tool, args, kwargs))
+            self._trace.actions.append(action)
 
     def target(self, target: Target) -> None:
         """Reports whom or what the branch would act on. One that is not vouched holds a winner back."""
@@ -98,7 +112,7 @@ class Recorder:
             if not self._trace.live:
                 result.close()
             raise UsageError("the tool is async: use `await recorder.acall(...)`")
-        return Answer(result, result_digest(result, self._options.mask))
+        return answer_with(result, self._options.mask)
 
 
 class LiveRecorder(Recorder):
@@ -107,7 +121,7 @@ class LiveRecorder(Recorder):
     def __init__(self, *arguments: Any, host: Host) -> None:
         super().__init__(*arguments)
         self.effect_results: list[Any] = []
-        self._host = host
+        self._host, self._places = host, itertools.count()
         self._waiting: deque[Callable[[], object]] = deque()
 
     def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -123,10 +137,12 @@ class LiveRecorder(Recorder):
     def effect(self, tool: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
         with self._trace.unobtrusive():
             super().effect(tool, *args, **kwargs)
+        prefix, place = self._job.key_prefix, next(self._places)
+        call = functools.partial(tool, *args, **with_key(tool, args, kwargs, prefix and f"{prefix}{place}"))
         if self._waiting:
-            self._waiting.append(functools.partial(tool, *args, **kwargs))
+            self._waiting.append(call)
             return
-        result = tool(*args, **kwargs)
+        result = call()
         if inspect.isawaitable(result) and _on_event_loop():
             # This method cannot await, so the effect runs at the next `acall` or at the branch's end.
             self._waiting.append(lambda: result)
@@ -149,11 +165,13 @@ def _name(tool: Callable[..., Any]) -> str:
     return getattr(tool, "__name__", type(tool).__name__)
 
 
-def _arguments(tool: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+def _arguments(
+    tool: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], without: Collection[str] = ()
+) -> object:
     """Arguments by name, however they were passed."""
     try:
         bound = inspect.signature(tool).bind(*args, **kwargs)
     except ValueError:  # Some built-in functions have no signature.
         return [args, kwargs]
     bound.apply_defaults()
-    return bound.arguments
+    return {name: value for name, value in bound.arguments.items() if name not in without}

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any
 
-from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import encodable, private_copy, short_key
 from arbiterd._replies.values import result_digest
 from arbiterd._steps.trace import Trace
@@ -19,12 +18,12 @@ class RunStore:
     """Every access takes its sequence under one lock, so the clock's order is the true order."""
 
     def __init__(
-        self, data: MutableMapping[str, Any], tick: Callable[[], int], vouch: Callable[[pb.Baseline], None]
+        self, data: MutableMapping[str, Any], tick: Callable[[], int], baselines: dict[str, list[int]]
     ) -> None:
         self.lock = threading.RLock()
         self.tick = tick
         self.data = data
-        self._vouch = vouch
+        self._baselines = baselines
         self._before: dict[str, Any] = {}
 
     def read(self, key: str | None) -> tuple[Any, int]:
@@ -42,8 +41,9 @@ class RunStore:
         with self.lock:
             for key, value in writes.items():
                 self._put(key, value)
-                self._before.pop(key, None)
-                self._vouch(pb.Baseline(key=encodable(key), sequence=self.tick()))
+                if key in self._before:
+                    del self._before[key]
+                    self._baselines.setdefault(encodable(key), []).append(self.tick())
 
     def restore(self, ledger_keys: Iterable[str]) -> None:
         wanted = set(ledger_keys)

@@ -3,21 +3,32 @@
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Iterator
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._canonical import digest, private_copy
+from arbiterd._canonical import canonical, digest, parsed, private_copy
 from arbiterd._cost import Meter
 from arbiterd._errors import UsageError
 from arbiterd._host import Signal
-from arbiterd._replies.reply import Reply, read_replies
+from arbiterd._machine.branch import Effect
+from arbiterd._replies.reply import Reply, message_view, read_replies
 from arbiterd._replies.samples import reply_with_id
-from arbiterd._steps.effects import Effect
+from arbiterd._replies.values import result_digest
 from arbiterd._steps.memo import Answer, Memo, Question
 from arbiterd._target import Target
 
 T = TypeVar("T")
+
+_MOST_FIELDS = 64
+
+
+class Action(NamedTuple):
+    """What is voted on of an effect."""
+
+    tool: str
+    """It tells apart two functions of one name, such as one method of two accounts."""
+    arguments: object
 
 
 class Trace:
@@ -26,21 +37,29 @@ class Trace:
     The `live` branch of shadow mode is the program itself. Its trace only watches, and never stops it.
     """
 
-    def __init__(self, memo: Memo, total: Meter, *, live: bool = False) -> None:
-        self.meter = Meter(total)
+    def __init__(
+        self, memo: Memo, replay: Mapping[str, Answer], *, live: bool = False, keeps_answers: bool = False
+    ) -> None:
+        self.meter = Meter()
         self.memo = memo
         self.live = live
         self.stop = Signal()
         self.replies: list[Reply] = []
         self.effects: list[Effect] = []
+        self.actions: list[Action] = []
+        """One for each effect."""
+        self.forks: list[tuple[Any, Any]] = []
+        self.fields: dict[str, Mapping[str, str]] = {}
+        self.answers: dict[str, Answer] = {}
         self.targets: list[Target] = []
         self.writes: dict[str, Any] = {}
         self.ledger = pb.Ledger()
         self.failure: Exception | None = None
         """Why the branch has no vote, whatever it goes on to return."""
         self._lock = threading.RLock()
-        self._batches: dict[Hashable, list[pb.Observation]] = {}
-        self._times_asked: Counter[Hashable] = Counter()
+        self._replay, self._keeps_answers = replay, keeps_answers
+        self._observations: list[pb.Observation] = []
+        self._times_asked: Counter[str] = Counter()
         # An object that is spelled by its address must keep that address.
         self._kept_alive: list[object] = []
 
@@ -74,8 +93,7 @@ class Trace:
     def seal(self) -> pb.History:
         with self._lock:
             self.stop.fire()
-            batches = (sorted(batch, key=lambda each: each.key) for batch in self._batches.values())
-            return pb.History(observations=[each for batch in batches for each in batch if each.digest])
+            return pb.History(observations=[each for each in self._observations if each.digest])
 
     def keep_alive(self, *objects: object) -> None:
         self._kept_alive.append(objects)
@@ -96,19 +114,20 @@ class Trace:
         with self.open():
             self.replies += replies
 
-    def note(self, key: str, result_digest: str) -> None:
-        """Records something that the branch saw by other means than a tool."""
+    def note(self, key: str, result_digest: str, fields: Mapping[str, str] | None = None) -> None:
+        """Records something that the branch saw by other means than the recorder's `call`."""
         with self.open():
-            self._batches[object()] = [pb.Observation(key=key, digest=result_digest)]
+            self._observations.append(pb.Observation(key=key, digest=result_digest))
+            self.fields.setdefault(key, fields or {})
 
     def observe(self, question: Question, ask: Callable[[], Answer]) -> Any:
         """Records a tool call."""
-        with self._observation(question) as (shared, record):
-            return record(ask() if shared is None else self.memo.get(shared, ask))
+        with self._observation(question) as (known, shared, record):
+            return record(known or (ask() if shared is None else self.memo.get(shared, ask)))
 
     async def aobserve(self, question: Question, ask: Callable[[], Awaitable[Answer]]) -> Any:
-        with self._observation(question) as (shared, record):
-            return record(await (ask() if shared is None else self.memo.aget(shared, ask)))
+        with self._observation(question) as (known, shared, record):
+            return record(known or await (ask() if shared is None else self.memo.aget(shared, ask)))
 
     @contextlib.contextmanager
     def witness(
@@ -136,27 +155,56 @@ class Trace:
             raise
 
     @contextlib.contextmanager
-    def _observation(self, question: Question) -> Iterator[tuple[Hashable | None, Callable[[Answer], Any]]]:
-        key, source, batch = question
+    def _observation(
+        self, question: Question
+    ) -> Iterator[tuple[Answer | None, Hashable | None, Callable[[Answer], Any]]]:
+        """Yields the answer to replay, the name under which branches share one, and how to record it."""
+        key, source = question
         observation = pb.Observation(key=key)
         with self.open():
-            self._batches.setdefault(object() if batch is None else batch, []).append(observation)
+            self._observations.append(observation)
             # A branch that asks again, as in polling, gets a new answer.
-            self._times_asked[source, key] += 1
-            shared = None if source is None else (source, key, self._times_asked[source, key])
+            self._times_asked[key] += 1
+            place = f"{self._times_asked[key]}:{key}"
+        known, shared = self._replay.get(place), None if source is None else (source, place)
 
         def record(answer: Answer) -> Any:
             with self.open():
                 observation.digest = answer.digest
+                self.fields.setdefault(key, answer.fields)
                 self.keep_alive(answer.value)
-            return answer.value if shared is None else private_copy(answer.value)
+            if self._keeps_answers:
+                with contextlib.suppress(UsageError):  # An iterator cannot be given again.
+                    self.answers[place] = answer._replace(value=private_copy(answer.value))
+            return private_copy(answer.value) if known or shared else answer.value
 
         try:
-            yield shared, record
+            yield known, shared, record
         except Exception as error:
             with self._lock:
                 observation.digest = _error_digest(error)
             raise
+
+
+def answer_with(result: object, mask: Collection[str]) -> Answer:
+    return Answer(result, result_digest(result, mask), fields=field_digests(result, mask))
+
+
+def field_digests(result: object, mask: Collection[str]) -> dict[str, str]:
+    """A digest of what each field of a result holds, at any depth. They show which fields are volatile."""
+    held: dict[str, list[str]] = {}
+
+    def collect(part: Any) -> Any:
+        part = message_view(part)
+        for name, item in part.items() if isinstance(part, Mapping) else ():
+            if isinstance(name, str) and name not in mask and len(held) < _MOST_FIELDS:
+                spelling = canonical(item, view=message_view, mask=mask, by_identity=True)
+                if isinstance(item, str) or "{" not in spelling:
+                    held.setdefault(name, []).append(spelling)
+        return part
+
+    canonical(parsed(result), view=collect, mask=mask, by_identity=True)
+    return {name: digest(repr(sorted(spellings)))[:8] for name, spellings in held.items()}
 
 
 def _error_digest(error: Exception) -> str:

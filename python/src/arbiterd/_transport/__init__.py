@@ -1,1 +1,1 @@
-"""Reaching the daemon: the channel, calls, streams and their retries."""
+"""Reaching the daemon: the channel, calls and their retries."""

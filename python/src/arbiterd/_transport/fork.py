@@ -3,9 +3,10 @@
 gRPC prepares for a fork only if no thread is using it. Otherwise the child can hang, and both can crash.
 """
 
+import contextlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from arbiterd._errors import Unreachable
 
@@ -15,12 +16,12 @@ _PATIENCE_SECONDS = 2
 class _Guard:
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._calls: dict[object, Callable[[], object]] = {}
-        self._forks = 0
+        self._calls = self._forks = 0
         self._used = self._spoiled = False
 
-    def begin(self, call: object, cancel: Callable[[], object] = lambda: None) -> None:
-        """Waits out a fork. From then until `end`, a fork first runs `cancel` and then waits for the call."""
+    @contextlib.contextmanager
+    def call(self) -> Iterator[None]:
+        """Waits out a fork, and makes the next fork wait for this call."""
         with self._changed:
             if self._spoiled:
                 raise Unreachable(
@@ -29,18 +30,17 @@ class _Guard:
                 )
             self._changed.wait_for(lambda: not self._forks)
             self._used = True
-            self._calls[call] = cancel
-
-    def end(self, call: object) -> None:
-        with self._changed:
-            self._calls.pop(call, None)
-            self._changed.notify_all()
+            self._calls += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._calls -= 1
+                self._changed.notify_all()
 
     def before_fork(self) -> None:
         self._changed.acquire()
         self._forks += 1
-        for cancel in self._calls.values():
-            cancel()
         self._changed.wait_for(lambda: not self._calls, _PATIENCE_SECONDS)
 
     def in_parent(self) -> None:
@@ -51,7 +51,7 @@ class _Guard:
     def in_child(self) -> None:
         switched_off = os.environ.get("GRPC_ENABLE_FORK_SUPPORT", "").lower() in ("0", "false", "no")
         self._spoiled |= bool(self._calls) or (self._used and switched_off)
-        self._changed, self._calls, self._forks = threading.Condition(), {}, 0
+        self._changed, self._calls, self._forks = threading.Condition(), 0, 0
 
 
 guard = _Guard()

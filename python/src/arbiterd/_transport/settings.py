@@ -1,15 +1,12 @@
 """What an Arbiter's votes and runs have in common."""
 
-import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._decision import committed, describe
-from arbiterd._errors import Refused, Unreachable
-from arbiterd._transport.connection import Connection
-
-log = logging.getLogger("arbiterd")
+from arbiterd._transport.connection import Connection, log
 
 
 @dataclass(frozen=True)
@@ -19,21 +16,11 @@ class Settings:
     workflow: str
     shadow: bool
     on_decision: Callable[[pb.Decision], None] | None
+    stragglers: set[Future[None]] = field(default_factory=set)
+    """The branches that were stopped and have not ended yet."""
 
-    def consult(self, ask: Callable[[], pb.Decision]) -> pb.Decision | None:
-        """Asks the daemon. Only in shadow mode may it go unheard."""
-        try:
-            return ask()
-        except (Unreachable, Refused) as error:
-            if not self.shadow:
-                raise
-            log.warning("shadow mode goes on without a decision: %s", error)
-            return None
-
-    def report(self, decision: pb.Decision | None) -> None:
+    def report(self, decision: pb.Decision) -> None:
         """Hands the last decision of a vote or step to the user."""
-        if decision is None:
-            return
         if self.shadow and not committed(decision):
             log.warning("shadow mode passes a vote that would be held: %s", describe(decision))
         if self.on_decision:

@@ -1,20 +1,26 @@
-"""Drawing samples until the vote on them is settled."""
+"""`ask`: a step whose branches call the models in turn."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import dataclasses
+import sys
+import uuid
+from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
 
-from arbiterd import arbiter_pb2 as pb
-from arbiterd._checks import check_count, check_timeout, checked_run_id, one_of, quorum_with
+from arbiterd._canonical import private_copy
+from arbiterd._checks import check_count, check_function
 from arbiterd._errors import UsageError
 from arbiterd._host import Host
-from arbiterd._replies.values import MATCHES, Match
-from arbiterd._transport.session import RunId, Session
+from arbiterd._machine.branch import Task
+from arbiterd._machine.commands import Program
+from arbiterd._machine.options import StepOptions
+from arbiterd._replies.reply import Reply, read_replies, read_reply
+from arbiterd._replies.values import Match
+from arbiterd._steps.driver import Driver
+from arbiterd._steps.recorder import Recorder
+from arbiterd._steps.trace import Trace
+from arbiterd._steps.work import Scope
 from arbiterd._transport.settings import Settings
-from arbiterd._votes.draw import Sampler
-from arbiterd._votes.poll import Poll, TargetsOf, Vote
-
-_NODE = "ask"
+from arbiterd._votes.poll import Answer, Poll, TargetsOf, Vote, answer, read_answer
 
 
 class AskKeywords(TypedDict, total=False):
@@ -29,100 +35,91 @@ class AskKeywords(TypedDict, total=False):
     run_id: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class AskOptions:
-    extract: Callable[[Any], Any] | None = None
-    lead: int | None = None
-    max_branches: int | None = None
-    match: Match | None = None
-    targets: TargetsOf | None = None
-    timeout: float | None = 300
-    run_id: str = ""
+def ask(
+    settings: Settings,
+    host: Host,
+    models: Any,
+    prompt: Any,
+    *,
+    extract: Callable[[Any], Any] | None = None,
+    lead: int | None = None,
+    max_branches: int | None = None,
+    match: Match | None = None,
+    targets: TargetsOf | None = None,
+    timeout: float | None = 300,
+    run_id: str = "",
+) -> Vote:
+    check_count("max_branches", max_branches)
+    check_function("extract", extract)
+    check_function("targets", targets)
+    # One replica means the fewest that the daemon needs.
+    options = StepOptions(replicas=1, lead=lead, max_calls=max_branches, match=match, timeout=timeout)
+    if max_branches and lead and max_branches < lead:
+        raise UsageError(f"max_branches is {max_branches}, which is too few for a lead of {lead}")
+    models, prompt = _checked(models), private_copy(prompt)
 
-    def __post_init__(self) -> None:
-        check_count("lead", self.lead)
-        check_count("max_branches", self.max_branches)
-        if self.max_branches and self.lead and self.max_branches < self.lead:
-            raise UsageError(
-                f"max_branches is {self.max_branches}, which is too few for a lead of {self.lead}"
-            )
-        one_of("match", self.match, MATCHES)
-        checked_run_id(self.run_id)
-        check_timeout(self.timeout)
-        for option in ("extract", "targets"):
-            if getattr(self, option) is not None and not callable(getattr(self, option)):
-                raise UsageError(f"{option} must be a function")
+    def branch(recorder: Recorder) -> Answer:
+        trace = recorder._trace
+        said, replies = _sample(models[recorder.index % len(models)], private_copy(prompt), host, trace)
+        return answer(trace, said, replies, extract, targets)
 
-
-class Inquiry:
-    """One call of `ask`. It uses a stream, so that the daemon's metrics count each sample once."""
-
-    def __init__(self, settings: Settings, models: Sequence[Any], prompt: Any, options: AskOptions) -> None:
-        self._settings, self._options = settings, options
-        self._sampler = Sampler(models, prompt, options.extract, options.timeout)
-        self._poll = Poll(_NODE, options.match)
-        self._session = Session(settings, RunId(options.run_id))
-
-    def settle(self, host: Host) -> Vote:
-        try:
-            decision = self._sample_until_settled(host)
-        finally:
-            self._session.close()
-        self._settings.report(decision)
-        return self._poll.outcome(decision, self._settings.shadow)
-
-    def _sample_until_settled(self, host: Host) -> pb.Decision | None:
-        self._put_node(self._options.max_branches)
-        first_round = min(self._fewest_to_settle(), self._budget())
-        if self._settings.shadow:
-            self._draw(first_round, host)
-            return self._settings.consult(self._judge)
-        self._session.ask()  # No call is spent unless a daemon is there to judge it.
-        remedy: pb.Remedy | None = pb.Remedy(branches=first_round)
-        while remedy:
-            self._draw(remedy.branches, host)
-            self._session.discard(remedy.discard)
-            decision = self._judge()
-            remedy = _resampling(decision)
-            drawn = len(self._poll.branches)
-            budget = drawn if self._poll.split_by_prose(decision) else self._budget()
-            if remedy and drawn + remedy.branches > budget:
-                # The operator's limit allowed this remedy, so the budget can only lower that limit.
-                self._put_node(budget)
-                return self._judge()
-        return decision
-
-    def _draw(self, count: int, host: Host) -> None:
-        for answer in self._sampler.draw(count, host):
-            self._session.add_branch(self._poll.add(answer, self._options.targets))
-
-    def _judge(self) -> pb.Decision:
-        return self._session.ask(_NODE)[_NODE]
-
-    def _put_node(self, max_branches: int | None) -> None:
-        node = pb.Node(
-            id=_NODE,
-            isolation=pb.ISOLATION_SEALED,
-            value_match=MATCHES[self._options.match],
-            quorum=quorum_with(self._options.lead),
-            max_branches=max_branches,
-        )
-        self._session.put_node(node)
-
-    def _fewest_to_settle(self) -> int:
-        """By the daemon's policy once a decision has shown it, and until then by the client's."""
-        policy = self._session.policy or self._settings.policy
-        faults = policy.max_faults if policy.HasField("max_faults") else 1
-        return max(2 * faults + 1, self._options.lead or policy.quorum.lead)
-
-    def _budget(self) -> int:
-        return self._options.max_branches or 3 * max(self._fewest_to_settle(), 3)
+    driver = Driver(settings, run_id)
+    poll = Poll(driver.machine, "ask", (), Task(branch, options, scope=Scope(read=read_answer)))
+    return driver.drive(poll.take(_one_round(poll) if settings.shadow else _until_settled(poll)), host)
 
 
-def _resampling(decision: pb.Decision) -> pb.Remedy | None:
-    """The first remedy, if drawing samples carries it out."""
-    if decision.verdict not in (pb.VERDICT_PROVISIONAL, pb.VERDICT_REEXPAND) or not decision.remedies:
-        return None
-    remedy = decision.remedies[0]
-    draws = remedy.action in (pb.ACTION_ADD_REPLICAS, pb.ACTION_RERUN)
-    return remedy if draws and (remedy.branches or remedy.discard) else None
+def _until_settled(poll: Poll) -> Program[None]:
+    yield from poll.elect()
+
+
+def _one_round(poll: Poll) -> Program[None]:
+    """Shadow mode needs an answer even if no daemon says how many samples to draw."""
+    unheard = None
+    try:
+        yield from poll.plan()
+    except Exception as error:
+        unheard, poll.budget.limit = error, poll.options.max_calls or 3
+    yield from poll.launch(min(poll.fewest_seats or 3, poll.budget.limit))
+    yield from poll.join()
+    poll.raise_mistake()
+    if unheard:
+        raise unheard
+    yield from poll.judge()
+
+
+def _sample(model: Any, prompt: Any, host: Host, trace: Trace) -> tuple[Any, list[Reply]]:
+    """What a model said or raised, and the replies behind that."""
+    heard: list[Any] = []
+    if "langchain_core" in sys.modules:
+        from arbiterd._replies.langchain import overhear, without_cache
+
+        overhear(heard.append)
+        model = without_cache(model)
+    call = getattr(model, "ainvoke", None) if host.loop else None
+    try:
+        result = host.resolve((call or getattr(model, "invoke", model))(prompt), trace.stop)
+    except Exception as error:
+        result = error
+    replies = [reply for response in heard for reply in read_replies(response)[:1]]
+    if (own := read_reply(result)) and (not replies or own.id not in ("", *(r.id for r in replies))):
+        replies.append(own)
+    replies = replies or [Reply(text=result if isinstance(result, str) else "")]
+    trace.meter.add(len(replies), 0)
+    # This call was made here, so a reply that brought no id is known to be a sample of its own.
+    named = [dataclasses.replace(reply, id=reply.id or uuid.uuid4().hex) for reply in replies]
+    return own.answer if own else result, named
+
+
+def _is_model(model: object) -> bool:
+    return callable(getattr(model, "invoke", model))
+
+
+def _checked(models: Any) -> list[Any]:
+    found = list(models) if isinstance(models, Iterable) and not _is_model(models) else [models]
+    if not found:
+        raise UsageError("models is empty")
+    for index, model in enumerate(found):
+        if not _is_model(model):
+            kind = type(model).__name__
+            raise UsageError(f"models[{index}] is a {kind}, and must be a LangChain model or a function")
+    return found

@@ -1,24 +1,33 @@
-"""The answers of `vote` and `ask`, as branches for the daemon and as values for the caller."""
+"""The step behind `vote` and `ask`, whose branches are single answers, and its result."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import private_copy
 from arbiterd._decision import Verdict, committed, elected, refusal, verdict_of
-from arbiterd._errors import FailedSample, NotCommitted, UsageError
+from arbiterd._errors import FailedSample, NotCommitted, Refused, Unreachable, UsageError
+from arbiterd._machine.branch import Attempt
+from arbiterd._machine.commands import Program
+from arbiterd._machine.options import StepOptions
+from arbiterd._machine.voted import Voted
 from arbiterd._replies.reply import Reply, check_replies
-from arbiterd._replies.samples import Samples
-from arbiterd._replies.values import Match, ballot, cannot_agree, plain_majority, spelled
+from arbiterd._replies.values import ballot, plain_majority, spelled
+from arbiterd._steps.ballot import Choice
+from arbiterd._steps.trace import Trace
 from arbiterd._target import Target
+from arbiterd._transport.connection import log
 
 TargetsOf = Callable[[Any], Iterable[Target]]
 
-_PROSE = (
-    "Every answer is other prose, and more would not agree either. Ask the model to end with a short answer, "
-    "and pick that out with extract."
-)
+
+class Answer(NamedTuple):
+    reply: Any
+    """What the model said."""
+    value: Any
+    """What was picked out of that."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Vote:
     tally: list[tuple[Any, int]]
     """Each value with the seats behind it, greatest first. Empty if the vote is void."""
     decision: pb.Decision | None = field(repr=False)
-    _winner: tuple[Any] | None = field(repr=False)
+    _winner: Answer | None = field(repr=False)
     _failure: BaseException | None = field(repr=False)
     samples: int = 0
     """The answers that were given or drawn, failed ones included."""
@@ -43,101 +52,106 @@ class Vote:
     @property
     def value(self) -> Any:
         """A copy of the committed value, or in shadow mode of the commonest. Else raises `NotCommitted`."""
+        return private_copy(self._won().value)
+
+    @property
+    def reply(self) -> Any:
+        """What `extract` was given for that value: the whole text of one winning reply, or its tool calls."""
+        return private_copy(self._won().reply)
+
+    def _won(self) -> Answer:
         if self._winner is not None:
-            return private_copy(self._winner[0])
+            return self._winner
         error = (
             refusal(self.decision, self._advice) if self.decision else NotCommitted("no answer has a value")
         )
         raise error from self._failure
 
 
-@dataclass(frozen=True)
-class Answer:
-    value: Any
-    """None if there is none. A failed answer may have one, which only shadow mode looks at."""
-    replies: Sequence[Reply]
-    """The samples behind it."""
-    model_calls: int
-    failure: BaseException | None = None
-
-
-def answer_from(
-    said: Any, replies: Sequence[Reply], model_calls: int, extract: Callable[[Any], Any] | None
+def answer(
+    trace: Trace,
+    said: Any,
+    replies: Sequence[Reply],
+    extract: Callable[[Any], Any] | None,
+    targets_of: TargetsOf | None,
 ) -> Answer:
-    """Picks the value out of what was said, which may be an exception."""
-    value, failure = (None, said) if isinstance(said, BaseException) else (said, None)
+    """The body of a branch. What was said may be an exception."""
+    trace.meter.add(0, sum(reply.tokens for reply in replies))
+    trace.add_replies(list(replies))
     try:
-        value = private_copy(extract(value) if extract and failure is None else value)
-    except Exception as error:
-        value, failure = None, error
-    try:
-        check_replies(replies)
-    except FailedSample as error:
-        failure = error
-    return Answer(value, replies, model_calls, failure)
+        if isinstance(said, BaseException):
+            raise said
+        found = Answer(private_copy(said), private_copy(extract(said) if extract else said))
+    except Exception:
+        check_replies(replies)  # A reply that was cut off is the better explanation.
+        raise
+    if targets_of and found.value is not None and spelled(found.value):
+        with trace.open():
+            trace.targets += _targets(targets_of, found.value)
+    return found
 
 
-class Poll:
-    def __init__(self, node_id: str, match: Match | None) -> None:
-        self.branches: list[pb.Branch] = []
-        self._node_id, self._match = node_id, match
-        self._samples = Samples()
-        self._values: dict[str, Any] = {}
-        self._ballots: dict[str, str] = {}
-        self._failure: BaseException | None = None
+def read_answer(options: StepOptions, found: Answer, trace: Trace) -> Choice:
+    return Choice(found, "" if found.value is None else found.value)
 
-    def add(self, answer: Answer, targets_of: TargetsOf | None) -> pb.Branch:
-        branch = pb.Branch(id=str(len(self.branches)), node_id=self._node_id, model_calls=answer.model_calls)
-        branch.tokens = sum(reply.tokens for reply in answer.replies)
-        self.branches.append(branch)
-        failure, voted = answer.failure, ""
+
+class Poll(Voted):
+    prose_advice = (
+        "Every answer is other prose, and more would not agree either. Ask the model to end with a short "
+        "answer, and pick that out with extract."
+    )
+
+    def take(self, work: Program[None]) -> Program[Vote]:
+        """A vote that is not committed is a result too, so that its tally can be read."""
         try:
-            if answer.value is not None:
-                voted = spelled(answer.value)
-                self._values[branch.id] = answer.value
-                self._ballots[branch.id] = ballot(answer.value, self._match)
-            if voted and targets_of and failure is None:
-                branch.targets.extend(_targets(targets_of, answer.value))
-        except FailedSample as error:
-            failure = failure or error
-        if failure is None:
-            branch.value = self._ballots.get(branch.id, "")
-        else:
-            branch.status, self._failure = pb.BRANCH_STATUS_FAILED, failure
-        self._samples.identify(branch, answer.replies, voted)
-        return branch
-
-    def split_by_prose(self, decision: pb.Decision) -> bool:
-        voters = [self._values[id_] for entry in decision.count.tally for id_ in entry.branch_ids]
-        return decision.count.support == 1 and cannot_agree(voters)
-
-    def outcome(self, decision: pb.Decision | None, shadow: bool) -> Vote:
+            yield from self.at_work(work)
+        except NotCommitted:
+            pass
+        except (Unreachable, Refused) as error:
+            if not self.machine.shadow:
+                raise
+            log.warning("shadow mode goes on without a decision: %s", error)
+        decision, attempts = self.decision, self.attempts
         tally = decision.count.tally if decision else ()
-        winner = None
-        if shadow:
-            winner = self._commonest(tally)
-        elif decision and committed(decision):
-            winner = elected(decision, ((branch.id, branch.value) for branch in self.branches))
+        winner = self._commonest(tally) if self.machine.shadow else None
+        if decision and committed(decision) and not self.machine.shadow:
+            winner = elected(decision, ((each.id, each.ballot) for each in self.voters()))
         return Vote(
             verdict_of(decision) if decision else None,
-            [(private_copy(self._values[entry.branch_ids[0]]), entry.support) for entry in tally],
+            [(private_copy(attempts[e.branch_ids[0]].outcome.result.value), e.support) for e in tally],
             decision,
-            None if winner is None else (self._values[winner],),
-            self._failure,
-            samples=len(self.branches),
-            model_calls=sum(branch.model_calls for branch in self.branches),
-            tokens=sum(branch.tokens for branch in self.branches),
-            _advice=_PROSE if decision and self.split_by_prose(decision) else "",
+            None if winner is None else attempts[winner].outcome.result,
+            next(reversed(self.failures()), None),
+            samples=len(attempts),
+            model_calls=self.account.model_calls,
+            tokens=self.account.tokens,
+            _advice=self.explain(decision) if decision else "",
         )
 
+    def _branch_id(self, number: int) -> str:
+        return str(number)
+
+    def _worth_asking(self) -> bool:
+        """Every sample is paid for already, and belongs in the tally."""
+        return not self.pending()
+
     def _commonest(self, tally: Iterable[pb.Tally]) -> str | None:
-        """Counts every answer, replays too. The daemon's tally says which spellings are one value."""
-        ballots = self._ballots
+        """Counts every answer, even replays and failed ones. The tally says which spellings are one value."""
+        ballots = {id_: self._ballot_of(each) for id_, each in self.attempts.items()}
         first = {ballots[id_]: ballots[entry.branch_ids[0]] for entry in tally for id_ in entry.branch_ids}
-        return plain_majority({id_: first.get(each, each) for id_, each in ballots.items()}, self._match)
+        return plain_majority(
+            {id_: first.get(each, each) for id_, each in ballots.items()}, self.options.match
+        )
+
+    def _ballot_of(self, attempt: Attempt) -> str:
+        found: Answer | None = attempt.outcome.result
+        with contextlib.suppress(FailedSample):
+            if found is not None and found.value is not None:
+                return ballot(found.value, self.options.match)
+        return ""
 
 
-def _targets(targets_of: TargetsOf, value: Any) -> list[pb.Target]:
+def _targets(targets_of: TargetsOf, value: Any) -> list[Target]:
     try:
         targets = list(targets_of(private_copy(value)))
     except UsageError:
@@ -146,4 +160,4 @@ def _targets(targets_of: TargetsOf, value: Any) -> list[pb.Target]:
         raise FailedSample(f"the value's targets are unknown, because targets raised {error!r}") from error
     if strays := [type(target).__name__ for target in targets if not isinstance(target, Target)]:
         raise UsageError(f"targets gave a {strays[0]}, and must give a list of arbiterd.Target")
-    return [target.message() for target in targets]
+    return targets

@@ -5,18 +5,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._checks import checked_run_id, listed, one_of, quorum_with
+from arbiterd._checks import check_function, listed
 from arbiterd._errors import UsageError
+from arbiterd._host import Host
+from arbiterd._machine.branch import Task
+from arbiterd._machine.commands import Program
+from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import Reply, read_replies
 from arbiterd._replies.samples import reply_with_id
 from arbiterd._replies.shapes import is_response
 from arbiterd._replies.transcript import Branch, observed
-from arbiterd._replies.values import HISTORY_RULES, MATCHES, HistoryRule, Match, is_data
+from arbiterd._replies.values import HistoryRule, Match
+from arbiterd._steps.driver import Driver
+from arbiterd._steps.recorder import Recorder
+from arbiterd._steps.work import Scope, Work
 from arbiterd._target import Target
 from arbiterd._transport.settings import Settings
-from arbiterd._votes.poll import Poll, TargetsOf, Vote, answer_from
-
-_NODE = "vote"
+from arbiterd._votes.poll import Answer, Poll, TargetsOf, Vote, answer, read_answer
 
 
 class _Given(NamedTuple):
@@ -38,33 +43,46 @@ def vote(
     targets: TargetsOf | Sequence[Iterable[Target]] | None,
     run_id: str,
 ) -> Vote:
-    one_of("match", match, MATCHES)
-    one_of("history", history, HISTORY_RULES)
+    check_function("extract", extract)
+    options = StepOptions(match=match, history=history, lead=lead)
     samples = _samples(answers)
     given = _identified([_read(sample) for sample in samples], sample_ids)
-    read = [answer_from(each.said, each.replies, each.model_calls, extract) for each in given]
-    if match is None and all(is_data(answer.value) for answer in read):
-        match = "exact"
-    poll = Poll(_NODE, match)
-    for each, answer, targets_of in zip(given, read, _targets_of_each(targets, len(given)), strict=True):
-        poll.add(answer, targets_of).MergeFrom(each.past)
+    finders = _targets_of_each(targets, len(given))
 
-    node = pb.Node(
-        id=_NODE, value_match=MATCHES[match], history_rule=HISTORY_RULES[history], quorum=quorum_with(lead)
-    )
-    if not any(isinstance(sample, Branch) for sample in samples):
-        node.isolation = pb.ISOLATION_SEALED
-    request = pb.ArbitrateRequest(
-        merge_node=_NODE,
-        nodes=[node],
-        branches=poll.branches,
-        policy=settings.policy,
-        workflow=settings.workflow,
-        run_id=checked_run_id(run_id),
-    )
-    decision = settings.consult(lambda: settings.connection.arbitrate(request))
-    settings.report(decision)
-    return poll.outcome(decision, settings.shadow)
+    def branch(recorder: Recorder) -> Answer:
+        each = given[recorder.index]
+        recorder._trace.meter.add(each.model_calls, 0)
+        return answer(recorder._trace, each.said, each.replies, extract, finders[recorder.index])
+
+    driver = Driver(settings, run_id)
+    poll = _Count(driver.machine, "vote", (), Task(branch, options, scope=Scope(read=read_answer)))
+    poll.sealed = not any(isinstance(sample, Branch) for sample in samples)
+    return driver.drive(poll.take(poll.count([each.past for each in given])), Host())
+
+
+class _Count(Poll):
+    """Its branches ran elsewhere, so it knows only what each shows of its own past."""
+
+    sealed = True
+
+    def count(self, pasts: Sequence[pb.Branch]) -> Program[None]:
+        for lane, past in enumerate(pasts):
+            job = self._enrol(lane)
+            outcome = Work(job).run(Host())
+            if isinstance(outcome.error, KeyboardInterrupt | SystemExit):
+                raise outcome.error
+            self.machine.finish(job.branch_id, outcome)
+            evidence = self.attempts[job.branch_id].evidence
+            for unknown in ("parent_state_hash", "history", "ledger", "latency"):
+                evidence.ClearField(unknown)
+            evidence.MergeFrom(past)
+        self.raise_mistake()
+        yield from self.judge()
+
+    def _message(self) -> pb.Node:
+        message = super()._message()
+        message.isolation = pb.ISOLATION_SEALED if self.sealed else pb.ISOLATION_UNSPECIFIED
+        return message
 
 
 def _samples(answers: Iterable[Any]) -> list[Any]:
@@ -73,7 +91,7 @@ def _samples(answers: Iterable[Any]) -> list[Any]:
         answers = [answers]
     if isinstance(answers, str | bytes | Mapping) or not isinstance(answers, Iterable):
         raise UsageError(f"answers must be a list of answers, not one {type(answers).__name__}")
-    samples = [sample for answer in answers for sample in read_replies(answer) or [answer]]
+    samples = [sample for each in answers for sample in read_replies(each) or [each]]
     if not samples:
         raise UsageError("answers is empty")
     # Choices have no id. Those of one response are separate samples, which their places show.

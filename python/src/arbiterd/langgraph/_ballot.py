@@ -8,10 +8,10 @@ from langgraph.types import Command
 
 from arbiterd._canonical import call_key, canonical, parsed
 from arbiterd._errors import Ungateable, UsageError
+from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import tool_calls as calls_of
 from arbiterd._replies.tool_calls import ToolCall
 from arbiterd._steps.ballot import Choice
-from arbiterd._steps.options import StepOptions
 from arbiterd._steps.trace import Trace
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._updates import messages_in, rewritten, spelled
@@ -52,7 +52,7 @@ def read_node(options: StepOptions, branch: Branch, trace: Trace) -> Choice:
         )
     actions = _actions(options, branch, update)
     if update == "[]" and not actions and trace.replies and _ends_with_a_reply(branch.outcome.update):
-        return Choice(branch, update, final_answer=trace.replies[-1].text)
+        return Choice(branch, update)
     if options.key and isinstance(voted, str) and isinstance(parsed(voted), str) and not actions:
         return Choice(branch, voted)
     if options.match == "answer" and not isinstance(voted, str | int | float) and not actions:

@@ -13,13 +13,13 @@ from arbiterd._canonical import digest, short_name
 from arbiterd._cost import Cost
 from arbiterd._errors import Escalated
 from arbiterd._host import Host
-from arbiterd._steps.branches import Common
+from arbiterd._machine import branch
+from arbiterd._machine.node import Settled, given_message
+from arbiterd._machine.shadow import Shadowed
+from arbiterd._machine.voted import Voted
+from arbiterd._steps.driver import Driver
 from arbiterd._steps.given import given_ballot
-from arbiterd._steps.graph import Graph
-from arbiterd._steps.node import Node, given_message
-from arbiterd._steps.shadow import ShadowNode
-from arbiterd._steps.voted import VotedNode
-from arbiterd._transport.session import RunId
+from arbiterd._steps.work import Scope
 from arbiterd._transport.settings import Settings, notify
 from arbiterd.langgraph._ballot import read_node, shown
 from arbiterd.langgraph._branch import Branch, current
@@ -73,43 +73,32 @@ class Gate:
         options, shadow = self.options, self.settings.shadow
         sampler = Sampler(options, state, config, host, shadow=shadow)
         check = functools.partial(sampler.run, options.check) if options.check else None
-        graph = Graph(self.settings, {}, _run_id(config, task))
+        driver = Driver(self.settings, _run_id(config, task))
         # All branches get copies of one state, so any name for it will do.
         path = [given_message(_STATE, digest(task.namespace)), *task.path()]
-        common = Common(functools.partial(read_node, options.steps))
-        node = (ShadowNode if shadow else VotedNode)(
-            graph,
+        function, steps = functools.partial(sampler.run, self.node), replace(options.steps, cross_check=check)
+        node = (Shadowed if shadow else Voted)(
+            driver.machine,
             node_id,
-            functools.partial(sampler.run, self.node),
-            [*map(_final_node, path)],
-            replace(options.steps, cross_check=check),
-            common,
+            [Settled(driver.machine, each) for each in path],
+            branch.Task(function, steps, scope=Scope(read=read_node)),
         )
         try:
-            node.settle(host)
+            driver.drive(node.settle(), host)
             return Won(node.result, node.summary())
         except Escalated as error:
-            voters = [node.branches.all[each].result for each in node.branches.ballots()]
+            voters = [each.outcome.result for each in node.voters()]
             # If no branch got as far as a vote there is nothing to review, and the cause must show.
             if shadow or not voters:
                 raise
             return Split(error, voters)
         finally:
-            graph.close()
             if options.on_cost:
-                notify(
-                    options.on_cost, Cost(node_id, common.calls, node.meter.model_calls, node.meter.tokens)
-                )
+                spent = node.account
+                notify(options.on_cost, Cost(node_id, spent.calls, spent.model_calls, spent.tokens))
 
 
-def _run_id(config: RunnableConfig, task: Task) -> RunId:
+def _run_id(config: RunnableConfig, task: Task) -> str:
     """The caller's name for the run, or else LangChain's id of the invocation, which traces also show."""
-    if named := config["configurable"].get("arbiter_run_id"):
-        return RunId(short_name(str(named)))
-    return RunId(short_name(str(config["configurable"].get("run_id") or task.trail.run_id)), named=False)
-
-
-def _final_node(message: pb.Node) -> Node:
-    node = Node(message.id, ())
-    node.final, node.ballot = message, message.given.value or message.summary.value
-    return node
+    settings = config["configurable"]
+    return short_name(str(settings.get("arbiter_run_id") or settings.get("run_id") or task.trail.run_id))

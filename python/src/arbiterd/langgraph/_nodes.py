@@ -8,8 +8,8 @@ from langchain_core.runnables import Runnable
 from langgraph.config import get_config
 
 from arbiterd._host import Host, off_loop
+from arbiterd._machine.node import given_message
 from arbiterd._steps.given import given_ballot
-from arbiterd._steps.node import given_message
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate

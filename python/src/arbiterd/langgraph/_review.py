@@ -16,7 +16,7 @@ from langgraph.types import interrupt
 from arbiterd._canonical import digest
 from arbiterd._errors import Escalated
 from arbiterd._host import Host
-from arbiterd._transport.settings import log
+from arbiterd._transport.connection import log
 from arbiterd.langgraph import _pregel
 from arbiterd.langgraph._branch import Outcome
 

@@ -1,0 +1,95 @@
+"""What the machine tells its driver to do.
+
+The driver sends each command's reply into the program that yielded it, or throws in the error that it met.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._machine.branch import Effect, Job
+
+T = TypeVar("T")
+
+
+class Launch(NamedTuple):
+    """Start a branch, and do not wait for it. Give its outcome to `Machine.finish`, even after a timeout."""
+
+    job: Job
+
+
+class Cancel(NamedTuple):
+    """Stop a branch, and do not wait for it. Reply with its `Outcome` so far, or with None."""
+
+    branch_id: str
+
+
+class Ask(NamedTuple):
+    """Make one `Arbitrate` call, and reply with its response."""
+
+    request: pb.ArbitrateRequest
+
+
+class Wait(NamedTuple):
+    """Append a function to `watchers`, and reply once the machine has called it."""
+
+    watchers: list[Callable[[], object]]
+
+
+class Perform(NamedTuple):
+    """Carry an effect out, and reply with its result. `key` is empty if the run has no id."""
+
+    effect: Effect
+    key: str
+
+
+class Compute(NamedTuple):
+    """Work out the value of a given step, and reply with a `Computed`."""
+
+    source: Any
+    arguments: Sequence[Any]
+
+
+class Computed(NamedTuple):
+    result: Any
+    ballot: str
+    by_model: bool = False
+
+
+class Tell(NamedTuple):
+    """Hand the caller a step's last decision, or one that takes its COMMIT back."""
+
+    decision: pb.Decision
+    overturns: bool = False
+
+
+class Detach(NamedTuple):
+    """Drive another program, and do not wait for it. Its errors may be dropped."""
+
+    program: "Program[None]"
+
+
+class Write(NamedTuple):
+    """Apply a winner's writes to the store."""
+
+    writes: Mapping[str, Any]
+
+
+class Restore(NamedTuple):
+    """Undo the unsettled writes to these keys. If a scope is named, its branches read the store anew."""
+
+    keys: Sequence[str]
+    scope: Any = None
+
+
+class RunLive(NamedTuple):
+    """Run a branch as the program itself, in shadow mode.
+
+    Reply with its `Outcome`, the results of its effects, and the error that it raised or None.
+    """
+
+    job: Job
+
+
+Command = Launch | Cancel | Ask | Wait | Perform | Compute | Tell | Detach | Write | Restore | RunLive
+Program = Generator[Command, Any, T]

@@ -1,0 +1,170 @@
+"""Drafts: free text that is not voted on, and of which each lane gets a branch of its own.
+
+Lanes are numbered for the whole run. A branch in lane k reads the branch in lane k of each draft above it, so
+branches in different lanes never share one, and a remedy's `fresh_inputs` always hold.
+"""
+
+import dataclasses
+import itertools
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._errors import FailedSample, NotCommitted
+from arbiterd._machine.branch import Attempt, Input, Job, Outcome, Task
+from arbiterd._machine.branched import Branched
+from arbiterd._machine.commands import Program
+from arbiterd._machine.machine import Machine
+from arbiterd._machine.node import Node, ancestry, why_one_lane
+from arbiterd._replies.copies import Sample
+from arbiterd._replies.values import folded
+
+
+class Draft(Branched):
+    is_draft = laned = True
+
+    def __init__(self, machine: Machine, node_id: str, after: Sequence[Node], task: Task) -> None:
+        super().__init__(machine, node_id, after, task)
+        self.one_lane = why_one_lane(self.dependencies)
+        self.unreadable = (
+            f"{node_id!r} is a draft, which has a text for each lane and no value. Pass it in `after` to a "
+            "step, or give it a check."
+        )
+        self._usual_lane = 0
+
+    def lane_for(self, lane: int | None) -> int:
+        return lane if self.laned and lane is not None else self._usual_lane
+
+    def handed(self, lane: int | None) -> tuple[Input, Any]:
+        if attempt := self.lanes.get(self.lane_for(lane)):
+            return Input(self.id, branch_id=attempt.id), attempt.outcome.result
+        return Input(self.id), None
+
+    def has(self, lane: int) -> bool:
+        """Whether a lane has a branch that may be consumed."""
+        lane = self.lane_for(lane)
+        attempt = self.lanes.get(lane)
+        return attempt is not None and (
+            attempt.live or (attempt.votes and attempt.inputs == self.inputs(lane))
+        )
+
+    def plan(self) -> Program[None]:
+        yield from super().plan()
+        on_trust = self.options.max_faults == 0 and self.fewest_seats == 1
+        self.laned = not on_trust or any(each.laned for each in self.dependencies)
+
+    def write(self, lane: int) -> Program[None]:
+        """Starts a branch in a lane, unless one is running or the drafts above are not ready for it."""
+        earlier = self.lanes.get(lane)
+        if earlier and (not earlier.ended_at or self.has(lane)):
+            return
+        if earlier and not earlier.votes:
+            self.raise_mistake()
+            if self.machine.shadow:
+                raise NotCommitted(f"{earlier.id!r} failed, and shadow mode repairs nothing")
+            earlier.evidence.status = pb.BRANCH_STATUS_DISCARDED
+        if all(each.has(lane) for each in drafts_among(self.dependencies)):
+            yield from self.start([lane])
+
+    def repair(self, remedy: pb.Remedy, decision: pb.Decision) -> Program[None]:
+        self.obey(remedy, decision)
+        if remedy.discard:
+            self.machine.revised_at = self.changed_at
+        lanes = self.free_lanes(remedy.branches) if self.laned else [self._usual_lane]
+        yield from supply([self], lanes)
+
+    def _message(self) -> pb.Node:
+        message = super()._message()
+        message.draft = True
+        return message
+
+    def _samples(self, attempt: Attempt) -> Sequence[Sample]:
+        # Good drafts may well be equal, so equal text says nothing about them.
+        return [sample._replace(reasoning="") for sample in super()._samples(attempt)]
+
+
+class Rest(Draft):
+    """What a step's key leaves out. Its first branches are the whole results of those that won the vote."""
+
+    def __init__(self, step: Branched, winner: Attempt, endorsers: Collection[Attempt]) -> None:
+        options = dataclasses.replace(step.options, shared=(), quorum=None, lead=None)
+        super().__init__(step.machine, f"{step.id}#rest", (), dataclasses.replace(step.task, options=options))
+        self.sources, self.dependencies, self.depth = step.sources, step.dependencies, step.depth
+        self.one_lane, self.unreadable = why_one_lane(self.dependencies), ""
+        self.account.calls, self.account.whole = step.account.calls, step.account
+        self.from_state, self._usual_lane = step.from_state, winner.lane
+        self._replay = winner.outcome.answers
+        self._keys = {folded(each.ballot, options.match) for each in endorsers}
+        for endorser in endorsers:
+            self._adopt(endorser)
+
+    def _adopt(self, endorser: Attempt) -> None:
+        attempt = self._seat(endorser.lane, endorser.inputs, endorser.evidence.fault_domain)
+        evidence = pb.Branch(value=endorser.ballot, history=endorser.evidence.history)
+        self._record(attempt, dataclasses.replace(endorser.outcome, evidence=evidence))
+        attempt.live = endorser.live
+
+    def _enrol(self, lane: int) -> Job:
+        # The winner's effects have changed the world, so further branches are shown what it saw.
+        return dataclasses.replace(super()._enrol(lane), replay=self._replay)
+
+    def _record(self, attempt: Attempt, outcome: Outcome) -> None:
+        if outcome.error is None and folded(outcome.evidence.value, self.options.match) not in self._keys:
+            outcome.error = FailedSample(f"{attempt.id!r} does not hold the key that was committed")
+        outcome.evidence.value = outcome.whole
+        outcome.evidence.ClearField("targets")
+        super()._record(attempt, outcome)
+
+
+def drafts_among(nodes: Iterable[Node]) -> list[Draft]:
+    return [each for each in nodes if isinstance(each, Draft)]
+
+
+def drafts_above(nodes: Iterable[Node]) -> list[Draft]:
+    """The drafts among these nodes and those that their lanes run through, upstream first."""
+    return drafts_among(ancestry(nodes, lambda node: isinstance(node, Draft)))
+
+
+def supply(nodes: Sequence[Node], lanes: Sequence[int], budget: int = 0) -> Program[None]:
+    """Writes whatever these lanes lack of the drafts among `nodes`, and of the drafts above those.
+
+    A draft with no budget of the caller's may have as many branches as the consumer's `budget`.
+    """
+    drafts = drafts_above(nodes)
+    for draft in drafts:
+        yield from draft.plan()
+        draft.budget.limit = draft.options.max_calls or max(draft.budget.limit, budget)
+    levels = [list(level) for _, level in itertools.groupby(drafts, key=lambda draft: draft.depth)]
+    while not all(draft.has(lane) for draft in drafts for lane in lanes):
+        for level in levels:
+            yield from _write_level(level, lanes)
+
+
+def supply_live(nodes: Sequence[Node]) -> Program[None]:
+    """In shadow mode, lane 0 of each draft is the program itself."""
+    for draft in drafts_above(nodes):
+        while 0 in draft.lanes and not draft.lanes[0].ended_at:
+            yield from draft.wait()
+        if 0 not in draft.lanes or not draft.lanes[0].live:
+            yield from draft.run_live()
+
+
+def _write_level(level: Sequence[Draft], lanes: Sequence[int]) -> Program[None]:
+    """Gives each lane one more try at the drafts of one depth, side by side."""
+    running: deque[tuple[Draft, Attempt]] = deque()
+
+    def wait_until_at_most(count: int) -> Program[None]:
+        while len(running) > count:
+            draft, attempt = running.popleft()
+            while not attempt.ended_at:
+                yield from draft.wait()
+            draft.raise_mistake()
+
+    for draft in level:
+        for lane in dict.fromkeys(map(draft.lane_for, lanes)):
+            yield from draft.write(lane)
+            if attempt := draft.lanes.get(lane):
+                running.append((draft, attempt))
+            yield from wait_until_at_most(draft.machine.max_drafts - 1)
+    yield from wait_until_at_most(0)

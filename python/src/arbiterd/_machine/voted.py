@@ -1,0 +1,192 @@
+"""A gated step: its vote, what follows from the COMMIT, and what follows if that is taken back."""
+
+from collections.abc import Sequence
+
+from arbiterd import arbiter_pb2 as pb
+from arbiterd._decision import committed
+from arbiterd._errors import EffectFailed, Escalated, NotCommitted, Overturned
+from arbiterd._machine.branch import Attempt, Task
+from arbiterd._machine.commands import Detach, Perform, Program, Tell, Write
+from arbiterd._machine.draft import Rest
+from arbiterd._machine.machine import Machine
+from arbiterd._machine.node import Node, brief
+from arbiterd._machine.voting import Voting
+from arbiterd._replies.values import folded
+
+
+class Voted(Voting):
+    def __init__(self, machine: Machine, node_id: str, after: Sequence[Node], task: Task) -> None:
+        super().__init__(machine, node_id, after, task)
+        self.winner: Attempt | None = None
+
+    @property
+    def undecided(self) -> bool:
+        return self.working or self.changed_at > self.settled_at or bool(self.pending())
+
+    def settle(self) -> Program[None]:
+        yield from self.at_work(self._commit())
+
+    def at_work(self, work: Program[None]) -> Program[None]:
+        """Runs `work` once no other program is at this step. However it ends, the step is reported."""
+        while self.working:
+            yield from self.wait()
+        first, failure = not self.settled_at, None
+        self._begin()
+        try:
+            yield from work
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            failure = error
+        for node in filter(None, (self, self.checker)):
+            if failure:
+                yield from self.machine.cancel(node.pending())
+            yield from node.undo_shared_writes()
+            node.working = False
+        self._end(failure)
+        if first and not failure:
+            self.machine.retire(self.fold)
+        if self.decision:
+            yield Tell(self.decision)
+        if isinstance(failure, NotCommitted) and not failure.__cause__:
+            failure.__cause__ = next(reversed(self.failures()), None)
+        if failure:
+            raise failure
+
+    def carry_out(self, attempt: Attempt, results: list[object]) -> Program[None]:
+        """Applies a branch's writes, and runs its effects in order."""
+        effects, prefix = attempt.outcome.effects, self.key_prefix()
+        if attempt.outcome.writes:
+            yield Write(attempt.outcome.writes)
+        yield from self.undo_shared_writes()
+        for place, effect in enumerate(effects):
+            try:
+                results.append((yield Perform(effect, prefix and f"{prefix}{place}")))
+            except Exception as error:
+                done = f"{place} of {len(effects)} effects had finished"
+                raise EffectFailed(f"{self.id!r} committed, but {effect.name} raised; {done}") from error
+
+    def judge(self) -> Program[pb.Decision]:
+        try:
+            decision = yield from super().judge()
+        except Escalated:
+            yield from self._revoke()
+            raise
+        if not (committed(decision) and self._upholds(decision)):
+            yield from self._revoke()
+        return decision
+
+    def summary(self) -> pb.Node:
+        # A count cannot stand for a cross-check, nor for a vote that only shadow mode let through.
+        if (
+            self.final
+            or self.decision is None
+            or not committed(self.decision)
+            or self.checker
+            or not self.ballot
+        ):
+            return super().summary()
+        count, message = self.decision.count, self.options.rules(self.id)
+        message.value_match = pb.VALUE_MATCH_EXACT
+        message.summary.CopyFrom(
+            pb.Summary(
+                value=brief(self.ballot),
+                replicas=count.replicas,
+                support=count.support,
+                runner_up=max((each.support for each in count.tally[1:]), default=0),
+                earlier_branches=max(len(self.attempts) - count.replicas, 0),
+            )
+        )
+        return message
+
+    def fold(self) -> bool:
+        # Its writes matter for as long as a step that ran beside it is undecided.
+        needed = self.options.shared and any(self in each for each in self.machine.active.values())
+        if needed or not super().fold():
+            return False
+        self.attempts, self.lanes, self._pristine, self.checker, self.winner = {}, {}, {}, None, None
+        return True
+
+    def give(self, winner: Attempt) -> None:
+        """Makes a branch's result the step's. What its key leaves out becomes a draft."""
+        self.winner, self.result, self.ballot = winner, winner.outcome.result, winner.ballot
+        if self._leaves_text_out(winner):
+            self.rest = Rest(self, winner, self.endorsers(winner))
+
+    def endorsers(self, winner: Attempt) -> list[Attempt]:
+        """The voters that hold the winner's value, those that came after the COMMIT too."""
+        named = self.decision.endorsers if self.decision and winner.id in self.decision.endorsers else ()
+        return [each for each in self.voters() if each.id in named or each.ballot == winner.ballot]
+
+    def _begin(self) -> None:
+        self.working = True
+        if not self.attempts:
+            self.account.open()
+        # Only the branches of a step with shared keys write where others can read.
+        active = self.machine.active
+        self.neighbours = list(self.machine.sharing.values())
+        if self.options.shared:
+            for other in active.values():
+                other.append(self)
+            self.machine.sharing[self.id] = self
+        active[self.id] = self.neighbours
+
+    def _end(self, failure: BaseException | None) -> None:
+        del self.machine.active[self.id]
+        self.machine.sharing.pop(self.id, None)
+        self.neighbours = []
+        last = self.decision.verdict if self.decision else pb.VERDICT_UNSPECIFIED
+        self.account.close(pb.VERDICT_ESCALATE if isinstance(failure, Escalated) else last)
+        self.wake()
+
+    def _commit(self) -> Program[None]:
+        if self.final:
+            return
+        if self.winner:
+            yield from self.repair_ancestors()
+        winner = yield from self.elect()
+        earlier = self.winner
+        if earlier and self.decision and not self._upholds(self.decision):
+            self._replace(earlier, winner)
+        self.revoked, self.settled_at = False, self.machine.tick()
+        if self.pending():
+            yield Detach(self._hear_stragglers())
+        if not earlier:
+            self.give(winner)
+            yield from self.carry_out(winner, self.effect_results)
+
+    def _replace(self, earlier: Attempt, winner: Attempt) -> None:
+        acts = any(each.outcome.effects or each.outcome.writes for each in (earlier, winner))
+        if acts or self.rest or self._leaves_text_out(winner):
+            why = "its writes and effects are applied only once" if acts else "its texts have been handed on"
+            raise Overturned(f"{self.id!r} now commits another value, but {why}", self.decision)
+        self.give(winner)
+        self.value_changed_at = self.machine.revised_at = self.machine.tick()
+
+    def _leaves_text_out(self, winner: Attempt) -> bool:
+        """If all the endorsers gave one whole result, the vote covers what the key leaves out too."""
+        return len({each.outcome.whole for each in self.endorsers(winner)}) > 1
+
+    def _hear_stragglers(self) -> Program[None]:
+        while not self.revoked and self.undecided:
+            if self.working or self.changed_at < self.settled_at:
+                yield from self.wait()
+                continue
+            asked_at, self.working = self.machine.tick(), True
+            try:
+                yield from self.judge()
+            finally:
+                self.working = False
+                self.wake()
+            self.settled_at = asked_at
+
+    def _revoke(self) -> Program[None]:
+        if self.winner and self.decision and not self.revoked:
+            self.revoked, self.machine.revised_at = True, self.machine.tick()
+            yield Tell(self.decision, overturns=True)
+
+    def _upholds(self, decision: pb.Decision) -> bool:
+        """Whether a COMMIT is of the value that this step has already given out."""
+        if self.winner and self.winner.id in decision.endorsers:
+            return True
+        return folded(decision.value, self.options.match) == folded(self.ballot, self.options.match)
