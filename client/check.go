@@ -4,16 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // check is the vote that lets one text of a draft leave the graph. The draft's turn guards it.
 type check struct {
-	step   func(name string, text *outcome) *node // declares the vote on a text
-	number int                                    // of the text that is being written or checked
-	text   *outcome
-	vote   *node
+	step     func(name string, text *outcome) *node // declares the vote on a text
+	number   int                                    // of the text that is being written or checked
+	text     *outcome
+	vote     *node
+	rejected []string // ballots
 }
 
 // newCheck takes the check out of a draft's declaration.
@@ -59,13 +61,18 @@ func (n *node) writeAndCheck(ctx context.Context) error {
 	}
 }
 
-// startCheck declares the vote on the text that was just written, unless the writing failed.
+// startCheck declares the vote on the text that was just written, unless the writing failed or gave a rejected text.
 func (n *node) startCheck() {
 	r, c := n.run, n.check
 	r.mu.Lock()
 	c.text = n.lanes[c.number]
 	r.mu.Unlock()
 	if c.text == nil {
+		return
+	}
+	// Checking one text again and again would let it pass by chance.
+	if slices.Contains(c.rejected, c.text.ballot) {
+		c.number++
 		return
 	}
 	c.vote = c.step(fmt.Sprintf("%s/check%d", n.id, c.number), c.text)
@@ -86,7 +93,8 @@ func (n *node) endCheck() bool {
 		inputs := []*pb.Input{{NodeId: c.vote.id, Value: verdict.ballot}}
 		n.state, n.standIn = approved, n.statedAs("accepted", c.text.product, []*node{c.vote}, inputs)
 	default:
-		c.vote, c.number, n.lastFailure = nil, c.number+1, ErrRejected
+		c.vote, c.number, c.rejected = nil, c.number+1, append(c.rejected, c.text.ballot)
+		n.lastFailure = ErrRejected
 	}
 	return n.state == approved
 }

@@ -25,13 +25,13 @@ func (e Effect[Args]) Queue(b *Branch, args Args) {
 	if err != nil {
 		_ = b.spoil(fmt.Errorf("arguments of effect %q: %w", e.Name, err))
 	}
-	queued := queuedEffect{name: e.Name, args: data, votedArgs: canonical(data, e.Volatile...), run: func(ctx context.Context) error {
+	queued := newQueuedEffect(e.Name, data, e.Volatile, func(ctx context.Context) error {
 		args, err := thaw[Args](data)
 		if err != nil {
 			return err
 		}
 		return e.Func(ctx, args)
-	}}
+	})
 	var place int
 	if b.record(func() { place, b.effects = len(b.effects), append(b.effects, queued) }) == nil && b.isLive {
 		queued.run = func(ctx context.Context) error { return e.Func(ctx, args) }
@@ -54,6 +54,10 @@ type queuedEffect struct {
 	args      []byte
 	votedArgs string
 	run       func(context.Context) error
+}
+
+func newQueuedEffect(name string, args []byte, volatile []string, run func(context.Context) error) queuedEffect {
+	return queuedEffect{name: name, args: args, votedArgs: canonical(args, volatile...), run: run}
 }
 
 // runEffect calls failed if the effect returns an error, panics or exits the goroutine.
