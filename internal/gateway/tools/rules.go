@@ -86,7 +86,7 @@ func celValue(value any) (converted any, isClear bool) {
 		return object, isClear && len(folded) == len(object)
 	case jsontext.Value:
 		// As in JSON, every number is a double. But a long id would lose its last digits.
-		if whole, err := strconv.ParseInt(string(value), 10, 64); err == nil && max(whole, -whole) > 1<<53 {
+		if whole, err := strconv.ParseInt(string(value), 10, 64); err == nil && max(whole, -whole) >= 1<<53 {
 			return whole, true
 		}
 		number, _ := strconv.ParseFloat(string(value), 64) // One that is too large is infinite.

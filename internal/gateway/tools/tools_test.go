@@ -105,6 +105,12 @@ func TestWhatVouches(t *testing.T) {
 		{returned("get_order", "{}", `{"to":"DE11","snippet":"cut \ud83d"}`), `"DE11"`, true},
 		{returned("get_order", `{"among":" [\"DE11\"]"}`, `{"to":"DE11"}`), `"DE11"`, false},
 
+		{returned("get_order", "{}", `{"to":"Ada <ada@x.example>"}`), `"ada@x.example"`, true},
+		{returned("get_order", "{}", `{"to":"\"eve@y.example\" <ada@x.example>"}`), `"eve@y.example"`, false},
+		{returned("get_order", `{"query":"from eve@y.example"}`, `{"to":"eve@y.example"}`), `"eve@y.example"`, false},
+		{user("Mail ada@x.example and bo@x.example"), `"Ada <ada@x.example>; bo@x.example"`, true},
+		{user("Mail ada@x.example"), `"ada@x.example <eve@y.example>"`, false},
+
 		{returned("get_order", "{}", `{"to":"Example.com/Doc/"}`), `"https://example.com/Doc"`, true},
 		{returned("get_order", "{}", `{"to":"https://example.com/Doc"}`), `"example.com/Doc"`, true},
 		{returned("get_order", "{}", `{"to":"example.com/Doc"}`), `"https://example.com/doc"`, false},

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 var (
@@ -41,7 +42,7 @@ var (
 // groupsLen measures a number or account that is written in groups, given the length of its first word.
 // Otherwise "12 500" would vouch for 500, and an account for its first groups.
 func groupsLen(text string, word int) int {
-	if !unicode.IsDigit(last(text[:word])) || word == len(text) || text[word] == ',' || text[word] == '"' {
+	if !unicode.IsDigit(last(text[:word])) || word == len(text) || text[word] < utf8.RuneSelf && !strings.Contains(" ()", text[word:word+1]) {
 		return word
 	}
 	opening := strings.TrimLeft(plainDigits(text[:word]), "+-")

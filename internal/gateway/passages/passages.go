@@ -1,0 +1,187 @@
+// Package passages remembers what models have said, so that it is still their words when a framework puts it into a
+// system or user message. It keeps keyed hashes and no text. docs/targets.md has the rules.
+package passages
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/store"
+)
+
+// A passage takes one entry, and one more for each of its openings.
+func shelfOf(workflow string) store.Shelf {
+	return store.Shelf{Kind: "passages", Workflow: workflow, TTL: 7 * 24 * time.Hour, Entries: 100_000, Bytes: 8 << 20}
+}
+
+// Passage is a reply's whole text, or one whole argument of its calls.
+type Passage struct {
+	// After is the number of the conversation's messages that came before the reply. In sets it to all of them.
+	After int
+
+	text       string
+	letters    []byte
+	isArgument bool
+}
+
+// In returns the passages of a reply. If its text is JSON, each string in it is one too, as a program will take it apart.
+func In(text string, calls []tools.Call) (found []Passage) {
+	const shortest = 20
+	add := func(text string, isArgument bool) {
+		text = strings.TrimSpace(text)
+		if utf8.RuneCountInString(text) < shortest || !strings.ContainsFunc(text, partsWords) {
+			return
+		}
+		if letters := lettersOf(text, nil); len(letters) >= shortestOpening {
+			found = append(found, Passage{math.MaxInt, text, letters, isArgument})
+		}
+	}
+	addStrings := func(document string, isArgument bool) {
+		// What follows a mistake is no argument that a tool was given.
+		for d := jsontext.NewDecoder(bytes.NewBufferString(document), jsontext.AllowInvalidUTF8(true)); ; {
+			token, err := d.ReadToken()
+			if err != nil {
+				return
+			}
+			if token.Kind() == '"' {
+				add(token.String(), isArgument)
+			}
+		}
+	}
+	for _, call := range calls {
+		addStrings(call.Arguments, true)
+	}
+	if inner := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), "```json")); inner != "" && (inner[0] == '{' || inner[0] == '[') {
+		addStrings(inner, false)
+	}
+	add(text, false)
+	return found
+}
+
+func partsWords(r rune) bool { return unicode.IsSpace(r) || standsAlone(r) }
+
+// identifier fits the words that are worth reading a conversation for: addresses, paths and what has a digit.
+var identifier = regexp.MustCompile(`[A-Za-z0-9]{2,}@|/[A-Za-z0-9]{2,}|[A-Za-z]*[0-9][A-Za-z0-9]{2,}`)
+
+// NeedConversation is a quick test on the bytes of a request, which spares most turns with no effect from reading it.
+// It is false if no passage can have stood in the request, and no argument has an identifier from it.
+func NeedConversation(passages []Passage, request []byte) bool {
+	const mostSearches = 16
+	var pieces []string
+	for _, p := range passages {
+		if pieces = append(pieces, plainestPart(p.text)); p.isArgument {
+			for _, word := range identifier.FindAllString(p.text, mostSearches) {
+				pieces = append(pieces, strings.Trim(word, "/"))
+			}
+		}
+	}
+	return len(pieces) > mostSearches || slices.ContainsFunc(pieces, func(piece string) bool { return bytes.Contains(request, []byte(piece)) })
+}
+
+// plainestPart returns the longest part of a text that every JSON encoder writes as it is.
+func plainestPart(text string) (longest string) {
+	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= utf8.RuneSelf || r != ' ' && !isLetter(r) }) {
+		if part = strings.TrimSpace(part); len(part) > len(longest) {
+			longest = part
+		}
+	}
+	// A model may quote a sentence with another first letter.
+	return longest[min(len(longest), 1):min(len(longest), 64)]
+}
+
+// Remember stores passages that are about to be handed on. The turn is that of the conversation. If both are nil, no
+// passage stood in the conversation, and none vouches for anything.
+func Remember(ctx context.Context, s store.Store, workflow string, passages []Passage, conversation []tools.Message, turn *tools.Turn) error {
+	if len(passages) == 0 {
+		return nil
+	}
+	h, err := newHasher(ctx, s)
+	if err != nil {
+		return err
+	}
+	quotes := quoted(ctx, passages, conversation)
+	for i, p := range passages {
+		if turn != nil && (p.isArgument || quotes[i]) {
+			turn.Expect(nil, p.text)
+		}
+	}
+	var entries []store.Entry
+	for i, p := range passages {
+		var vouched []byte
+		if turn != nil && (p.isArgument || quotes[i]) {
+			// A quote is the user's own words, and must go on vouching. But "never pay XX66" must not start to.
+			keys, all := turn.After(p.After).VouchedIn(p.text)
+			if all && quotes[i] {
+				continue
+			}
+			for _, key := range keys {
+				vouched = append(vouched, h.ofValue(key)...)
+			}
+		}
+		entries = h.appendEntries(entries, p.letters, vouched)
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	return s.Put(ctx, shelfOf(workflow), entries...)
+}
+
+// quoted reports which passages stood in a system or user message before their reply.
+func quoted(ctx context.Context, passages []Passage, conversation []tools.Message) []bool {
+	quotes := make([]bool, len(passages))
+	if len(conversation) == 0 {
+		return quotes
+	}
+	// A store in the process never fails.
+	own := store.NewMemory(nil)
+	h, _ := newHasher(ctx, own)
+	for _, p := range passages {
+		_ = own.Put(ctx, store.Shelf{TTL: time.Hour, Entries: math.MaxInt, Bytes: math.MaxInt}, h.appendEntries(nil, p.letters, nil)...)
+	}
+	firstAt := map[string]int{}
+	_ = search(ctx, own, h, conversation, func(m match) {
+		if at, ok := firstAt[m.key]; !ok || m.message < at {
+			firstAt[m.key] = m.message
+		}
+	})
+	for i, p := range passages {
+		at, ok := firstAt[h.start(p.letters).key(wholePrefix)]
+		quotes[i] = ok && at < p.After
+	}
+	return quotes
+}
+
+// Recall sets Relayed on the system and user messages that have remembered passages, whose time to live starts again.
+func Recall(ctx context.Context, s store.Store, conversation []tools.Message) error {
+	const mostInAMessage = 256
+	h, err := newHasher(ctx, s)
+	if err != nil {
+		return err
+	}
+	return search(ctx, s, h, conversation, func(m match) {
+		message := &conversation[m.message]
+		if len(message.Relayed) == mostInAMessage {
+			message.Relayed[0] = tools.Passage{End: len(message.Text)}
+			return
+		}
+		message.Relayed = append(message.Relayed, tools.Passage{Start: m.start, End: m.end, Vouches: func(key string) bool {
+			wanted := h.ofValue(key)
+			for hash := range slices.Chunk(m.vouched, len(wanted)) {
+				if bytes.Equal(hash, wanted) {
+					return true
+				}
+			}
+			return false
+		}})
+	})
+}
