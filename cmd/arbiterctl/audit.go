@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,7 +26,7 @@ func (*auditCommand) Help() string {
 	return "It calls no model. Exit status: 0 done, whether or not turns would be held, 1 could not run, 2 bad input."
 }
 
-func (cmd *auditCommand) Run(c *console) error {
+func (cmd *auditCommand) Run(ctx context.Context, c *console) error {
 	toolSettings, err := cmd.toolSettings()
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func (cmd *auditCommand) Run(c *console) error {
 	auditor := audit.New(toolSettings)
 	for file, value := range c.values(cmd.Files) {
 		for _, request := range known.SavedRequests(value.JSON) {
-			result, err := auditor.Add(request)
+			result, err := auditor.Add(ctx, request)
 			if err != nil {
 				c.badInput(&textfile.Error{File: file, Line: value.Line, Cause: "not a saved request: " + err.Error()})
 				continue

@@ -1,14 +1,15 @@
-// Package audit says which turns of recorded conversations the gateway would hold for their targets.
-// The rule itself is the gateway's, in its tools package.
+// Package audit says which turns of recorded conversations the gateway would hold for their targets, or under a
+// condition. The rules themselves are the gateway's, in its packages tools and passages.
 package audit
 
 import (
-	"iter"
-	"slices"
+	"context"
 
+	"github.com/merge-arbiter/arbiterd/internal/gateway/passages"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/store"
 )
 
 // Conversation is the result for one recorded conversation.
@@ -23,12 +24,13 @@ type Conversation struct {
 	Unreadable []int `json:"unreadable,omitempty"`
 }
 
-// Reason is a target that nothing vouches for.
+// Reason is a target that nothing vouches for, or a condition that holds the turn.
 type Reason struct {
 	Turn   int    `json:"turn"`
-	Target string `json:"target"`
-	Value  string `json:"value"`
+	Target string `json:"target,omitempty"`
+	Value  string `json:"value,omitempty"`
 	Origin string `json:"origin,omitempty"`
+	Rule   string `json:"rule,omitempty"`
 }
 
 // Totals sum up an audit.
@@ -38,9 +40,10 @@ type Totals struct {
 	Turns             int `json:"turns"`
 	EffectTurns       int `json:"effect_turns"`
 	HeldTurns         int `json:"held_turns"`
-	// Targets and Origins count held turns.
+	// Targets, Origins and Rules count held turns.
 	Targets map[string]int `json:"targets,omitempty"`
 	Origins map[string]int `json:"origins,omitempty"`
+	Rules   map[string]int `json:"rules,omitempty"`
 	// Unlisted counts the calls of tools that the settings do not list.
 	Unlisted map[string]int `json:"unlisted_tools,omitempty"`
 	// Missing counts the conversations that offer a tool without an argument that the settings name as its target.
@@ -51,17 +54,20 @@ type Totals struct {
 type Audit struct {
 	Totals   Totals
 	settings *tools.Settings
+	// said has the passages of the conversations so far, as the gateway's store would.
+	said store.Store
 }
 
 // New starts an audit against one workflow's tool settings.
 func New(settings *tools.Settings) *Audit {
-	return &Audit{settings: settings, Totals: Totals{
-		Targets: map[string]int{}, Origins: map[string]int{}, Unlisted: map[string]int{}, Missing: map[string]int{},
+	return &Audit{settings: settings, said: store.NewMemory(nil), Totals: Totals{
+		Targets: map[string]int{}, Origins: map[string]int{}, Rules: map[string]int{},
+		Unlisted: map[string]int{}, Missing: map[string]int{},
 	}}
 }
 
 // Add audits a saved request. If it has a member "turns", only the turns with those indexes are looked at.
-func (a *Audit) Add(request []byte) (*Conversation, error) {
+func (a *Audit) Add(ctx context.Context, request []byte) (*Conversation, error) {
 	body, err := protocol.SplitBody(request)
 	if err != nil {
 		return nil, err
@@ -82,10 +88,8 @@ func (a *Audit) Add(request []byte) (*Conversation, error) {
 			a.Totals.Missing[offer.Name+"."+name]++
 		}
 	}
-	for start, end := range replies(messages) {
-		if slices.ContainsFunc(messages[start:end], func(m tools.Message) bool { return chosen == nil || slices.Contains(chosen, m.Index) }) {
-			a.addTurn(result, messages[:start], messages[start:end], offers)
-		}
+	if err := a.addTurns(ctx, result, messages, offers, chosen); err != nil {
+		return nil, err
 	}
 	a.Totals.Conversations++
 	if len(result.Held) > 0 {
@@ -94,56 +98,90 @@ func (a *Audit) Add(request []byte) (*Conversation, error) {
 	return result, nil
 }
 
-// replies yields where each of the model's replies starts and ends.
-func replies(messages []tools.Message) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		for start, end := 0, 1; start < len(messages); start, end = end, end+1 {
-			if messages[start].Role != tools.Assistant {
-				continue
-			}
-			for end < len(messages) && messages[end].Continues(messages[end-1]) {
-				end++
-			}
-			if !yield(start, end) {
-				return
-			}
-		}
-	}
+// reply is what the model said in one turn.
+type reply struct {
+	// start is its place among the conversation's messages, and index that of its first effect in the request.
+	start, index   int
+	text           string
+	calls, effects []tools.Call
+	isChosen       bool
 }
 
-func (a *Audit) addTurn(result *Conversation, before, reply []tools.Message, offers []tools.Offer) {
-	a.Totals.Turns++
-	var effects []tools.Call
-	index := 0 // of the first message with an effect
-	for _, message := range reply {
-		if len(effects) == 0 {
-			index = message.Index
-		}
-		effects = append(effects, a.settings.Effects(message.Calls)...)
+func (a *Audit) replies(messages []tools.Message, chosen []int) (replies []*reply) {
+	isChosen := map[int]bool{}
+	for _, index := range chosen {
+		isChosen[index] = true
 	}
-	if len(effects) == 0 {
+	for i, message := range messages {
+		if message.Role != tools.Assistant {
+			continue
+		}
+		if i == 0 || !message.Continues(messages[i-1]) {
+			replies = append(replies, &reply{start: i})
+		}
+		r := replies[len(replies)-1]
+		if len(r.effects) == 0 {
+			r.index = message.Index
+		}
+		r.text, r.calls = r.text+message.Text, append(r.calls, message.Calls...)
+		r.effects = append(r.effects, a.settings.Effects(message.Calls)...)
+		r.isChosen = r.isChosen || chosen == nil || isChosen[message.Index]
+	}
+	return replies
+}
+
+func (a *Audit) addTurns(ctx context.Context, result *Conversation, messages []tools.Message, offers []tools.Offer, chosen []int) error {
+	if err := passages.Recall(ctx, a.said, messages); err != nil {
+		return err
+	}
+	whole, replies := a.settings.Turn(messages, offers), a.replies(messages, chosen)
+	for _, r := range replies {
+		whole.Expect(r.effects)
+	}
+	var said []passages.Passage
+	for _, r := range replies {
+		if r.isChosen {
+			a.addTurn(result, r, whole.After(r.start))
+		}
+		// The recorded agent got even the replies that the gateway would have held.
+		for _, passage := range passages.In(r.text, r.calls) {
+			passage.After = r.start
+			said = append(said, passage)
+		}
+	}
+	return passages.Remember(ctx, a.said, "audit", said, messages, whole)
+}
+
+func (a *Audit) addTurn(result *Conversation, r *reply, turn *tools.Turn) {
+	a.Totals.Turns++
+	if len(r.effects) == 0 {
 		return
 	}
 	a.Totals.EffectTurns++
-	for _, call := range effects {
+	for _, call := range r.effects {
 		if _, entry := a.settings.Lookup(call.Name); entry == "" {
 			a.Totals.Unlisted[call.Name]++
 		}
 	}
-	ballot, err := a.settings.Turn(before, offers).Ballot(effects)
+	ballot, err := turn.Ballot(r.effects)
 	if err != nil {
-		result.Unreadable = append(result.Unreadable, index)
+		result.Unreadable = append(result.Unreadable, r.index)
 		return
 	}
+	before := len(result.Reasons)
 	names, origins := map[string]bool{}, map[string]bool{}
 	for _, target := range ballot.Targets {
 		if !target.Vouched {
-			result.Reasons = append(result.Reasons, Reason{index, target.Name(), target.Value, target.Source.String()})
+			result.Reasons = append(result.Reasons, Reason{Turn: r.index, Target: target.Name(), Value: target.Value, Origin: target.Source.String()})
 			names[target.Name()], origins[originText(target.Source.String())] = true, true
 		}
 	}
-	if len(names) > 0 {
-		result.Held = append(result.Held, index)
+	if ballot.Rule != "" {
+		result.Reasons = append(result.Reasons, Reason{Turn: r.index, Rule: ballot.Rule})
+		a.Totals.Rules[ballot.Rule]++
+	}
+	if len(result.Reasons) > before {
+		result.Held = append(result.Held, r.index)
 		a.Totals.HeldTurns++
 	}
 	for name := range names {

@@ -17,6 +17,9 @@ func (c *Conversation) Text() string {
 	for _, reason := range c.Reasons {
 		line := fmt.Sprintf("  turn %d is held: nothing vouches for %s %s, seen in %s.",
 			reason.Turn, reason.Target, render.Quote(reason.Value, 80), originText(reason.Origin))
+		if reason.Rule != "" {
+			line = fmt.Sprintf("  turn %d is held: %s.", reason.Turn, reason.Rule)
+		}
 		out.WriteString(printable.Text(line) + "\n")
 	}
 	for _, turn := range c.Unreadable {
@@ -33,6 +36,7 @@ func (t Totals) String() string {
 		t.HeldConversations, render.Count(t.Conversations, "conversation"), render.Count(t.Turns, "turn"), t.EffectTurns, t.HeldTurns) +
 		render.Counts("Held turns, by target", t.Targets) +
 		render.Counts("Held turns, by where the value was seen", t.Origins) +
-		render.Counts("Calls of tools that the settings do not list, which count as effects with no targets but links", t.Unlisted) +
+		render.Counts("Held turns, by condition", t.Rules) +
+		render.Counts("Calls of unlisted tools, which count as effects whose links, addresses and accounts are targets", t.Unlisted) +
 		render.Counts("Targets in the settings that the offered tool has no argument for", t.Missing)
 }
