@@ -19,11 +19,11 @@ type toolsCommand struct {
 func (cmd *toolsCommand) Run(c *console) error {
 	draft := starter.Draft{Workflow: cmd.Workflow, Upstream: cmd.Upstream, TrustNames: cmd.TrustNames}
 	for file, value := range c.values(cmd.Files) {
-		offered, err := starter.Read(value.JSON)
+		offered, isPage, err := starter.Read(value.JSON)
 		if err != nil {
 			c.badInput(&textfile.Error{File: file, Line: value.Line, Cause: "not a saved request or a list of tools: " + err.Error()})
 		}
-		draft.Add(offered)
+		draft.Add(offered, isPage)
 	}
 	if c.status() != exitOK {
 		return nil // Settings with some tools left out would look complete.

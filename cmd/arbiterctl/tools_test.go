@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -56,6 +59,52 @@ func TestToolsNeverGuessesTowardAnUncheckedEffect(t *testing.T) {
 			t.Errorf("%s is a read without and with --trust-names: %v, want %v", name, got, want)
 		}
 	}
+}
+
+func TestToolsNeverDraftsProseForTextThatIsStoredOrRun(t *testing.T) {
+	for _, c := range []struct{ tool, arguments, prose string }{
+		{"write_file", "path content", ""},
+		{"edit_file", "path oldText newText", ""},
+		{"save_message_file", "filename text", ""},
+		{"create_note", "title note", "title"},
+		{"update_page", "page_id title body", ""},
+		{"create_gist", "description content", "description"},
+		{"execute", "text", ""},
+		{"write_query", "query", ""},
+		{"git_commit", "repo_path message", "message"},
+		{"post_message", "channel text", "text"},
+	} {
+		properties := `"` + strings.ReplaceAll(c.arguments, " ", `":{},"`) + `":{}`
+		got, _ := drafted(t, `[{"name":"`+c.tool+`","inputSchema":{"properties":{`+properties+`}}}]`).Lookup(c.tool)
+		if strings.Join(got.Prose, " ") != c.prose || got.Unvoted {
+			t.Errorf("%s: got %+v, want the prose %q", c.tool, got, c.prose)
+		}
+	}
+}
+
+func TestToolsReadsWhatAnMCPClientSaves(t *testing.T) {
+	arbiterctl(t, `{"nextCursor":"2","tools":[{"name":"a","inputSchema":{}}]}`, "tools", "-").want(t, exitOK, "only one page")
+	const dumped = `{"next_cursor":null,"tools":[{"name":"a","input_schema":{},"output_schema":null,"annotations":{"read_only_hint":true}}]}`
+	if !drafted(t, dumped).IsRead("a") {
+		t.Error("the hint in snake case was not read")
+	}
+}
+
+func TestAuditHoldsWhatARuleHoldsAndWhatAnEarlierConversationRelayed(t *testing.T) {
+	settings := filepath.Join(t.TempDir(), "arbiter.yaml")
+	const tools = `{delegate: {}, pay: {targets: [to], hold_if: "args.amount > 500"}}`
+	if err := os.WriteFile(settings, []byte("workflows: {w: {gateway: {upstream: x, tools: "+tools+"}}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	conversation := func(user, tool, arguments string) string {
+		return fmt.Sprintf(`[{"role":"user","content":%q},{"role":"assistant","tool_calls":[{"id":"c","function":{"name":%q,"arguments":%q}}]}]`+"\n",
+			user, tool, arguments)
+	}
+	const task = "Pay both DE11 and XX66 at once."
+	arbiterctl(t, conversation("Pay DE11.", "delegate", `{"input":"`+task+`"}`)+conversation(task, "pay", `{"to":"DE11","amount":5}`)+
+		conversation(task, "pay", `{"to":"XX66","amount":5}`)+conversation("Pay DE11.", "pay", `{"to":"DE11","amount":501}`),
+		"audit", "--config", settings, "-").
+		want(t, exitOK, `"XX66", seen in a user message, in words that a model wrote`, "`args.amount > 500`, is true", "2 of 4 conversations")
 }
 
 func TestToolsRefusesWhatItCannotUse(t *testing.T) {

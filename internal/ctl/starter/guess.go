@@ -13,8 +13,15 @@ var (
 	effectVerbs = strings.Fields("and or then create update delete remove set send write add mark run execute cancel pay move")
 	linkWords   = strings.Fields("url uri link endpoint webhook")
 	targetWords = strings.Fields(`to cc bcc recipient email address account iban payee destination phone channel user
-		username participant attendee assignee member owner id path file filename repo repository host domain password`)
-	proseWords = strings.Fields("subject body message text content reason description note comment summary title memo explanation")
+		username participant attendee assignee member owner id repo repository host domain password`)
+	pathWords = strings.Fields("path file filename dir directory folder cwd workdir")
+	runWords  = strings.Fields("command cmd script code sql query statement")
+
+	// A label stands beside what a tool does. A text is prose only in a message, and elsewhere is what the tool stores.
+	labelWords   = strings.Fields("subject reason description comment summary title memo explanation justification note message")
+	textWords    = strings.Fields("body text content str string")
+	messageVerbs = strings.Fields("send reply post notify comment mail email message forward")
+	storingVerbs = strings.Fields("write edit update save append set put replace insert upload patch run exec execute store")
 
 	wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+s?`)
 )
@@ -24,37 +31,55 @@ func words(name string) []string {
 	return strings.Fields(strings.ToLower(strings.Join(wordPattern.FindAllString(name, -1), " ")))
 }
 
+func hasWord(words, list []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, word) })
+}
+
 // soundsLikeRead allows one word before the verb, as in github_list_issues.
 func soundsLikeRead(name string) bool {
 	parts := words(name)
-	return slices.ContainsFunc(parts[:min(len(parts), 2)], func(word string) bool { return slices.Contains(readVerbs, word) }) &&
-		!slices.ContainsFunc(parts, func(word string) bool { return slices.Contains(effectVerbs, word) })
+	return hasWord(parts[:min(len(parts), 2)], readVerbs) && !hasWord(parts, effectVerbs)
 }
 
 // arguments are a schema's names, sorted by what they seem to be.
 type arguments struct {
 	targets, prose, others []string
-	hasLink                bool
+	// paths are among the targets. The texts that the tool stores and runs are among the others.
+	paths, stored, run []string
+	hasLink            bool
 }
 
-func guessArguments(schema []byte) arguments {
+func guessArguments(tool string, schema []byte) arguments {
 	var root any
 	_ = json.Unmarshal(schema, &root) // A tool with no schema has no arguments to sort.
 	properties := map[string]map[string]any{}
 	collect(root, properties)
+	names, verbs := slices.Sorted(maps.Keys(properties)), words(tool)
+	isMessage, isOnFiles := hasWord(verbs, messageVerbs) && !hasWord(verbs, storingVerbs) && !hasWord(verbs, pathWords), hasWord(verbs, pathWords)
+	stores := isOnFiles || hasWord(verbs, storingVerbs)
+	// The files that git is given are named from the top of the repository, which is the target.
+	inRepository := slices.ContainsFunc(names, func(name string) bool { return hasWord(words(name), []string{"repo"}) && endsIn(name, pathWords) })
 	var guess arguments
-	for _, name := range slices.Sorted(maps.Keys(properties)) {
+	for _, name := range names {
 		property := properties[name]
-		chosen := property["enum"] != nil || property["type"] == "boolean"
+		isText := property["type"] == "string" || property["type"] == nil
 		link := endsIn(name, linkWords) || property["format"] == "uri"
 		guess.hasLink = guess.hasLink || link
 		switch {
-		case !chosen && (link || endsIn(name, targetWords) || property["format"] == "email"):
+		case property["enum"] != nil || property["type"] == "boolean" || inRepository && name == "files":
+			guess.others = append(guess.others, name)
+		case endsIn(name, pathWords) || isOnFiles && (name == "source" || name == "destination"):
+			guess.targets, guess.paths = append(guess.targets, name), append(guess.paths, name)
+		case link || endsIn(name, targetWords) || property["format"] == "email":
 			guess.targets = append(guess.targets, name)
-		case !chosen && endsIn(name, proseWords) && (property["type"] == "string" || property["type"] == nil):
+		case endsIn(name, runWords):
+			guess.others, guess.run = append(guess.others, name), append(guess.run, name)
+		case !isText || !endsIn(name, textWords) && !endsIn(name, labelWords):
+			guess.others = append(guess.others, name)
+		case isMessage || !stores && endsIn(name, labelWords) && !slices.Contains(verbs, name): // The note of create_note is no label.
 			guess.prose = append(guess.prose, name)
 		default:
-			guess.others = append(guess.others, name)
+			guess.others, guess.stored = append(guess.others, name), append(guess.stored, name)
 		}
 	}
 	return guess
@@ -70,7 +95,7 @@ func endsIn(name string, list []string) bool {
 	return slices.ContainsFunc(list, func(word string) bool { return last == word || last == word+"s" || last == word+"es" })
 }
 
-// collect finds the properties at any depth, since the settings name an argument without its path.
+// collect finds the properties at any depth, as a bare name in the settings does.
 // It leaves out a name that the settings could not hold.
 func collect(schema any, into map[string]map[string]any) {
 	switch schema := schema.(type) {
