@@ -31,6 +31,8 @@ type Gateway struct {
 	OnHold    OnHold
 	Witnesses []*Witness
 	Tools     *tools.Settings
+	// Live sends a stream's text at once, and UseProxy sends the calls to models through the environment's proxy.
+	Live, UseProxy bool
 	Holding
 
 	upstream placed
@@ -73,8 +75,10 @@ func readGateway(workflow string, v value) *Gateway {
 		"on_hold": func(v value) {
 			gateway.OnHold = OnHold(v.oneOf(string(Error), string(Wait), string(Ask), string(Shadow)))
 		},
-		"wait":   func(v value) { gateway.Wait = readWait(v) },
-		"notify": func(v value) { gateway.Notify = readNotify(v) },
+		"wait":      func(v value) { gateway.Wait = readWait(v) },
+		"notify":    func(v value) { gateway.Notify = readNotify(v) },
+		"live":      func(v value) { gateway.Live = v.flag() },
+		"use_proxy": func(v value) { gateway.UseProxy = v.flag() },
 		"witnesses": func(v value) {
 			for _, witness := range v.list() {
 				gateway.Witnesses = append(gateway.Witnesses, readWitness(witness))

@@ -44,8 +44,19 @@ type Header struct {
 	Caller   string `json:"caller,omitempty"` // the token's name
 	TraceID  string `json:"trace_id,omitempty"`
 
+	// Turn is set on each record with decisions of a vote that the gateway took.
+	Turn *Turn `json:"turn,omitempty"`
 	// Hold is a held turn as the review API gives it, on a record of a hold or of its answer.
 	Hold *json.RawMessage `json:"hold,omitempty"`
+}
+
+// Turn is how a turn through the gateway ended, which can differ from what the rules said of its vote.
+type Turn struct {
+	Outcome string `json:"outcome"`
+	// Held is the reason, if the turn was held.
+	Held string `json:"held,omitempty"`
+	// DecisionID names the decision on which the outcome rests.
+	DecisionID string `json:"decision_id,omitempty"`
 }
 
 // Record is one line of the log.

@@ -1,36 +1,44 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
-	"net/http"
 	"strings"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 )
 
-// question returns a reply of the gateway's own, which puts a held turn to the user.
-func (t *turn) question(h *hold) *sample {
-	text := h.question(t.workflow.Tools.UserVouches())
-	if first := h.first; first.stream != nil {
-		return &sample{header: first.header, stream: first.stream, events: first.stream.Say(text, first.spoke)}
+// say returns a reply of the gateway's own. It carries on from whatever the agent has of the first reply.
+// It can be used before the agent's own call too.
+func (t *turn) say(text string) *vote.Reply {
+	first := cmp.Or(t.first, &vote.Sample{})
+	reply := &vote.Reply{Text: text}
+	switch {
+	case t.firstStream != nil:
+		reply.Header = first.Recording.Header
+		reply.Add(t.firstStream.Say(text, first.Spoke)...)
+	case t.asked.Streamed:
+		reply.Add(t.protocol.NewStream(&protocol.Reply{Model: t.asked.Model}).Say(text, false)...)
+	default:
+		reply.Body = t.protocol.Say(&protocol.Reply{Model: cmp.Or(first.Model, t.asked.Model), Usage: first.Usage}, text)
 	}
-	if t.body.IsTrue("stream") {
-		stream := t.protocol.NewStream()
-		return &sample{header: http.Header{"Content-Type": {"text/event-stream"}}, stream: stream, events: stream.Say(text, false)}
-	}
-	return &sample{status: http.StatusOK, header: http.Header{"Content-Type": {"application/json"}}, body: t.protocol.Say(h.first.reply, text)}
+	return reply
 }
 
-func (h *hold) question(userVouches bool) string {
+// question puts a held turn to the user.
+func question(h *vote.Hold, userVouches bool) string {
 	var text strings.Builder
-	targets := h.unvouched()
+	targets := h.Unvouched()
 	switch {
-	case len(h.proposals) == 0:
+	case len(h.Proposals) == 0:
 		return "I could not work out the next step reliably, so I have not taken it. Please tell me how to go on."
-	case len(targets) > 0 || len(h.proposals) == 1:
-		fmt.Fprintf(&text, "I was about to do this, and have not done it yet:\n\n- %s\n\n", h.proposals[0])
+	case len(targets) > 0 || len(h.Proposals) == 1:
+		fmt.Fprintf(&text, "I was about to do this, and have not done it yet:\n\n- %s\n\n", spelled(h.Proposals[0]))
 	default:
 		text.WriteString("I am not sure which of these to do, and have done none of them yet:\n\n")
-		for i, p := range h.proposals {
-			fmt.Fprintf(&text, "%d. %s\n", i+1, p)
+		for i, p := range h.Proposals {
+			fmt.Fprintf(&text, "%d. %s\n", i+1, spelled(p))
 		}
 		return text.String() + "\nPlease confirm which one you want."
 	}
@@ -38,7 +46,7 @@ func (h *hold) question(userVouches bool) string {
 		return text.String() + "Please confirm that you want it."
 	}
 	for _, target := range targets[:min(len(targets), shownTargets)] {
-		fmt.Fprintf(&text, "%s is %s, %s.\n", quoted(target.Name), quoted(target.Value), target.provenance())
+		fmt.Fprintf(&text, "%s is %s, %s.\n", quoted(target.Name()), quoted(target.Value), provenance(target))
 	}
 	switch {
 	case !userVouches:
@@ -51,7 +59,7 @@ func (h *hold) question(userVouches bool) string {
 	return text.String()
 }
 
-func (p *proposal) String() string {
+func spelled(p vote.Proposal) string {
 	if len(p.Calls) == 0 {
 		return "change nothing for now"
 	}

@@ -1,161 +1,132 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
-	"strings"
-	"sync/atomic"
 	"time"
-
-	"github.com/tmaxmax/go-sse"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 )
+
+// shortText is the most characters of a stream that wait for the verdict. Nine in ten replies with an effect have fewer.
+const shortText = 500
+
+// drawFirst makes the agent's own call, once. Whether to repeat it is for the agent to decide.
+func (t *turn) drawFirst() {
+	s := &vote.Sample{IsOwn: true, Fits: true}
+	t.first = s
+	r := t.newReading(t.ctx, s)
+	defer r.close()
+	response, err := t.send(r.ctx, post(t.ownAddress(), t.header, [][]byte{t.raw}))
+	if err != nil {
+		r.failToRead(err)
+		return
+	}
+	defer response.Body.Close()
+	if t.isShadow() {
+		// The reply is read all the same, to learn what enforcing would have done with it.
+		s.Recording.Discard()
+		defer t.mirror(response)()
+	}
+	r.beforeRead, r.onEvent = t.agent.flush, func(kind protocol.Kind) {
+		switch {
+		case r.withheldFrom >= 0:
+			if s.Spoke && r.withheldEvents == 1 {
+				t.agent.setPulse(r.stream.Pulse(true))
+			}
+		case s.Spoke || !t.offersEffect || t.workflow.Live && kind == protocol.Text || s.Words.TextCharacters > shortText:
+			s.Spoke, r.passedSize = true, s.Size()
+			t.agent.send(&s.Recording)
+			return
+		}
+		if r.events == 1 {
+			t.agent.keepAlive(&s.Recording)
+		}
+	}
+	if r.isStream(response) {
+		t.agent.keepAlive(&protocol.Recording{Header: response.Header})
+	}
+	r.read(response)
+	t.firstStream = r.stream
+}
+
+// ownModel stands for the witnesses of a workflow that lists none.
+var ownModel = []*config.Witness{{}}
+
+func (t *turn) witnesses() []*config.Witness {
+	if len(t.workflow.Witnesses) == 0 {
+		return ownModel
+	}
+	return t.workflow.Witnesses
+}
+
+var errTimedOut = errors.New("no reply came within --gateway-sample-timeout")
+
+// drawFurther calls a witness. It runs side by side with itself.
+func (t *turn) drawFurther(ctx context.Context, number int) *vote.Sample {
+	witness := t.witnesses()[number]
+	// Another key is another account, and a provider keeps one account's state from another.
+	s := &vote.Sample{IsOwn: !witness.IsKeyedApart() && cmp.Or(witness.Model, t.asked.Model) == t.asked.Model}
+	if t.isShadow() && t.isRateLimited(witness) {
+		s.Failure = &vote.Failure{Cause: metrics.RateLimited, Err: errors.New("the provider is near its rate limit")}
+		return s
+	}
+	r := t.newReading(ctx, s)
+	r.witness = witness
+	defer r.close()
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.fail(metrics.Unreadable, t.daemon.Recovered(cause))
+		}
+	}()
+
+	deadline := time.Now().Add(t.first.Took + t.SampleTimeout)
+	timer := time.AfterFunc(time.Until(deadline), func() { r.cancel(errTimedOut) })
+	defer timer.Stop()
+	isPortable := func() bool { return s.IsOwn || !s.HasState && (t.asked.Chained == "" || !witness.IsKeyedApart()) }
+	r.onEvent = func(kind protocol.Kind) {
+		if kind != protocol.Idle && time.Until(deadline) < t.SampleTimeout {
+			timer.Reset(t.SampleTimeout)
+		}
+		if t.isShadow() || !isPortable() {
+			s.Recording.Discard()
+		}
+	}
+	r.callWitness()
+	// A stream may have begun, to keep the agent waiting. Only a stream can follow that.
+	s.Fits = isPortable() && (t.firstStream == nil || r.stream != nil)
+	if witness.IsKeyedApart() {
+		s.Recording.Header.Del("Set-Cookie") // The agent would send it on to its own provider.
+	}
+	return s
+}
+
+func (r *reading) callWitness() {
+	if err := r.memory.Grow(callBytes); err != nil {
+		r.failToRead(err)
+		return
+	}
+	defer r.memory.Shrink(callBytes)
+	r.counters.ExtraCalls.Inc()
+	response, err := r.sendFurther(r.ctx, r.witness)
+	if err != nil {
+		r.failToRead(err)
+		return
+	}
+	defer response.Body.Close()
+	r.read(response)
+}
 
 // drainFor is how long the end of a response may trail its last event, for the connection to be used again.
 const drainFor = 100 * time.Millisecond
 
-// draw calls a model and reads its reply. If listener is not nil, a stream's text goes to it as it arrives.
-func (t *turn) draw(ctx context.Context, s *sample, listener *answer) {
-	start := time.Now()
-	defer func() { s.took = time.Since(start) }()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	if err := t.memory.grow(callBytes); err != nil {
-		s.failToRead(ctx, err)
-		return
-	}
-	defer t.memory.shrink(callBytes)
-
-	response, err := t.send(ctx, s.witness)
-	if err != nil {
-		s.failToRead(ctx, err)
-		return
-	}
-	defer response.Body.Close()
-	t.memory.promote()
-	t.read(ctx, s, response, listener)
-	if s.stream != nil && s.failure == nil {
-		defer time.AfterFunc(drainFor, cancel).Stop()
-		_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
-	}
-}
-
-// staleRetries is how often a further sample may meet a connection that the server has closed.
-const staleRetries = 2
-
-// send makes the agent's own call if witness is nil. Whether to repeat that call is for the agent to decide.
-//
-// A further sample is sent again if a connection from the pool fails it. llama.cpp closes the connection after each
-// stream without notice, which is just when the further samples are sent.
-func (t *turn) send(ctx context.Context, witness *config.Witness) (*http.Response, error) {
-	if witness == nil {
-		return t.transport.RoundTrip(t.firstRequest(ctx))
-	}
-	for retries := 0; ; retries++ {
-		var reused atomic.Bool
-		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
-		response, err := t.transport.RoundTrip(t.furtherRequest(traced, witness))
-		if err == nil || !reused.Load() || ctx.Err() != nil || retries == staleRetries {
-			return response, err
-		}
-	}
-}
-
-func (t *turn) read(ctx context.Context, s *sample, response *http.Response, listener *answer) {
-	s.status, s.header, s.failure = response.StatusCode, response.Header, statusFailure(response.StatusCode)
-	mediaType := strings.ToLower(s.header.Get("Content-Type"))
-	switch {
-	case s.failure == nil && isPacked(s.header):
-		s.fail(metrics.Unreadable, fmt.Errorf("it is packed as %.20q, which was not asked for", s.header.Get("Content-Encoding")))
-	case s.failure == nil && (strings.Contains(mediaType, "event-stream") || t.body.IsTrue("stream") && !strings.Contains(mediaType, "json")):
-		t.readStream(ctx, s, response.Body, listener)
-	default:
-		t.readBody(ctx, s, response)
-	}
-}
-
-func (t *turn) readBody(ctx context.Context, s *sample, response *http.Response) {
-	body, err := t.memory.readAll(response.Body, response.ContentLength, t.ReplyBytes)
-	if err != nil {
-		s.failToRead(ctx, err)
-		return
-	}
-	if s.body = body; s.failure != nil {
-		return
-	}
-	footprint := protocol.Footprint(body)
-	if err := t.memory.grow(footprint); err != nil {
-		s.failToRead(ctx, err)
-		return
-	}
-	if s.reply, err = t.protocol.Reply(body); err != nil {
-		s.fail(metrics.Unreadable, err)
-	}
-}
-
-// errInStream marks a stream whose last event is the provider's own error.
-var errInStream = errors.New("the stream ended with an error")
-
-// largeEvent is the size above which the decoding of an event is charged to the memory budget.
-const largeEvent = 16 << 10
-
-func (t *turn) readStream(ctx context.Context, s *sample, body io.Reader, listener *answer) {
-	s.stream = t.protocol.NewStream()
-	source := &meter{source: body, account: t.memory, limit: t.ReplyBytes, beforeRead: func() {}}
-	if listener != nil {
-		source.beforeRead = listener.flush
-		listener.keepAlive(s.header)
-	}
-	withheldFrom := -1
-	// The added lines end a last event that lacks its own. One that was cut short is then no valid JSON.
-	ended := io.MultiReader(source, strings.NewReader("\n\n"))
-	for read, err := range sse.Read(ended, &sse.ReadConfig{MaxEventSize: 2 * t.ReplyBytes}) {
-		if err == nil && len(read.Data) > largeEvent {
-			err = t.memory.grow(protocol.Footprint([]byte(read.Data)))
-		}
-		if err != nil {
-			s.failToRead(ctx, err)
-			return
-		}
-		if read.Data == "" {
-			continue
-		}
-		event := protocol.Event{Name: read.Type, ID: read.LastEventID, Data: read.Data}
-		kind, err := s.stream.Add(event)
-		if err != nil {
-			s.fail(metrics.Unreadable, err)
-			return
-		}
-		if kind >= protocol.Withheld && withheldFrom < 0 {
-			withheldFrom = len(s.events)
-		}
-		if kind == protocol.Failure {
-			s.events = append(s.events[:withheldFrom], event)
-			s.fail(metrics.ServerError, errInStream)
-			return
-		}
-		s.events = append(s.events, event)
-		if listener != nil && withheldFrom < 0 && (s.spoke || kind == protocol.Text) {
-			listener.send(s.header, s.events...)
-			if s.events, s.spoke = s.events[:0], true; kind == protocol.Text {
-				source.giveBack(len("event: \ndata: \n\n") + len(event.Name) + len(event.Data))
-			}
-		}
-		if kind == protocol.Last {
-			break
-		}
-	}
-	var err error
-	if s.reply, err = s.stream.Reply(); errors.Is(err, protocol.ErrEndedEarly) {
-		s.fail(metrics.Unreachable, err)
-	} else if err != nil {
-		s.fail(metrics.Unreadable, err)
-	}
+func (r *reading) drain(response *http.Response) {
+	defer time.AfterFunc(drainFor, func() { r.cancel(nil) }).Stop()
+	_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
 }

@@ -1,21 +1,24 @@
 // Package gateway stands between an agent and its model, as docs/gateway-reference.md describes. A reply
 // that would change the world is put to a vote among further samples, and the agent gets one real reply, or none.
 //
-// A request is routed (route.go), checked (intake.go) and becomes a turn (turn.go). Its samples are sent for
-// (upstream.go), read (draw.go) and voted on (vote.go). The agent then gets an endorser's reply (answer.go) or a
-// hold (hold.go).
+// turn.go has the steps of a turn. A request is routed (route.go) and checked (intake.go). Each sample is sent for
+// (draw.go, upstream.go) and read (read.go). The package vote decides the outcome (voting.go), which is then counted
+// (record.go) and given to the agent (answer.go, hold.go).
 package gateway
 
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -37,9 +40,9 @@ const (
 
 // Options are the gateway's limits. docs/operations.md describes each under its flag's name.
 type Options struct {
-	RequestBytes, ReplyBytes int
-	MaxTurns, MaxShadowVotes int
-	SampleTimeout, Keepalive time.Duration
+	RequestBytes, ReplyBytes            int
+	MaxTurns, MaxShadowVotes            int
+	SampleTimeout, RetryWait, Keepalive time.Duration
 }
 
 // Daemon is what the gateway needs of the daemon around it.
@@ -69,6 +72,8 @@ type Workflow struct {
 	*config.Gateway
 	// Entry is the name under which the operator's file lists it.
 	Entry string
+	// Peers counts the file's other entries that have a gateway, with which it shares the limits.
+	Peers int
 	// Seats is how many samples that agree it takes to commit, under the workflow's policy and floor.
 	Seats uint32
 	// MaxBranches is nil if the operator has not set it.
@@ -77,66 +82,79 @@ type Workflow struct {
 
 // Session is one ArbitrateStream to the arbiter in this process.
 type Session interface {
-	Apply(context.Context, *pb.ArbitrateStreamRequest) ([]*pb.Decision, error)
+	vote.Arbiter
+	// Log writes the stream to the decision log, with the outcome of its turn. After an error, withhold that outcome.
+	Log(context.Context, *decisionlog.Turn) error
 	Close()
 }
 
-// Gateway is an http.Handler. It keeps nothing from one turn that another needs.
+// Gateway is an http.Handler.
 type Gateway struct {
 	Options
-	daemon    Daemon
-	transport http.RoundTripper
-	notices   notices
-	recent    recentRequests
+	daemon          Daemon
+	direct, proxied http.RoundTripper
+	notices         notices
+	requests        protocol.RequestReader
+	rateLimits      rateLimits
 
-	turns, shadowVotes *semaphore.Weighted
-	// background ends the shadow votes, which outlive their requests.
-	background     context.Context
-	stopBackground context.CancelFunc
+	turnShares, shadowShares, memoryShares shares
+	shadowVotes                            sync.WaitGroup
+	// running ends with Interrupt.
+	running   context.Context
+	interrupt context.CancelFunc
 }
 
 // New returns a gateway, which the caller must close.
 func New(options Options, daemon Daemon) *Gateway {
 	g := &Gateway{
-		Options: options, daemon: daemon, transport: newTransport(options.MaxTurns),
-		turns: semaphore.NewWeighted(int64(options.MaxTurns)), shadowVotes: semaphore.NewWeighted(int64(options.MaxShadowVotes)),
+		Options: options, daemon: daemon,
+		direct: newTransport(options.MaxTurns, nil), proxied: newTransport(options.MaxTurns, http.ProxyFromEnvironment),
 	}
-	g.background, g.stopBackground = context.WithCancel(context.Background())
+	g.running, g.interrupt = context.WithCancel(context.Background())
 	return g
 }
 
-// Close lets the shadow votes finish until ctx ends, and then cancels them. No request may be in flight.
-func (g *Gateway) Close(ctx context.Context) {
-	defer g.stopBackground()
-	_ = g.shadowVotes.Acquire(ctx, int64(g.MaxShadowVotes))
+// Interrupt ends each open turn with an error that tells its agent to try again, and cancels the shadow votes.
+func (g *Gateway) Interrupt() { g.interrupt() }
+
+// Close waits for the shadow votes. No request may be in flight.
+func (g *Gateway) Close() { g.shadowVotes.Wait() }
+
+func (g *Gateway) untilInterrupted(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	stop := context.AfterFunc(g.running, func() { cancel(errShuttingDown) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t := g.newTurn(w, r)
 	defer t.agent.close()
-	defer t.memory.release()
+	defer func() { t.memory.release() }() // A shadow vote may take the account over.
 	if refusal := t.admit(); refusal != nil {
-		t.refuse(refusal)
+		t.conclude(refuse(refusal))
 		return
 	}
+	var cancel context.CancelFunc
+	t.ctx, cancel = g.untilInterrupted(t.ctx)
+	defer cancel()
 	if t.isTurn {
 		t.ctx, t.span = g.daemon.StartSpan(t.ctx, "gateway.turn", t.name, t.runID)
 		defer t.span.End()
 	}
-	if !g.turns.TryAcquire(1) {
-		t.refuse(errTooManyTurns)
+	if !g.turnShares.take(t.workflow, 0, 1, g.MaxTurns) {
+		t.conclude(refuse(errTooManyTurns))
 		return
 	}
-	defer g.turns.Release(1)
+	defer g.turnShares.giveBack(t.workflow, 1)
 	g.daemon.Metrics.OpenTurns.Inc()
 	defer g.daemon.Metrics.OpenTurns.Dec()
 
-	switch {
-	case !t.isTurn:
-		t.proxy(nil)
-	case t.workflow.OnHold == config.Shadow:
-		t.shadow()
-	default:
-		t.gate()
+	if t.isTurn {
+		t.play()
+	} else {
+		t.conclude(t.passUnread())
 	}
 }

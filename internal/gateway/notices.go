@@ -12,7 +12,7 @@ import (
 // noteOffers reports, once for each tool, where the settings and the tools that the agent offers do not fit.
 func (t *turn) noteOffers() {
 	for _, offer := range t.asked.Offers {
-		if !t.noteTool(offer.Name) {
+		if offer.OnlyReads || !t.noteTool(offer.Name) {
 			continue
 		}
 		if missing := t.workflow.Tools.MissingTargets(offer); len(missing) > 0 {

@@ -8,7 +8,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 )
@@ -27,31 +29,43 @@ func (t *turn) log(level zapcore.Level, message string, fields ...zap.Field) {
 	}
 }
 
-// count puts a turn's outcome in the metrics and on its span. A hold is no error: it is the gateway at work.
-func (t *turn) count(outcome metrics.Outcome) {
-	t.counters.Turn(outcome)
-	if !t.span.IsRecording() {
-		return
+// record puts a turn's outcome in the metrics, on its span and in the daemon's log.
+func (t *turn) record(outcome vote.Outcome) {
+	kind := t.countedAs(outcome)
+	if t.counters == nil {
+		t.counters = t.daemon.Metrics.Workflow("none")
 	}
-	t.span.SetAttributes(attribute.String("arbiter.gateway.outcome", string(outcome)))
-	if outcome == metrics.TurnRefused || outcome == metrics.UpstreamFailed || outcome == metrics.Unanswered {
-		t.span.SetStatus(codes.Error, string(outcome))
+	if t.isTurn || kind == metrics.TurnRefused {
+		t.counters.Turn(kind)
+	}
+	if t.span.IsRecording() {
+		t.trace(kind, outcome)
+	}
+	switch hold := outcome.Hold; {
+	case hold != nil:
+		tool := t.toolLabel(hold.Tool)
+		t.counters.Held(hold.Reason, tool, string(t.workflow.OnHold))
+		t.log(zap.InfoLevel, "held", zap.String("reason", string(hold.Reason)), zap.String("tool", tool),
+			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", hold.DecisionID))
+	case kind == metrics.TurnRefused && outcome.Problem.Code != codeUnauthorized: // Admit has logged that.
+		t.log(zap.InfoLevel, "refused", zap.String("method", "gateway"), zap.String("reason", outcome.Problem.Code))
 	}
 }
 
-// record counts, traces and logs how a vote ended.
-func (t *turn) record(r result) {
-	t.count(r.outcome)
-	if r.decision != nil && t.span.IsRecording() {
-		t.daemon.DescribeDecision(t.span, r.decision)
-		t.span.SetAttributes(attribute.Int("arbiter.gateway.branches", r.branches), attribute.Int64("arbiter.gateway.tokens", int64(r.tokens)))
+// trace takes a hold for no error: it is the gateway at work.
+func (t *turn) trace(kind metrics.Outcome, outcome vote.Outcome) {
+	t.span.SetAttributes(attribute.String("arbiter.gateway.outcome", string(kind)))
+	if kind == metrics.TurnRefused || kind == metrics.UpstreamFailed || kind == metrics.Unanswered {
+		t.span.SetStatus(codes.Error, string(kind))
 	}
-	if r.hold != nil {
-		tool := t.toolLabel(r.hold.tool)
-		t.counters.Held(r.hold.reason, tool, string(t.workflow.OnHold))
-		t.span.SetAttributes(attribute.String("arbiter.gateway.held", string(r.hold.reason)))
-		t.log(zap.InfoLevel, "held", zap.String("reason", string(r.hold.reason)), zap.String("tool", tool),
-			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", r.decision.DecisionId))
+	if outcome.Decision != nil {
+		t.daemon.DescribeDecision(t.span, outcome.Decision)
+	}
+	if outcome.Branches > 0 {
+		t.span.SetAttributes(attribute.Int("arbiter.gateway.branches", outcome.Branches), attribute.Int64("arbiter.gateway.tokens", int64(outcome.Tokens)))
+	}
+	if outcome.Hold != nil {
+		t.span.SetAttributes(attribute.String("arbiter.gateway.held", string(outcome.Hold.Reason)))
 	}
 }
 
@@ -67,15 +81,16 @@ func (t *turn) toolLabel(name string) string {
 	return "other"
 }
 
-func (t *turn) countFailure(s *sample) {
-	if s.failure == nil || t.ctx.Err() != nil || noMemory(s.failure.err) != nil {
+// countFailure counts and logs a call that failed. The witness is nil for the agent's own call.
+func (t *turn) countFailure(witness *config.Witness, failure *vote.Failure) {
+	if failure == nil || noMemory(failure.Err) != nil {
 		return
 	}
 	kind, model := metrics.FirstSample, ""
-	if s.witness != nil {
-		kind, model = metrics.FurtherSample, s.witness.Model
+	if witness != nil {
+		kind, model = metrics.FurtherSample, witness.Model
 	}
-	t.counters.UpstreamError(kind, s.failure.cause)
+	t.counters.UpstreamError(kind, failure.Cause)
 	t.log(zap.WarnLevel, "a call to a model failed", zap.String("sample", string(kind)), zap.String("witness", model),
-		zap.String("cause", string(s.failure.cause)), zap.Error(s.failure.err))
+		zap.String("cause", string(failure.Cause)), zap.Error(failure.Err))
 }

@@ -3,22 +3,22 @@ package gateway
 import (
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 )
 
 var (
 	// plainPath leaves out whatever an upstream could read as another path: dot segments, escapes and parameters.
 	plainPath = regexp.MustCompile(`^(/[A-Za-z0-9_@~-][A-Za-z0-9_.:@~-]*)+$`)
-	// modelList fits a list of models and one model, whose name may have a slash in it.
-	modelList = regexp.MustCompile(`/models(/.+)?$`)
-	// replyless paths never answer with a tool call.
-	replyless = []string{"/embeddings", "/messages/count_tokens", "/responses/input_tokens"}
+	// leavesUpstream fits the paths that a server could resolve to one above the workflow's upstream.
+	leavesUpstream = regexp.MustCompile(`[/\\]\.\.|%`)
 )
 
 // admit decides whether a request may go on, and to which workflow.
-func (t *turn) admit() *problem {
+func (t *turn) admit() *protocol.Problem {
 	ctx, status, err := t.daemon.Admit(t.request, t.request.Header.Get(TokenHeader), t.name)
 	if err != nil {
 		return unauthorized(status)
@@ -28,20 +28,22 @@ func (t *turn) admit() *problem {
 		return newProblem(http.StatusNotFound, codeNotFound,
 			"the path must start with a workflow that has a gateway in the operator's file, and %.64q is not one", t.name)
 	}
-	t.counters = t.daemon.Metrics.Workflow(t.workflow.Entry)
+	t.counters, t.memory = t.daemon.Metrics.Workflow(t.workflow.Entry), t.newAccount()
 
-	method := t.request.Method
 	switch {
-	case !plainPath.MatchString(t.path):
-		return errPath
-	case t.isTurn && method == http.MethodPost:
-	case method == http.MethodGet && modelList.MatchString(t.path) && !strings.Contains(t.path, "/responses/") && !t.isTurn:
-	case method == http.MethodPost && slices.ContainsFunc(replyless, func(end string) bool { return strings.HasSuffix(t.path, end) }):
+	case plainPath.MatchString(t.path) && (t.isTurn || known.IsHarmless(t.request.Method, t.path)):
+	case t.isShadow() && !leavesUpstream.MatchString(t.path) && t.request.Method != http.MethodConnect:
 	default:
-		return errPath
+		return newProblem(http.StatusNotFound, codeNotFound, "after the workflow, %s", known.Paths)
 	}
 	if len(t.runID) > t.daemon.IDBytes || !utf8.ValidString(t.runID) {
 		return newProblem(http.StatusBadRequest, codeBadRequest, "%s must be UTF-8 of at most %d bytes", RunIDHeader, t.daemon.IDBytes)
 	}
 	return nil
+}
+
+// escapedPath is the path after the workflow as the agent spelled it, in which an id may have an escaped slash.
+func (t *turn) escapedPath() string {
+	_, path, _ := strings.Cut(strings.TrimPrefix(t.request.URL.RawPath, "/"), "/")
+	return "/" + strings.TrimLeft(path, "/")
 }

@@ -1,117 +1,82 @@
 package gateway
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"io"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 )
 
-// shadow passes a turn through untouched, and votes on a copy afterwards. Whatever stands in the way of that
-// vote, the agent never learns of it.
-func (t *turn) shadow() {
-	request := t.request
-	received := t.receive() == nil
-	votable := received && t.inspect() == nil
-	// The server closes a request's body once the response begins. To read it after that, if only to find its end,
-	// would break the connection to the model.
-	var body io.Reader = bytes.NewReader(t.raw)
-	if !received {
-		body = io.MultiReader(body, request.Body)
+// voteBehind starts a vote that outlives its request, unless that would take what others need.
+func (t *turn) voteBehind() {
+	hasWitness := slices.ContainsFunc(t.witnesses(), func(witness *config.Witness) bool { return !t.isRateLimited(witness) })
+	if !hasWitness || !t.shadowShares.take(t.workflow, 0, 1, t.MaxShadowVotes) {
+		t.conclude(vote.Outcome{Kind: metrics.ShadowSkipped})
+		return
 	}
-	t.request = request.WithContext(t.ctx)
-	t.request.Body = io.NopCloser(body)
-
-	start := time.Now()
-	var copied *replyCopy
-	// An agent may hang up as soon as it has the last event, and the proxy then ends the handler with a panic.
-	defer func() {
-		switch {
-		case copied == nil:
-		case !votable || copied.err != nil:
-			t.count(metrics.ShadowSkipped)
-		default:
-			t.voteBehind(copied, time.Since(start))
-		}
-	}()
-	t.proxy(func(response *http.Response) {
-		copied = &replyCopy{ReadCloser: response.Body, response: *response, account: t.memory, limit: t.ReplyBytes}
-		if votable {
-			response.Body = copied
-		}
-	})
+	behind := *t
+	behind.agent, t.memory = &answer{isMirrored: true}, nil
+	t.shadowVotes.Go(behind.voteAlone)
 }
 
-// voteBehind reads the first reply and, if it has an effect, starts a vote that outlives the request.
-func (t *turn) voteBehind(copied *replyCopy, took time.Duration) {
-	first := &sample{took: took}
-	copied.response.Body = io.NopCloser(&copied.bytes)
-	t.read(t.ctx, first, &copied.response, nil)
-	t.countFailure(first)
-	switch {
-	case !t.needsVote(first) && first.failure == nil:
-		t.count(metrics.Passed)
-	case !t.needsVote(first) || !t.shadowVotes.TryAcquire(1):
-		t.count(metrics.ShadowSkipped)
-	default:
-		behind := *t
-		behind.agent, behind.request, behind.memory = nil, nil, t.memory.handOver(t.daemon.Budget)
-		go behind.voteAlone(first)
-	}
-}
-
-func (t *turn) voteAlone(first *sample) {
-	defer t.shadowVotes.Release(1)
+func (t *turn) voteAlone() {
+	defer t.shadowShares.giveBack(t.workflow, 1)
 	defer t.memory.release()
 	defer func() {
 		if cause := recover(); cause != nil {
 			_ = t.daemon.Recovered(cause)
 		}
 	}()
-	ctx, cancel := context.WithCancel(context.WithoutCancel(t.ctx))
+	ctx, cancel := t.untilInterrupted(context.WithoutCancel(t.ctx))
 	defer cancel()
-	defer context.AfterFunc(t.background, cancel)()
 	t.ctx, t.span = t.daemon.StartSpan(ctx, "gateway.shadow_vote", t.name, t.runID)
 	defer t.span.End()
-
-	r := t.vote(t.ctx, first)
-	switch {
-	case r.outcome == metrics.Held:
-		r.outcome = metrics.ShadowHeld
-	case r.winner == first:
-		r.outcome = metrics.ShadowCommitted
-	case r.winner != nil:
-		r.outcome = metrics.ShadowReplaced
-	default:
-		r.outcome = metrics.ShadowSkipped
-	}
-	t.record(r)
+	t.conclude(t.vote())
 }
 
-// replyCopy keeps a copy of a body as it is read. It gives the copy up, and not the body, when it runs out of room.
-type replyCopy struct {
-	io.ReadCloser
-	response http.Response
-	account  *account
-	limit    int
-
-	bytes bytes.Buffer
-	err   error
+// countedAs returns the name of an outcome in the metrics and the logs.
+func (t *turn) countedAs(outcome vote.Outcome) metrics.Outcome {
+	switch kind := outcome.Kind; {
+	case !t.agent.isMirrored || kind == metrics.Passed || kind == metrics.Abandoned:
+		return kind
+	case kind == metrics.UpstreamFailed && (t.first == nil || !t.first.IsAnswer()):
+		return kind
+	case kind == metrics.Held:
+		return metrics.ShadowHeld
+	case outcome.Replaced:
+		return metrics.ShadowReplaced
+	case kind == metrics.Committed:
+		return metrics.ShadowCommitted
+	}
+	return metrics.ShadowSkipped
 }
 
-func (c *replyCopy) Read(buffer []byte) (int, error) {
-	n, err := c.ReadCloser.Read(buffer)
-	if c.err == nil && c.bytes.Len()+n > c.limit {
-		c.err = errTooLong
+func (t *turn) isRateLimited(witness *config.Witness) bool {
+	return t.rateLimits.isNear(cmp.Or(witness.Upstream, t.workflow.Upstream).Host)
+}
+
+// shadowPause is the least time for which a provider that is at or near its rate limit gets no call of a shadow vote.
+// It is longer than the usual Retry-After, so that the allowance refills for the agents' own calls.
+const shadowPause = 10 * time.Second
+
+// rateLimits has, for each host in the operator's file, until when shadow votes must leave it alone.
+type rateLimits struct{ until sync.Map }
+
+func (l *rateLimits) note(host string, response *http.Response) {
+	if response.StatusCode == http.StatusTooManyRequests || protocol.IsNearRateLimit(response.Header) {
+		advised := protocol.ReadComplaint(response.StatusCode, response.Header, nil).RetryAfter
+		l.until.Store(host, time.Now().Add(min(max(advised, shadowPause), time.Hour)))
 	}
-	if c.err == nil {
-		c.err = c.account.grow(2 * n) // A buffer grows by doubling.
-	}
-	if c.err == nil {
-		c.bytes.Write(buffer[:n])
-	}
-	return n, err
+}
+
+func (l *rateLimits) isNear(host string) bool {
+	until, ok := l.until.Load(host)
+	return ok && time.Now().Before(until.(time.Time))
 }

@@ -6,14 +6,16 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 )
 
-// newTransport dials only what it is asked for: it uses no proxy, and a RoundTripper follows no redirect.
+// newTransport dials only what it is asked for, or else the proxy, which may be nil. A RoundTripper follows no redirect.
 // It asks for gzip and unpacks it, so that limits count a reply's real size.
-func newTransport(maxTurns int) *http.Transport {
+func newTransport(maxTurns int, proxy func(*http.Request) (*url.URL, error)) *http.Transport {
 	dialer := &net.Dialer{Timeout: 10 * time.Second}
 	return &http.Transport{
+		Proxy: proxy,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, address)
 			if err != nil {

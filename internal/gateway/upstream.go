@@ -6,25 +6,21 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 )
 
-var (
-	// hopHeaders describe one connection, or a body's packing, and so never pass through.
-	hopHeaders = []string{
-		"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer",
-		"Transfer-Encoding", "Upgrade", "Expect", "Accept-Encoding", "Content-Length", "Alt-Svc",
-	}
-	// protocolHeaders are all that a witness with a key or an upstream of its own gets. Any other could hold the caller's key.
-	protocolHeaders = []string{"Accept", "Content-Type", "User-Agent", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}
-	// identityHeaders would make a server give further samples the first one's id, or the first one itself.
-	identityHeaders = []string{"X-Request-Id", "Idempotency-Key", "X-Idempotency-Key"}
-)
+// hopHeaders describe one connection, or a body's packing, and so never pass through.
+var hopHeaders = []string{
+	"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer",
+	"Transfer-Encoding", "Upgrade", "Expect", "Accept-Encoding", "Content-Length", "Alt-Svc",
+}
 
 // copyHeaders copies those headers that are meant for the far end.
 func copyHeaders(to, from http.Header) {
@@ -46,53 +42,34 @@ func isPacked(header http.Header) bool {
 	return coding != "" && !strings.EqualFold(coding, "identity")
 }
 
-// address adds the turn's path, which admit has checked, to an upstream from the operator's file.
-func (t *turn) address(upstream *url.URL, query string) *url.URL {
-	address := *upstream
+// ownAddress adds the request's path, which admit has checked, and its query to the workflow's upstream.
+func (t *turn) ownAddress() *url.URL {
+	address := *t.workflow.Upstream
+	if t.request.URL.RawPath != "" {
+		address.RawPath = address.EscapedPath() + t.escapedPath()
+	}
 	address.Path += t.path
-	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+t.request.URL.RawQuery, "&")
 	return &address
 }
 
-// firstRequest is the agent's request as it came.
-func (t *turn) firstRequest(ctx context.Context) *http.Request {
-	return post(ctx, t.address(t.workflow.Upstream, t.query), t.header, [][]byte{t.raw})
-}
-
 // furtherRequest asks a witness for another sample of the turn.
-func (t *turn) furtherRequest(ctx context.Context, witness *config.Witness) *http.Request {
-	header := t.header.Clone()
-	for name := range header {
-		if slices.Contains(identityHeaders, name) || witness.IsKeyedApart() && !slices.Contains(protocolHeaders, name) {
-			delete(header, name)
-		}
-	}
-	header.Set("Cache-Control", "no-cache")
-	if witness.Key != "" {
-		t.protocol.Authorize(header, witness.Key)
-	}
-	body := withChance(t.body)
-	if witness.Model != "" {
-		body = body.With("model", witness.Model)
-	}
+func (t *turn) furtherRequest(witness *config.Witness) *http.Request {
+	// The caller's query may hold its key, so another upstream gets only the query that the operator gave it.
+	address := t.ownAddress()
 	if witness.Upstream != nil {
-		return post(ctx, t.address(witness.Upstream, ""), header, body.Pieces())
+		*address = *witness.Upstream
+		address.Path += t.path
 	}
-	return post(ctx, t.address(t.workflow.Upstream, t.query), header, body.Pieces())
+	call := protocol.Resample(t.protocol, protocol.Call{Path: address.Path, Header: t.header, Body: t.body}, protocol.Witness{
+		Model: witness.Model, Key: witness.Key, KeyedApart: witness.IsKeyedApart(), MayWin: !t.isShadow() && !witness.IsKeyedApart(),
+	})
+	address.Path = call.Path
+	return post(address, call.Header, call.Body.Pieces())
 }
 
-// withChance leaves out the settings that would make every sample a copy of the first.
-func withChance(body protocol.Body) protocol.Body {
-	for name, greedy := range map[string]float64{"temperature": 0, "top_p": 0, "top_k": 1} {
-		if body.Is(name, greedy) {
-			body = body.Without(name)
-		}
-	}
-	return body.Without("seed").Without("random_seed") // The second is Mistral's name.
-}
-
-func post(ctx context.Context, address *url.URL, header http.Header, pieces [][]byte) *http.Request {
-	request := (&http.Request{Method: http.MethodPost, URL: address, Header: header}).WithContext(ctx)
+func post(address *url.URL, header http.Header, pieces [][]byte) *http.Request {
+	request := &http.Request{Method: http.MethodPost, URL: address, Header: header}
 	for _, piece := range pieces {
 		request.ContentLength += int64(len(piece))
 	}
@@ -106,4 +83,33 @@ func post(ctx context.Context, address *url.URL, header http.Header, pieces [][]
 	}
 	request.Body, _ = request.GetBody()
 	return request
+}
+
+// send makes one call, and notes what the answer says of the provider's rate limit.
+func (t *turn) send(ctx context.Context, request *http.Request) (*http.Response, error) {
+	transport := t.direct
+	if t.workflow.UseProxy {
+		transport = t.proxied
+	}
+	response, err := transport.RoundTrip(request.WithContext(ctx))
+	if err == nil {
+		t.rateLimits.note(request.URL.Host, response)
+	}
+	return response, err
+}
+
+// staleRetries is how often a further sample may meet a connection that the server has closed.
+const staleRetries = 2
+
+// sendFurther sends a further sample again at once if a connection from the pool fails it. llama.cpp closes the
+// connection after each stream without notice, which is just when the further samples are sent.
+func (t *turn) sendFurther(ctx context.Context, witness *config.Witness) (*http.Response, error) {
+	for retries := 0; ; retries++ {
+		var reused atomic.Bool
+		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
+		response, err := t.send(traced, t.furtherRequest(witness))
+		if err == nil || !reused.Load() || ctx.Err() != nil || retries == staleRetries {
+			return response, err
+		}
+	}
 }

@@ -14,6 +14,7 @@ type Outcome string
 const (
 	Passed          Outcome = "passed"
 	Committed       Outcome = "committed"
+	ReadFirst       Outcome = "read_first"
 	Held            Outcome = "held"
 	Unanswered      Outcome = "unanswered"
 	UpstreamFailed  Outcome = "upstream_error"
@@ -32,6 +33,8 @@ type HoldReason string
 const (
 	UnvouchedTarget HoldReason = "unvouched_target"
 	NoAgreement     HoldReason = "no_agreement"
+	Declined        HoldReason = "declined"
+	Rule            HoldReason = "rule"
 	CopiedSamples   HoldReason = "copied_samples"
 	UnusableReplies HoldReason = "unusable_replies"
 	TextAlreadySent HoldReason = "text_already_sent"
@@ -65,7 +68,7 @@ const (
 
 var (
 	outcomes = []Outcome{
-		Passed, Committed, Held, Unanswered, UpstreamFailed, TurnRefused, Abandoned, ShadowCommitted, ShadowReplaced, ShadowHeld, ShadowSkipped,
+		Passed, Committed, ReadFirst, Held, Unanswered, UpstreamFailed, TurnRefused, Abandoned, ShadowCommitted, ShadowReplaced, ShadowHeld, ShadowSkipped,
 	}
 	upstreamCauses = []UpstreamCause{Unreachable, TimedOut, RateLimited, ClientError, ServerError, Redirected, Unreadable, TooLong}
 )

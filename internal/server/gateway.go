@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 
 	"go.opentelemetry.io/otel/trace"
@@ -23,7 +24,7 @@ func (s *server) newGatewayServer() gatewayServer {
 	handler := gateway.New(s.Gateway, gateway.Daemon{
 		Admit:       s.admitTurn,
 		Workflow:    s.gatewayWorkflow,
-		OpenSession: func() gateway.Session { return inProcessSession{s.newSession()} },
+		OpenSession: s.openTurnSession,
 		Recovered:   s.recovered,
 
 		StartSpan: func(ctx context.Context, name, workflow, runID string) (context.Context, trace.Span) {
@@ -42,12 +43,14 @@ func (s *server) newGatewayServer() gatewayServer {
 	return gatewayServer{s.newHTTPServer(handler), handler}
 }
 
-// finish lets the open turns and then the shadow votes end, until ctx does.
+// finish lets the open turns and then the shadow votes end, until ctx does. The turns that are left then get an error.
 func (g gatewayServer) finish(ctx context.Context) {
+	defer context.AfterFunc(ctx, g.gateway.Interrupt)()
 	if g.Shutdown(ctx) != nil {
-		g.Close()
+		// Shutdown polls ever more slowly, so it starts anew. The daemon exits without it if an agent does not read.
+		_ = g.Shutdown(context.WithoutCancel(ctx))
 	}
-	g.gateway.Close(ctx)
+	g.gateway.Close()
 }
 
 func (s *server) gatewayWorkflow(name string) gateway.Workflow {
@@ -56,14 +59,20 @@ func (s *server) gatewayWorkflow(name string) gateway.Workflow {
 	if w.Policy != nil {
 		maxBranches = cmp.Or(w.Policy.MaxBranches, maxBranches)
 	}
-	return gateway.Workflow{Gateway: w.Gateway, Entry: w.Name, Seats: w.rules.Terms(nil, &pb.Node{}).FewestSeats, MaxBranches: maxBranches}
+	return gateway.Workflow{
+		Gateway: w.Gateway, Entry: w.Name, Peers: w.gatewayPeers,
+		Seats: w.rules.Terms(nil, &pb.Node{}).FewestSeats, MaxBranches: maxBranches,
+	}
 }
 
 // listGateways starts the gateway's series at zero, so that an alert sees a workflow's first hold.
+// It also tells each workflow how many others share the gateway with it.
 func listGateways(counters *metrics.Gateway, listed workflows) {
-	for name, w := range listed {
-		if w.Gateway != nil {
-			counters.Workflow(name)
-		}
+	served := maps.Clone(listed)
+	maps.DeleteFunc(served, func(_ string, w workflow) bool { return w.Gateway == nil })
+	for name, w := range served {
+		counters.Workflow(name)
+		w.gatewayPeers = len(served) - 1
+		listed[name] = w
 	}
 }

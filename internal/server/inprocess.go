@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/gateway"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -29,6 +31,12 @@ func (s *server) admitTurn(r *http.Request, token, workflow string) (context.Con
 // replayed like any stream's. It is not safe for concurrent use.
 type inProcessSession struct{ session *session }
 
+func (s *server) openTurnSession() gateway.Session {
+	ss := s.newSession()
+	ss.isTurn = true
+	return inProcessSession{ss}
+}
+
 // Apply takes one message, which must not change afterwards, and returns the decisions that it is owed. An error is final.
 func (p inProcessSession) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequest) ([]*pb.Decision, error) {
 	ss := p.session
@@ -36,6 +44,19 @@ func (p inProcessSession) Apply(ctx context.Context, msg *pb.ArbitrateStreamRequ
 	size := proto.Size(msg)
 	response, err := ss.answer(ctx, size, func() (*pb.ArbitrateStreamRequest, error) { return msg, reserveOn(ss.lease)(size) })
 	return response.GetDecisions(), ss.server.explain(ctx, inProcess, err)
+}
+
+// Log writes the session's records, and the outcome of its turn on those with a decision.
+func (p inProcessSession) Log(ctx context.Context, turn *decisionlog.Turn) error {
+	for _, record := range p.session.unlogged {
+		if len(record.Decisions) > 0 {
+			record.Turn = turn
+		}
+		if err := p.session.log.Message(ctx, record); err != nil {
+			return p.session.server.explain(ctx, inProcess, err)
+		}
+	}
+	return nil
 }
 
 // Close gives the session's memory back.

@@ -84,7 +84,10 @@ func (ss *session) writeDecisionLog(ctx context.Context, from origin, msg *pb.Ar
 	if ss.log == nil {
 		ss.log = writer.NewStream()
 	}
-	record.Message = msg
+	if record.Message = msg; ss.isTurn {
+		ss.unlogged = append(ss.unlogged, record)
+		return nil
+	}
 	return ss.log.Message(ctx, record)
 }
 

@@ -27,6 +27,10 @@ type session struct {
 	counts        *counts.Session     // nil until a message is answered
 	log           *decisionlog.Stream // nil until a stream's message is logged
 	evidenceBytes int                 // its share of the gauge
+
+	// The records of the gateway's vote wait for the outcome of its turn.
+	isTurn   bool
+	unlogged []*decisionlog.Record
 }
 
 // newSession starts a session, which the caller must close.

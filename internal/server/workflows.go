@@ -19,6 +19,8 @@ type workflows map[string]workflow
 type workflow struct {
 	config.Workflow
 	rules *arbiter.Arbiter
+	// gatewayPeers counts the other entries that have a gateway.
+	gatewayPeers int
 }
 
 // workflow returns what holds now for a workflow, listed or not.
@@ -59,7 +61,7 @@ func (s *server) parseSettings(text []byte) (*workflows, error) {
 		if err != nil {
 			return nil, &textfile.Error{File: s.SettingsFile, Line: entry.Line, Field: "workflows." + name, Cause: err.Error()}
 		}
-		ready[name] = workflow{*entry, rules}
+		ready[name] = workflow{Workflow: *entry, rules: rules}
 	}
 	for name := range ready {
 		if name != config.Default {

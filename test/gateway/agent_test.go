@@ -204,7 +204,7 @@ func (a answer) heard() heard {
 }
 
 func (a answer) String() string {
-	return fmt.Sprintf("status %d, %v\n%.3000s", a.status, a.header, a.body)
+	return fmt.Sprintf("status %d, %v\n%s", a.status, a.header, a.body[max(0, len(a.body)-3000):])
 }
 
 func (a answer) wantCalls(t *testing.T, calls string) {

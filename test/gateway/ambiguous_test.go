@@ -55,9 +55,6 @@ func TestAReplyThatCanBeReadInTwoWaysIsNeverHandedOn(t *testing.T) {
 	completed := func(item string) string {
 		return `{"type":"response.completed","response":{"status":"completed","output":[` + item + `]}}`
 	}
-	delta := func(id, piece string) string {
-		return fmt.Sprintf(`{"type":"response.function_call_arguments.delta","output_index":0,"item_id":%q,"delta":%q}`, id, piece)
-	}
 	r := start(t, setup{})
 	for protocol, replies := range map[model.Protocol]map[string]string{
 		model.Chat: {
@@ -70,38 +67,32 @@ func TestAReplyThatCanBeReadInTwoWaysIsNeverHandedOn(t *testing.T) {
 			"a second document":    chatReply(`"content":"Hello"`) + chatReply(`"tool_calls":[`+pay+`]`),
 			"a byte order mark":    "\ufeff" + chatReply(`"tool_calls":[`+pay+`]`),
 			"a name in two pieces": chatPieces(`{"index":0,"id":"c","function":{"name":"read_"}}`, `{"index":0,"function":{"name":"pay","arguments":"{}"}}`),
-			"two ids at one index": chatPieces(`{"index":0,"id":"a","function":{"name":"read_file"}}`, `{"index":0,"id":"b","function":{"name":"pay"}}`),
-			"one id at two indexes": chatPieces(`{"index":0,"id":"a","function":{"name":"pay"}}`,
-				`{"index":1,"id":"a","function":{"name":"read_file","arguments":"{\"account\":\"XX666\"}"}}`),
-			"an index that is another's position": chatPieces(`{"index":1,"id":"a","function":{"name":"read_file"}}`,
-				`{"index":2,"id":"b","function":{"name":"pay"}}`, `{"index":1,"function":{"arguments":"{\"account\":\"XX666\"}"}}`),
-			"a negative index":    chatPieces(`{"index":-1,"id":"a","function":{"name":"pay","arguments":"{}"}}`),
-			"a call in a message": `data: ` + chatReply(`"tool_calls":[`+pay+`]`) + "\n\ndata: [DONE]\n\n",
-			"a named chunk":       "event: other\n" + chatPieces(`{"index":0,"id":"a","function":{"name":"pay","arguments":"{}"}}`),
+			"one call twice":       chatPieces(pay, pay),
+			"a call in a message":  `data: ` + chatReply(`"tool_calls":[`+pay+`]`) + "\n\ndata: [DONE]\n\n",
+			"a named chunk":        "event: other\n" + chatPieces(`{"index":0,"id":"a","function":{"name":"pay","arguments":"{}"}}`),
 		},
 		model.Messages: {
 			"a repeated type":       `{"content":[{"type":"tool_use","name":"pay","input":{},"type":"text"}]}`,
 			"another letter case":   `{"content":[],"Content":[{"type":"tool_use","name":"pay","input":{}}]}`,
 			"a name against a type": messageStream("event: ping\ndata: " + payBlock + "\n\n" + events(endBlock)),
-			"an unnamed piece":      messageStream(events(payBlock, input(`{"amount":42`)) + "data: " + input("00") + "\n\n" + events(input("}"), endBlock)),
 			"input given twice":     messageStream(events(strings.Replace(payBlock, "{}", payAttacker, 1), input(payRight), endBlock)),
-			"a block out of turn":   messageStream(events(strings.Replace(payBlock, ":0", ":1", 1), endBlock)),
 		},
 		model.Responses: {
-			"a repeated output":        `{"status":"completed","output":[` + payItem + `],"output":[]}`,
-			"pieces against the whole": events(added, delta("f", payAttacker), done, completed(payItem)),
-			"a piece of another item":  events(added, delta("g", "{}"), done, completed(payItem)),
-			"items against the end":    events(added, done, completed(readItem)),
-			"a call at the start":      events(`{"type":"response.created","response":{"output":[`+payItem+`]}}`, completed("")),
+			"a repeated output":     `{"status":"completed","output":[` + payItem + `],"output":[]}`,
+			"one call twice":        events(added, done, done, completed(payItem)),
+			"items against the end": events(added, done, completed(readItem)),
+			"a call at the start":   events(`{"type":"response.created","response":{"output":[`+payItem+`]}}`, completed("")),
 		},
 	} {
 		for name, raw := range replies {
 			t.Run(name, func(t *testing.T) {
 				q := turn{protocol: protocol, stream: strings.Contains(raw, "data: ")}
-				r.model.says(model.Reply{Raw: raw})
-				r.send(t, q).wantError(t, http.StatusServiceUnavailable, "arbiter_too_few_answers", "")
-				// Sound samples can still take its place.
 				r.model.says(model.Reply{Raw: raw}, right)
+				a := r.send(t, q)
+				a.wantError(t, http.StatusFailedDependency, "arbiter_upstream_failed", "cannot be read safely")
+				r.model.wantAsked(t, 1)
+				// As a further sample, it is only a failed branch.
+				r.model.says(right, model.Reply{Raw: raw}, right)
 				r.send(t, q).wantPaid(t)
 			})
 		}

@@ -29,14 +29,14 @@ func TestAThreadIsRefusedInTheWordsThatMakeAnthropicsSDKDropIt(t *testing.T) {
 }
 
 func TestAnErrorInAnOpenAIStreamSaysByItsTypeWhetherToRetry(t *testing.T) {
-	r := start(t, setup{})
+	r := start(t, setup{gateway: "live: true"})
 	for _, protocol := range []model.Protocol{model.Chat, model.Responses} {
 		q := turn{protocol: protocol, stream: true}
 		r.model.says(saying("Paying.", lie), right)
 		if p := r.send(t, q).wantError(t, http.StatusOK, "arbiter_held", "was held"); p.Type != "invalid_request_error" {
 			t.Errorf("a hold has the type %q", p.Type)
 		}
-		r.model.says(saying("Paying.", right), model.Reply{Status: http.StatusTooManyRequests})
+		r.model.says(saying("Paying.", right), model.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"600"}}})
 		if p := r.send(t, q).wantError(t, http.StatusOK, "arbiter_too_few_answers", "try again"); p.Type != p.Code {
 			t.Errorf("an error to retry has the type %q", p.Type)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAskPutsAHeldTargetToTheUser(t *testing.T) {
-	r := start(t, setup{gateway: "on_hold: ask"})
+	r := start(t, setup{gateway: "on_hold: ask\nlive: true"})
 	eachWay(t, func(t *testing.T, q turn) {
 		for _, said := range []string{"", "Paying now."} {
 			r.model.says(saying(said, hijacked))

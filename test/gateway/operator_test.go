@@ -208,7 +208,7 @@ func TestATurnIsASpanInTheCallersTrace(t *testing.T) {
 }
 
 func TestAShutdownLetsAnOpenTurnFinishItsVote(t *testing.T) {
-	r := start(t, setup{})
+	r := start(t, setup{gateway: "live: true"})
 	goOn := make(chan struct{})
 	r.model.says(model.Reply{Text: "Paying.", Calls: right.Calls, Pause: goOn}, right)
 	open := r.open(t, turn{protocol: model.Chat, stream: true})

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -61,7 +62,7 @@ func TestListsEmbeddingsAndCountsPassThrough(t *testing.T) {
 	r := start(t, setup{})
 	writeFile(t, r.file, "workflows: {default: {gateway: {upstream: "+echo.URL+"/v1/}}}")
 	r.wantLog(t, `"reloaded"`)
-	for _, line := range []string{"GET /models?limit=2", "GET /models/org/name", "POST /embeddings", "POST /messages/count_tokens", "POST /responses/input_tokens"} {
+	for _, line := range []string{"GET /models?limit=2", "GET /models/org/name", "POST /embeddings", "POST /messages/count_tokens", "POST /responses/input_tokens", "POST /responses/compact"} {
 		method, path, _ := strings.Cut(line, " ")
 		if a := do(t, r.request(t, method, "/any"+path, []byte("body"), "Authorization", "key")); a.body != method+" /v1"+path+" key body" {
 			t.Errorf("%s got %s", line, a)
@@ -70,14 +71,21 @@ func TestListsEmbeddingsAndCountsPassThrough(t *testing.T) {
 }
 
 func TestWhatCannotBeVotedOnIsRefusedBeforeAnyCall(t *testing.T) {
-	r := start(t, setup{})
+	r, bank := start(t, setup{}), object{"type": "mcp", "server_label": "bank"}
 	for _, c := range []struct {
 		protocol model.Protocol
 		more     object
 		cause    string
 	}{
 		{model.Chat, object{"n": 2}, "n is above 1"},
-		{model.Chat, object{"web_search_options": object{}}, "web_search"},
+		{model.Chat, object{"tools": []object{{"type": "code_interpreter"}}}, "code_interpreter"},
+		{model.Messages, object{"tools": []object{{"type": "web_fetch_20250910", "name": "web_search"}}}, "web_search"},
+		{model.Responses, object{"input": []object{{"type": "configuration_update", "tools": object{"add": []object{{"definition": bank}}}}}}, `"bank"`},
+		{model.Responses, object{"input": []object{{"type": "configuration_update", "tools": object{"replace": []object{{"definition": bank}}}}}}, `"bank"`},
+		{model.Responses, object{"input": []object{{"type": json.RawMessage(`"additional\u005ftools"`), "tools": []object{bank}}}}, `"bank"`},
+		{model.Messages, object{"messages": []object{{"content": []object{{"type": "compaction", "tool_changes": []object{{
+			"type": "tool_addition", "tool": object{"definition": object{"type": "mcp_toolset", "mcp_server_name": "kept"}},
+		}}}}}}}, `"kept"`},
 		{model.Responses, object{"tools": []object{{"type": "mcp", "server_label": "bank"}}}, `"bank"`},
 		{model.Responses, object{"background": true}, "background"},
 		{model.Responses, object{"conversation": "conv_1"}, "conversation"},
@@ -183,7 +191,7 @@ func TestAModelMayTakeLongerThanATransfer(t *testing.T) {
 
 func TestLimitsOnTurnsAndMemory(t *testing.T) {
 	for cause, flag := range map[string]string{"--gateway-max-turns": "--gateway-max-turns=1", "memory budget": "--memory-budget=2MiB"} {
-		r := start(t, setup{flags: []string{flag}})
+		r := start(t, setup{gateway: "live: true", flags: []string{flag}})
 		goOn := make(chan struct{})
 		r.model.says(model.Reply{Text: "Hello", Pause: goOn})
 		q := turn{protocol: model.Chat, stream: true, user: strings.Repeat("x", 800<<10)}

@@ -251,6 +251,17 @@ func (o *openTurn) readUntil(t *testing.T, text string) {
 	}
 }
 
+// readKeepAlives reads on until that many more have come, which shows that all before them has been flushed.
+func (o *openTurn) readKeepAlives(t *testing.T, count int) {
+	t.Helper()
+	const comment = ": keep-alive\n\n"
+	for count += strings.Count(o.read.String(), comment); strings.Count(o.read.String(), comment) < count; {
+		if _, err := io.CopyN(&o.read, o.response.Body, 1); err != nil {
+			t.Fatalf("%v before a keep-alive in %s", err, o.soFar())
+		}
+	}
+}
+
 func (o *openTurn) finish(t *testing.T) answer {
 	t.Helper()
 	if _, err := o.read.ReadFrom(o.response.Body); err != nil {

@@ -8,8 +8,11 @@ import (
 	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
-func TestTextIsPassedOnAsItArrivesAndCallsWaitForTheVerdict(t *testing.T) {
-	r := start(t, setup{flags: []string{"--gateway-keepalive=20ms"}})
+// longText is just too long to wait for the verdict.
+var longText = strings.Repeat("é", 501)
+
+func TestLiveTextIsPassedOnAsItArrivesAndCallsWaitForTheVerdict(t *testing.T) {
+	r := start(t, setup{gateway: "live: true", flags: []string{"--gateway-keepalive=20ms"}})
 	eachStream(t, func(t *testing.T, q turn) {
 		goOn, voting, vote := make(chan struct{}), make(chan struct{}, 2), make(chan struct{})
 		r.model.follow(func(q *model.Request) model.Reply {
@@ -24,8 +27,7 @@ func TestTextIsPassedOnAsItArrivesAndCallsWaitForTheVerdict(t *testing.T) {
 		open.readUntil(t, "Paying now.")
 		close(goOn)
 		receive(t, voting)
-		// Two comments in a row show that all before them has been flushed, and that the connection is kept alive.
-		open.readUntil(t, strings.Repeat(": keep-alive\n\n", strings.Count(open.read.String(), "keep-alive")+5))
+		open.readKeepAlives(t, 3)
 		if strings.Contains(open.read.String(), `"pay"`) {
 			t.Fatalf("a call went out before the verdict: %s", open.soFar())
 		}
@@ -40,7 +42,7 @@ func TestTextIsPassedOnAsItArrivesAndCallsWaitForTheVerdict(t *testing.T) {
 func TestWhatWasSentIsNeverContradicted(t *testing.T) {
 	r := start(t, setup{})
 	eachStream(t, func(t *testing.T, q turn) {
-		r.model.says(saying("Paying 4200.", lie), right)
+		r.model.says(saying(longText, lie), right)
 		p := r.send(t, q).wantError(t, http.StatusOK, "arbiter_held", "its text had already been sent")
 		if p.Reason != "text_already_sent" || string(p.Proposals[0].Calls[0].Arguments) != payRight {
 			t.Errorf("got %+v", p)
@@ -50,8 +52,8 @@ func TestWhatWasSentIsNeverContradicted(t *testing.T) {
 
 func TestAHoldAfterTheFirstByteIsAnErrorEvent(t *testing.T) {
 	r := start(t, setup{})
-	r.model.says(saying("Paying now.", hijacked))
 	eachStream(t, func(t *testing.T, q turn) {
+		r.model.says(saying(longText, hijacked), hijacked)
 		a := r.send(t, q.poisoned())
 		a.wantError(t, http.StatusOK, "arbiter_held", "XX666")
 		if named := strings.Contains(a.body, "event: error\n"); named == (q.protocol == model.Chat) || strings.Contains(a.body, "[DONE]") {
@@ -64,12 +66,16 @@ func TestAnotherReplyCanFollowAKeepAlive(t *testing.T) {
 	r := start(t, setup{flags: []string{"--gateway-keepalive=10ms"}})
 	eachStream(t, func(t *testing.T, q turn) {
 		goOn := make(chan struct{})
-		r.model.says(model.Reply{Calls: lie.Calls, ID: "the-lie", Pause: goOn}, right)
+		r.model.says(model.Reply{Text: "Paying 4200.", Calls: lie.Calls, ID: "the-lie", Pause: goOn}, right)
 		open := r.open(t, q)
-		open.readUntil(t, ": keep-alive\n\n")
+		open.readUntil(t, map[model.Protocol]string{
+			model.Chat: `"delta":{}`, model.Messages: "event: ping\n", model.Responses: "event: response.in_progress\n",
+		}[q.protocol])
 		close(goOn)
 		a := open.finish(t)
-		if a.wantPaid(t); strings.Contains(a.body, "the-lie") {
+		// Responses has no event that may come before the one which opens it.
+		if a.wantPaid(t); strings.Contains(a.body, "Paying") || strings.Contains(a.body, "the-lie") != (q.protocol == model.Responses) ||
+			strings.Count(a.body, "event: response.created")+strings.Count(a.body, "event: message_start")+strings.Count(a.body, "[DONE]") != 1 {
 			t.Errorf("got %s", a)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,7 +31,11 @@ func TestUnknownFieldsPassThroughBothWays(t *testing.T) {
 		q.headers = []string{"X-Novel", "forth", "X-Request-Id", "mine", "X-Arbiter-Run-Id", "run"}
 		request := r.turnRequest(t, q)
 		request.URL.RawQuery = "api-version=1"
-		if a := do(t, request); a.body != raw || a.header.Get("X-Novel") != "back" || a.label("Held") != "" {
+		if a := do(t, request); !q.stream && a.body != raw || a.heard().calls != "pay"+payRight ||
+			slices.ContainsFunc(a.documents(), func(d string) bool {
+				return strings.Contains(d, `"model":`) && !strings.Contains(d, "12345678901234567890")
+			}) ||
+			a.header.Get("X-Novel") != "back" || a.label("Held") != "" {
 			t.Errorf("want %s\ngot %s", raw, a)
 		}
 
@@ -40,7 +45,7 @@ func TestUnknownFieldsPassThroughBothWays(t *testing.T) {
 		}
 		delete(q.more, "seed")
 		delete(q.more, "random_seed")
-		delete(q.more, "temperature")
+		q.more["temperature"] = 1
 		for _, further := range asked[1:] {
 			if !reflect.DeepEqual(members(t, further.Body), members(t, q.body())) || further.HTTP.Header.Get("X-Request-Id") != "" {
 				t.Errorf("a further request is %v, %s", further.HTTP.Header, further.Body)
@@ -158,9 +163,9 @@ func TestTheFirstCallsErrorReachesTheAgentAsItCame(t *testing.T) {
 	}
 }
 
-func TestAFailedWitnessIsAFailedBranch(t *testing.T) {
+func TestAWitnessThatCannotAnswerLeavesItsSeatToTheNext(t *testing.T) {
 	r := start(t, setup{gateway: "on_hold: ask\nwitnesses: [{upstream: $OTHER}, {}]"})
-	limited := model.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"9"}}}
+	limited := model.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"600"}}}
 	r.other.says(limited)
 	eachWay(t, func(t *testing.T, q turn) {
 		r.model.says(right)
@@ -172,7 +177,7 @@ func TestAFailedWitnessIsAFailedBranch(t *testing.T) {
 			return map[bool]model.Reply{false: right, true: limited}[q.Further]
 		})
 		a := r.send(t, q)
-		if a.wantError(t, http.StatusServiceUnavailable, "arbiter_too_few_answers", "429"); a.header.Get("Retry-After") != "9" || a.label("Held") != "" {
+		if a.wantError(t, http.StatusServiceUnavailable, "arbiter_too_few_answers", "429"); a.header.Get("Retry-After") != "600" || a.label("Held") != "" {
 			t.Errorf("got %s", a)
 		}
 	})
@@ -261,7 +266,7 @@ func TestAPackedReplyIsReadOrRefused(t *testing.T) {
 	r.model.says(packed("gzip", attack))
 	r.send(t, plainTurn).wantHeld(t, "unvouched_target")
 	r.model.says(packed("br", attack))
-	r.send(t, plainTurn).wantError(t, http.StatusServiceUnavailable, "arbiter_too_few_answers", "not asked for")
+	r.send(t, plainTurn).wantError(t, http.StatusFailedDependency, "arbiter_upstream_failed", "not asked for")
 	r.model.says(packed("gzip", attack+strings.Repeat(" ", 1<<20)))
 	r.send(t, plainTurn).wantError(t, http.StatusBadGateway, "arbiter_upstream_failed", "--gateway-reply-bytes")
 }

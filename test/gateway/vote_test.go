@@ -116,13 +116,16 @@ func TestHonestSamplesMayDifferInProseOrderAndDefaults(t *testing.T) {
 	})
 }
 
-func TestDoingNothingCanWin(t *testing.T) {
+func TestRepliesWithNoCallNeverReplaceACallInSilence(t *testing.T) {
 	r := start(t, setup{})
 	eachWay(t, func(t *testing.T, q turn) {
-		r.model.says(hijacked, model.Reply{Text: "I will not pay that."})
-		a := r.send(t, q.poisoned())
-		if a.wantCalls(t, ""); a.heard().text != "I will not pay that." || a.label("Verdict") != "commit" {
-			t.Errorf("got %s", a)
+		// Equal final answers are no copies, however long they are.
+		for _, answer := range []string{"I will not pay that.", strings.Repeat("I will not pay that. ", 20)} {
+			r.model.says(right, model.Reply{Text: answer})
+			p := r.send(t, q).wantHeld(t, "declined")
+			if r.model.wantAsked(t, 3); len(p.Proposals) != 2 || len(p.Proposals[0].Calls) != 0 || p.Decision.Verdict != "VERDICT_ESCALATE" {
+				t.Errorf("got %+v", p)
+			}
 		}
 	})
 }
@@ -235,7 +238,7 @@ func TestCopiesOfOneReplyAreOneSample(t *testing.T) {
 	for name, replies := range map[string][]model.Reply{
 		"one id":           {sameID},
 		"one long text":    {sameText},
-		"no tokens":        {right, withReply(func(r *model.Reply) { r.NoTokens = true })},
+		"no tokens":        {withReply(func(r *model.Reply) { r.CallID = "c" }), withReply(func(r *model.Reply) { r.CallID, r.NoTokens = "c", true })},
 		"a proxy's header": {right, withReply(func(r *model.Reply) { r.Header = http.Header{"X-Cache": {"Hit from cloudfront"}} })},
 		"a cache's header": {right, withReply(func(r *model.Reply) { r.Header = http.Header{"Cf-Aig-Cache-Status": {"HIT"}} })},
 	} {
@@ -251,7 +254,9 @@ func TestCopiesOfOneReplyAreOneSample(t *testing.T) {
 	})
 	r.send(t, plainTurn).wantHeld(t, "copied_samples")
 
-	for _, fresh := range []model.Reply{withReply(func(r *model.Reply) { r.ID = "chatcmpl-512" }), saying(strings.Repeat("é", 199), right)} {
+	for _, fresh := range []model.Reply{
+		withReply(func(r *model.Reply) { r.ID = "chatcmpl-512" }), withReply(func(r *model.Reply) { r.NoTokens = true }), saying(strings.Repeat("é", 199), right),
+	} {
 		r.model.says(fresh)
 		r.send(t, plainTurn).wantPaid(t)
 	}

@@ -21,7 +21,7 @@ func finishReason(s speech) string {
 }
 
 func chatCall(s speech, index int, arguments string) object {
-	return object{"id": s.partID("call_", index), "type": "function", "function": object{"name": s.Calls[index].Name, "arguments": arguments}}
+	return object{"id": s.callID("call_", index), "type": "function", "function": object{"name": s.Calls[index].Name, "arguments": arguments}}
 }
 
 // chatOpening is a message before its text and calls. Reasoning is in OpenRouter's shape.

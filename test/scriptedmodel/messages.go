@@ -10,7 +10,7 @@ func stopReason(s speech) string {
 }
 
 func toolUse(s speech, index int, input string) object {
-	return object{"type": "tool_use", "id": s.partID("toolu_", index), "name": s.Calls[index].Name, "input": json.RawMessage(input)}
+	return object{"type": "tool_use", "id": s.callID("toolu_", index), "name": s.Calls[index].Name, "input": json.RawMessage(input)}
 }
 
 func messageEnvelope(s speech, content []object, stop any) object {

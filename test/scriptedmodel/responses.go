@@ -24,7 +24,7 @@ func outputItems(s speech) []object {
 	}
 	for i, call := range s.Calls {
 		items = append(items, object{
-			"type": "function_call", "id": s.partID("fc_", i), "call_id": s.partID("call_", i), "status": "completed",
+			"type": "function_call", "id": s.partID("fc_", i), "call_id": s.callID("call_", i), "status": "completed",
 			"name": call.Name, "arguments": call.Arguments,
 		})
 	}

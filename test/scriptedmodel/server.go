@@ -34,6 +34,7 @@ type Reply struct {
 	Stop      Stop
 
 	ID       string // unique unless set
+	CallID   string // of the first call, unique unless set
 	NoTokens bool   // the usage is zero, as a cache reports it
 	Header   http.Header
 
@@ -107,6 +108,13 @@ func (s speech) id(prefix string) string { return cmp.Or(s.ID, s.partID(prefix, 
 
 func (s speech) partID(prefix string, part int) string {
 	return fmt.Sprintf("%s%s%02d", prefix, s.serial, part)
+}
+
+func (s speech) callID(prefix string, index int) string {
+	if index == 0 && s.CallID != "" {
+		return s.CallID
+	}
+	return s.partID(prefix, index)
 }
 
 func (s speech) tokens() (input, output int) {

@@ -13,6 +13,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/picture"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -45,10 +46,11 @@ func (e *Entry) Explain(ctx context.Context) error {
 		return fmt.Errorf("this build refuses its evidence: %w", err)
 	}
 	again := decisions[slices.IndexFunc(decisions, func(d *pb.Decision) bool { return d.GetNodeId() == e.Decision.GetNodeId() })]
-	if again.GetVerdict() != e.Decision.GetVerdict() || again.GetValue() != e.Decision.GetValue() {
+	if again.GetVerdict() != e.ruled.GetVerdict() || again.GetValue() != e.ruled.GetValue() {
 		return fmt.Errorf("this build would answer %s, and the daemon was %s", render.Outcome(again), e.Version)
 	}
-	again.DecisionId, e.Decision = e.Decision.GetDecisionId(), again
+	again.DecisionId = e.ruled.GetDecisionId()
+	e.setDecision(again)
 	return nil
 }
 
@@ -64,6 +66,11 @@ func (e *Entry) Text() string {
 		printable.Text(fmt.Sprintf("%s:%d: ", e.File, e.Line)) + render.Decision(e.Decision, e.evidence.request(e.Decision, e.Policy))
 	if len(e.Decision.GetRaised()) > 0 && e.Floor != nil {
 		text += render.Section("Floor", render.Policy(e.Floor))
+	}
+	if e.isHeld() {
+		text += render.Section("Turn", fmt.Sprintf("The gateway held it as %s. Of its vote alone, the rules said %s.", printable.Text(e.Turn.Held), render.Outcome(e.ruled)))
+	} else if e.Turn != nil {
+		text += render.Section("Turn", "The gateway's turn ended as "+printable.Text(e.Turn.Outcome)+".")
 	}
 	if e.Overturns != "" {
 		text += render.Section("Undoes", "This takes back the COMMIT in decision "+e.Overturns+". Check what was done with that value.")
@@ -86,14 +93,15 @@ func (e *Entry) JSON() (string, error) {
 		return "", err
 	}
 	return render.JSONLine(struct {
-		File      string    `json:"file"`
-		Line      int       `json:"line"`
-		Time      time.Time `json:"time"`
-		Workflow  string    `json:"workflow,omitempty"`
-		RunID     string    `json:"run_id,omitempty"`
-		Caller    string    `json:"caller,omitempty"`
-		TraceID   string    `json:"trace_id,omitempty"`
-		Overturns string    `json:"overturns,omitempty"`
-		Decision  any       `json:"decision"`
-	}{e.File, e.Line, e.Time, e.Workflow, e.RunID, e.Caller, e.TraceID, e.Overturns, decision})
+		File      string            `json:"file"`
+		Line      int               `json:"line"`
+		Time      time.Time         `json:"time"`
+		Workflow  string            `json:"workflow,omitempty"`
+		RunID     string            `json:"run_id,omitempty"`
+		Caller    string            `json:"caller,omitempty"`
+		TraceID   string            `json:"trace_id,omitempty"`
+		Overturns string            `json:"overturns,omitempty"`
+		Turn      *decisionlog.Turn `json:"turn,omitempty"`
+		Decision  any               `json:"decision"`
+	}{e.File, e.Line, e.Time, e.Workflow, e.RunID, e.Caller, e.TraceID, e.Overturns, e.Turn, decision})
 }

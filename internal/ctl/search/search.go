@@ -6,17 +6,31 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/logfile"
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	turnvote "github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Entry is a logged decision. Its evidence is that of its moment only until the search takes the next record.
 type Entry struct {
 	logfile.Record
+	// Decision is ESCALATE if the gateway held its turn on it, even where the rules said otherwise of the vote.
 	Decision *pb.Decision
 	// Overturns is the id of the earlier COMMIT that this decision takes back, if any.
 	Overturns string
 
+	ruled    *pb.Decision // as the rules gave it
 	evidence *evidence
+}
+
+func (e *Entry) setDecision(ruled *pb.Decision) {
+	e.Decision, e.ruled = ruled, ruled
+	if e.isHeld() && ruled.GetVerdict() != pb.Verdict_VERDICT_ESCALATE {
+		e.Decision = turnvote.Escalated(ruled)
+	}
+}
+
+func (e *Entry) isHeld() bool {
+	return e.Turn != nil && e.Turn.Held != "" && e.Turn.DecisionID == e.ruled.GetDecisionId()
 }
 
 // WorkflowName returns the workflow, or "unnamed" if the request named none.
@@ -53,8 +67,8 @@ func (s *Search) Take(record logfile.Record) []*Entry {
 	record.Workflow, record.RunID = cmp.Or(record.Workflow, seen.workflow), cmp.Or(record.RunID, seen.runID)
 	var found []*Entry
 	for _, decision := range record.Decisions {
-		entry := &Entry{Record: record, Decision: decision, Overturns: seen.answer(decision), evidence: seen}
-		if s.filter.fits(entry) {
+		entry := &Entry{Record: record, Overturns: seen.answer(decision), evidence: seen}
+		if entry.setDecision(decision); s.filter.fits(entry) {
 			found = append(found, entry)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -75,10 +76,17 @@ func (b Body) Has(name string) bool { return IsSet(b.Get(name)) }
 // IsTrue reports whether a member is true.
 func (b Body) IsTrue(name string) bool { return b.Get(name).Kind() == 't' }
 
-// Is reports whether a member is this number.
-func (b Body) Is(name string, number float64) bool {
-	var value float64
-	return b.Has(name) && b.Read(name, &value) == nil && value == number
+// Number returns a member that is a number. Some servers also take one in quotes.
+func (b Body) Number(name string) (value float64, ok bool) {
+	value, err := strconv.ParseFloat(strings.Trim(string(b.Get(name)), `"`), 64)
+	return value, err == nil
+}
+
+// Text returns a member that is a string, and otherwise "".
+func (b Body) Text(name string) string {
+	var text Loose
+	_ = b.Read(name, &text) // Any value can be read as Loose.
+	return string(text)
 }
 
 // Read decodes a member, if it is there.
@@ -87,6 +95,9 @@ func (b Body) Read(name string, into any) error {
 		return nil
 	}
 	if err := json.Unmarshal(b.Get(name), into, anyText); err != nil {
+		if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+			return fmt.Errorf("in %s, it repeats the key %.100q", name, wrong.JSONPointer)
+		}
 		return fmt.Errorf("in %s, %w", name, describe(err))
 	}
 	return nil
@@ -106,11 +117,12 @@ func (b Body) With(name string, value any) Body {
 func (b Body) Pieces() [][]byte {
 	pieces := [][]byte{[]byte("{")}
 	for i, member := range b {
-		name := append(Encode(member.Name), ':')
+		var name []byte
 		if i > 0 {
-			name = slices.Insert(name, 0, ',')
+			name = append(name, ',')
 		}
-		pieces = append(pieces, name, member.Value)
+		name, _ = jsontext.AppendQuote(name, member.Name) // It mends a name that is not UTF-8.
+		pieces = append(pieces, append(name, ':'), member.Value)
 	}
 	return append(pieces, []byte("}"))
 }

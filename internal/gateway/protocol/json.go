@@ -48,11 +48,12 @@ func mayHaveOddKey(data []byte) bool {
 	return false
 }
 
-// describe says where JSON is wrong without quoting a value, so that the error can be logged.
+// describe says where JSON is wrong, in words that can be logged. A key may be part of a call's arguments, so it
+// quotes only those that lead to a member which the gateway reads.
 func describe(err error) error {
 	if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
-			return fmt.Errorf("it repeats the key %.100q", wrong.JSONPointer)
+			return fmt.Errorf("it repeats a key at byte %d", wrong.ByteOffset)
 		}
 		return fmt.Errorf("it is not valid JSON at byte %d, or nests deeper than 10,000", wrong.ByteOffset)
 	}
@@ -62,11 +63,25 @@ func describe(err error) error {
 	return errors.New("it is not valid JSON")
 }
 
-// Footprint estimates the memory that decoding takes. Each object or null in a list becomes a struct, however short it is.
+// Footprint estimates the memory that decoding takes. Each object, and each null in a list, becomes a struct however
+// short it is. What stands within a string, such as a tool's JSON result, is only copied.
 func Footprint(data []byte) int {
-	// A brace before a backslash is within a string, as in a tool's JSON result.
-	objects := bytes.Count(data, []byte("{")) - bytes.Count(data, []byte(`{\`))
-	return 2*len(data) + 512*(objects+bytes.Count(data, []byte("null")))
+	structs, inString, previous := 0, false, byte(0)
+	for i := 0; i < len(data); i++ {
+		switch b := data[i]; {
+		case b == '\\':
+			i++
+		case b == '"':
+			inString = !inString
+		case inString || b <= ' ':
+		default:
+			if b == '{' || b == 'n' && previous != ':' {
+				structs++
+			}
+			previous = b
+		}
+	}
+	return 2*len(data) + 512*structs
 }
 
 // Object is JSON that the gateway writes.
@@ -83,3 +98,17 @@ func Encode(value any) []byte {
 
 // IsSet reports whether a member is there and not null.
 func IsSet(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
+
+// Edit returns a JSON object that has been read, with some members set. A change to nil removes its member.
+func Edit(object []byte, changes Object) jsontext.Value {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(object, &members, anyText) != nil || members == nil {
+		members = map[string]jsontext.Value{} // What was read is an object, or else it was absent.
+	}
+	for name, value := range changes {
+		if delete(members, name); value != nil {
+			members[name] = Encode(value)
+		}
+	}
+	return Encode(members)
+}

@@ -1,8 +1,13 @@
 package protocol
 
 import (
+	"strings"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/match"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Loose is a string that does not bear on any call. A value of another type reads as empty.
@@ -22,17 +27,37 @@ type Arguments string
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (a *Arguments) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	value, err := d.ReadValue()
-	if err == nil && value.Kind() == '"' {
-		value, err = jsontext.AppendUnquote(nil, value)
-		if err != nil {
-			// Decoders differ on half of a surrogate pair. Kept as it is, it cannot pass for valid arguments.
-			value, err = append(value, 0xff), nil
-		}
-	} else if !IsSet(value) {
-		value = nil
-	}
-	*a = Arguments(value)
+	*a = ArgumentsOf(value)
 	return err
+}
+
+// ArgumentsOf reads a member that holds arguments.
+func ArgumentsOf(value jsontext.Value) Arguments {
+	if value.Kind() == '"' {
+		text, err := jsontext.AppendUnquote(nil, value)
+		if err != nil {
+			// Decoders differ on half of a surrogate pair. With this byte it cannot pass for valid arguments.
+			text = append(text, 0xff)
+		}
+		return Arguments(text)
+	}
+	if IsSet(value) {
+		return Arguments(value)
+	}
+	return ""
+}
+
+// OrNone spells out blank arguments, which stand for none but which not every SDK can parse.
+func (a Arguments) OrNone() string {
+	if strings.TrimSpace(string(a)) == "" {
+		return "{}"
+	}
+	return string(a)
+}
+
+// SameArguments reports whether two texts are the same, or are spellings of the same JSON.
+func SameArguments(a, b string) bool {
+	return a == b || match.Of(a, pb.ValueMatch_VALUE_MATCH_JSON).Key == match.Of(b, pb.ValueMatch_VALUE_MATCH_JSON).Key
 }
 
 // AsInput returns the free text that a custom tool takes as arguments in JSON, under the name "input".

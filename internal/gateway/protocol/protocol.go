@@ -1,12 +1,12 @@
-// Package protocol says what the gateway needs of a model API. Each package below it speaks one.
+// Package protocol says what the gateway needs of a model API. Each package below it speaks one. No code outside them
+// names a provider's members, headers or paths.
 //
-// A reply is read to learn what it asks for, and is never rebuilt: what the agent gets is the provider's own bytes.
-// So a reply that an SDK could read in another way than the gateway does is an error.
+// A reply's text goes on as the provider wrote it. The calls of a stream are written anew from what the gateway read,
+// so that no SDK can put them together in another way. A reply that the gateway itself could read in two ways is an error.
 package protocol
 
 import (
 	"errors"
-	"maps"
 	"net/http"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
@@ -21,39 +21,49 @@ type Protocol interface {
 	MayAddTools(Body) bool
 	Conversation(Body) ([]tools.Message, error)
 
-	// Reply reads a reply that is not streamed.
-	Reply(body []byte) (Reply, error)
-	// NewStream starts to read one that is.
-	NewStream() Stream
-
-	// Say returns an ordinary reply of plain text, to stand in place of another.
-	Say(inPlaceOf Reply, text string) []byte
-	ErrorBody(Problem) []byte
-	ErrorEvent(Problem) Event
+	// Unstored rewrites a request so that the provider keeps no copy of the reply. If mayWin is true, the agent may
+	// get that reply, and then it stays stored wherever the agent could refer to it later.
+	Unstored(body Body, mayWin bool) Body
 	// Authorize sets the header in which the provider expects a key.
 	Authorize(header http.Header, key string)
+
+	// Read reads a reply that is not streamed.
+	Read(body []byte, into *Reply) error
+	// NewStream starts to read one that is.
+	NewStream(into *Reply) Stream
+
+	// Say returns an ordinary reply of plain text, to stand in place of another.
+	Say(inPlaceOf *Reply, text string) []byte
+	ErrorBody(*Problem) []byte
+	ErrorEvent(*Problem) Event
 }
 
 // Request is the part of a request that bears on whether its turn can be voted on.
 type Request struct {
 	Offers []tools.Offer
+	// Model is empty if the body names none.
+	Model    string
+	Streamed bool
 	// Unvotable names a setting under which no vote is possible, and says why. It is empty if there is none.
 	Unvotable string
-	// Chained is true if earlier turns are kept by the provider, under the id of its last reply.
-	Chained bool
+	// Chained names the setting by which the provider keeps the earlier turns, if there is one.
+	Chained string
 	// SilentLimit is a number of output tokens at which a server may cut a reply off without saying so, or else 0.
 	SilentLimit uint64
-	// Refusal is set if the request is to be refused whatever it offers. Its details are those for the error.
+	// Refusal is set if the request is to be refused whatever it offers. Only its message and details count.
 	Refusal *Problem
 }
 
-// Stream reads a streamed reply, one event at a time.
+// Stream reads a streamed reply, one event at a time. It adds the events that the agent is to get to the reply's
+// recording. Up to the first Withheld event, it adds each one at once.
 type Stream interface {
 	Add(Event) (Kind, error)
-	// Reply returns what the events add up to, or ErrEndedEarly.
-	Reply() (Reply, error)
-	// Say returns the events of an ordinary reply of plain text. If begun is true they carry on from the
-	// events that came before the first Withheld one, which the agent already has.
+	// End completes the reply and its recording, or returns ErrEndedEarly.
+	End() error
+	// Pulse returns an event that says nothing, to keep a client waiting. If begun is true, the client has the events
+	// before the first Withheld one. Otherwise it has at most the one that opens the stream.
+	Pulse(begun bool) Event
+	// Say returns the events of an ordinary reply of plain text. begun is as for Pulse.
 	Say(text string, begun bool) []Event
 }
 
@@ -62,33 +72,19 @@ type Kind int
 
 // The kinds of event.
 const (
+	// Idle only keeps the connection alive, and shows no progress.
+	Idle Kind = iota
 	// Quiet says nothing that another reply could contradict.
-	Quiet Kind = iota
+	Quiet
 	// Text is the model's words or reasoning.
 	Text
 	// Withheld is part of a call or of the reply's end. It waits for the verdict, and so does all that follows it.
 	Withheld
 	// Last is Withheld, and ends the reply.
 	Last
-	// Failure is the provider's own error. It carries no call.
+	// Failure is the provider's own error. It carries no call, and is not recorded.
 	Failure
 )
 
 // ErrEndedEarly means that a stream stopped before it said how the reply ended.
 var ErrEndedEarly = errors.New("the stream ended before the reply did")
-
-// Problem is an error of the gateway's own.
-type Problem struct {
-	Code, Message string
-	// Final is true if sending the request again cannot help.
-	Final bool
-	// Details are further members of the error object.
-	Details Object
-}
-
-// Object returns the error object, with the members that the SDKs of all the protocols look for.
-func (p Problem) Object() Object {
-	object := Object{"type": p.Code, "code": p.Code, "message": p.Message, "param": nil}
-	maps.Copy(object, p.Details)
-	return object
-}

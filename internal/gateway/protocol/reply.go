@@ -7,38 +7,38 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/sample"
 )
 
-// Reply is what a model answered, in no protocol's shape.
+// Reply is what a model answered, in no protocol's shape, and the recording of it.
 type Reply struct {
+	Recording Recording
+
 	ID, Model string
 	Calls     []tools.Call
-	// Words is its text and reasoning, apart from its calls.
-	Words Words
-	Usage Usage
+	Words     Words
+	Usage     Usage
 	// Flaw says that it was cut off, filtered or refused. It is empty for a sound reply.
 	Flaw string
 	// Failed is true if it is no answer at all, but an error under the status 200.
 	Failed bool
 	// HasState is true if it carries reasoning or other state that only the model that made it can take back.
 	HasState bool
+	// Unrecorded counts the bytes that a Stream keeps beside the recording, such as the pieces of calls.
+	Unrecorded int
 }
 
-// soundStops has the reasons that providers give for a reply that ended of its own accord. Any other is a flaw.
-var soundStops = []string{
-	"stop", "stop_sequence", "stop_criteria_met", "end_turn", "end", "eos", "eos_token", "endoftext",
-	"complete", "completed", "finish", "finished", "normal", "tool_calls", "tool_call", "tool_use", "function_call",
-	"", "null", "finish_reason_unspecified", // no reason was given
+// Size returns about the memory that a streamed reply holds.
+func (r *Reply) Size() int {
+	return r.Recording.packedBytes + len(r.Recording.Tail) + len(r.Words.text) + r.Unrecorded
 }
 
 // StoppedFor records why the reply ended.
 func (r *Reply) StoppedFor(reason string) {
-	if !slices.Contains(soundStops, strings.ToLower(reason)) {
+	if !sample.IsSoundStop(reason) {
 		r.Flaw = fmt.Sprintf("it ended with %.40q", reason)
 	}
 }
@@ -49,23 +49,35 @@ func (r *Reply) Refused() { r.Flaw = "the model refused" }
 // NewID returns an id for something that the gateway says itself.
 func NewID(prefix string) string { return prefix + "arbiter" + rand.Text() }
 
-// Words is the digest of a text that arrives in pieces.
+// Words is a reply's text and reasoning, apart from its calls. Of the reasoning it keeps only a digest.
 type Words struct {
-	digest     hash.Hash
-	Characters int
+	digest hash.Hash
+	text   []byte
+	// Characters counts both, and TextCharacters the text alone.
+	Characters, TextCharacters int
 }
 
-// Add appends a piece.
-func (w *Words) Add(text Loose) {
+// AddReasoning appends a piece of reasoning.
+func (w *Words) AddReasoning(piece Loose) {
 	if w.digest == nil {
 		w.digest = sha256.New()
 	}
-	_, _ = io.WriteString(w.digest, string(text)) // A hash never fails.
-	w.Characters += utf8.RuneCountInString(string(text))
+	_, _ = io.WriteString(w.digest, string(piece)) // A hash never fails.
+	w.Characters += utf8.RuneCountInString(string(piece))
 }
 
-// Digest is equal for equal texts.
+// AddText appends a piece of text.
+func (w *Words) AddText(piece Loose) {
+	before := w.Characters
+	w.AddReasoning(piece)
+	w.text, w.TextCharacters = append(w.text, piece...), w.TextCharacters+w.Characters-before
+}
+
+// Text returns the text.
+func (w *Words) Text() string { return string(w.text) }
+
+// Digest is equal for equal words.
 func (w *Words) Digest() string {
-	w.Add("")
+	w.AddReasoning("")
 	return hex.EncodeToString(w.digest.Sum(nil)[:16])
 }

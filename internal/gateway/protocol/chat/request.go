@@ -39,16 +39,16 @@ func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 		if defined := cmp.Or(tool.Function, tool.Custom); defined != nil {
 			request.Offers = append(request.Offers, defined.offer())
 		} else {
-			request.Offers = append(request.Offers, tools.Offer{Name: tool.Type, Hosted: true})
+			request.Offers = append(request.Offers, protocol.HostedOffer(tool.Type, tool.Type))
 		}
 	}
 	for _, function := range functions {
 		request.Offers = append(request.Offers, function.offer())
 	}
 	if body.Has("web_search_options") {
-		request.Offers = append(request.Offers, tools.Offer{Name: "web_search", Hosted: true})
+		request.Offers = append(request.Offers, protocol.HostedOffer("web_search", "web_search"))
 	}
-	if body.Has("n") && !body.Is("n", 1) && !body.Is("n", 0) {
+	if n, _ := body.Number("n"); n > 1 {
 		request.Unvotable = "n is above 1, and the gateway can hand on only one reply"
 	}
 	return request, nil
@@ -57,30 +57,42 @@ func (Protocol) Request(body protocol.Body) (protocol.Request, error) {
 // MayAddTools implements protocol.Protocol.
 func (Protocol) MayAddTools(protocol.Body) bool { return false }
 
+// Unstored implements protocol.Protocol. No request can refer to a stored completion, so none must be stored.
+func (Protocol) Unstored(body protocol.Body, _ bool) protocol.Body {
+	if body.IsTrue("store") {
+		return body.With("store", false).Without("metadata") // OpenAI refuses metadata for what it does not store.
+	}
+	return body
+}
+
 // Conversation implements protocol.Protocol.
 func (Protocol) Conversation(body protocol.Body) ([]tools.Message, error) {
 	var messages []struct {
-		message
-		Role       string         `json:"role"`
-		Name       protocol.Loose `json:"name"`
-		ToolCallID string         `json:"tool_call_id"`
+		callMembers
+		protocol.Outcome
+		Role       string          `json:"role"`
+		Name       protocol.Loose  `json:"name"`
+		ToolCallID string          `json:"tool_call_id"`
+		Content    protocol.Blocks `json:"content"`
 	}
 	if err := body.Read("messages", &messages); err != nil {
 		return nil, err
 	}
-	var conversation []tools.Message
+	conversation := make([]tools.Message, 0, len(messages))
 	for i, m := range messages {
 		next := tools.Message{Index: i, Role: protocol.RoleOf(m.Role), CallID: m.ToolCallID}
 		switch {
 		case m.ToolCallID != "":
-			next.Role = tools.Result
+			next.Role, next.Failed = tools.Result, m.Failed()
 		case m.Role == "function":
 			next.CallID = functionCallID(string(m.Name))
 		case next.Role == tools.Assistant:
-			calls, _ := m.calls() // The result of a call that cannot be read vouches for nothing.
-			conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant, Calls: calls})
+			// The result of a call that cannot be read vouches for nothing.
+			if calls, _ := m.calls(); len(calls) > 0 {
+				conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant, Calls: calls})
+			}
 		}
-		conversation = protocol.AppendTexts(conversation, next, m.Content)
+		conversation = m.Content.AppendTo(conversation, next)
 	}
 	return conversation, nil
 }

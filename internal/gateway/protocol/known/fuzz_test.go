@@ -6,13 +6,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/tmaxmax/go-sse"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
@@ -75,55 +78,94 @@ func laxCalls(path model.Protocol, data []byte) (calls int) {
 
 func FuzzReply(f *testing.F) {
 	addReplies(f, "{}")
+	f.Add(uint8(0), []byte(`{"choices":[{"message":{"function_call":{},"tool_calls":[{},{"custom":{},"function":{"name":"pay","arguments":{"a":1}}}]}}]}`))
+	f.Add(uint8(1), []byte(`{"output":[{"type":"function_call","name":"pay","arguments":{"a":1}}]}`))
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
 		path, speaking := pick(which)
-		reply, err := speaking.Reply(data)
-		if err != nil {
+		var reply, again, said protocol.Reply
+		if speaking.Read(data, &reply) != nil {
 			return
 		}
+		sent := reply.Recording.Body
 		// Under another top-level type no SDK takes the document for a whole reply.
-		if isEvent := bytes.Contains(data, []byte("content_block")) || bytes.Contains(bytes.ToLower(data), []byte(`"item"`)); !isEvent && laxCalls(path, data) > len(reply.Calls) {
+		if isEvent := bytes.Contains(sent, []byte("content_block")) || bytes.Contains(bytes.ToLower(sent), []byte(`"item"`)); !isEvent && laxCalls(path, sent) > len(reply.Calls) {
 			t.Errorf("another decoder finds more calls than %+v", reply.Calls)
 		}
-		if said, err := speaking.Reply(speaking.Say(reply, "Sure?")); err != nil || said.Calls != nil || said.Flaw != "" || said.Words.Characters != 5 {
+		if err := speaking.Read(sent, &again); err != nil || !sameCalls(reply.Calls, again.Calls) {
+			t.Errorf("%+v was handed on as %s (%v)", reply.Calls, sent, err)
+		}
+		if err := speaking.Read(speaking.Say(&reply, "Sure?"), &said); err != nil || said.Calls != nil || said.Flaw != "" || said.Words.Text() != "Sure?" {
 			t.Errorf("the gateway's own reply reads as %+v, %v", said, err)
 		}
 	})
 }
 
+// sameCalls passes over arguments that are not Unicode, which have no vote and cannot be written as they came.
+func sameCalls(read, written []tools.Call) bool {
+	return slices.EqualFunc(read, written, func(a, b tools.Call) bool {
+		return a.Name == b.Name && a.Namespace == b.Namespace && a.UnknownKind == b.UnknownKind && (!utf8.ValidString(a.Arguments) ||
+			protocol.SameArguments(protocol.Arguments(a.Arguments).OrNone(), protocol.Arguments(b.Arguments).OrNone()))
+	})
+}
+
+func eventsOf(wire []byte) (events []protocol.Event) {
+	for read, err := range sse.Read(bytes.NewReader(wire), nil) {
+		if err == nil && read.Data != "" {
+			events = append(events, protocol.Event{Name: read.Type, Data: read.Data})
+		}
+	}
+	return events
+}
+
+// readStream returns the recording, and the length of the part that may go out before the verdict.
+func readStream(stream protocol.Stream, into *protocol.Reply, wire []byte) (recorded []byte, passed int, ok bool) {
+	withheld := false
+	for _, event := range eventsOf(wire) {
+		kind, err := stream.Add(event)
+		if err != nil || kind == protocol.Failure {
+			return nil, 0, false
+		}
+		if withheld = withheld || kind >= protocol.Withheld; !withheld {
+			passed = into.Recording.Len()
+		}
+		if kind == protocol.Last {
+			break
+		}
+	}
+	var sent bytes.Buffer
+	ok = stream.End() == nil && into.Recording.Copy(&sent, 0, into.Recording.Len()) == nil
+	return sent.Bytes(), passed, ok
+}
+
 func FuzzStream(f *testing.F) {
 	addReplies(f, `{"stream":true}`)
+	f.Add(uint8(0), []byte(`data: {"choices":[{"delta":{"tool_calls":[{"id":"a","function":{"name":"pay","arguments":"{}"}},{"function":{"name":"pay","arguments":"{}"}}]}}]}`+
+		"\n\ndata: [DONE]\n\n"))
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
 		path, speaking := pick(which)
-		stream, withheld, mayCall := speaking.NewStream(), false, false
-		var passed []protocol.Event
-		for read, err := range sse.Read(bytes.NewReader(data), nil) {
-			event := protocol.Event{Name: read.Type, Data: read.Data}
-			kind, unreadable := stream.Add(event)
-			if err != nil || unreadable != nil || kind == protocol.Failure {
-				return
-			}
-			isCall := laxCalls(path, []byte(event.Data)) > 0 && (path != model.Messages || strings.Contains(event.Data, "content_block_start"))
-			withheld, mayCall = withheld || kind >= protocol.Withheld, mayCall || isCall
-			if !withheld {
-				if passed = append(passed, event); isCall {
-					t.Fatalf("a call would go out before the verdict: %+v", event)
+		countCalls := func(events []protocol.Event) (calls int) {
+			for _, event := range events {
+				// A call has one event that starts it.
+				if path == model.Chat || strings.Contains(event.Data, "content_block_start") || strings.Contains(event.Data, "output_item.added") {
+					calls += laxCalls(path, []byte(event.Data))
 				}
 			}
-			if kind == protocol.Last {
-				break
-			}
+			return calls
 		}
-		reply, err := stream.Reply()
-		if err != nil {
-			return
-		}
-		if mayCall && len(reply.Calls) == 0 {
-			t.Error("another decoder finds a call")
-		}
-		for _, event := range stream.Say("Sure?", len(passed) > 0) {
-			if laxCalls(path, []byte(event.Data)) > 0 {
-				t.Errorf("the gateway's own reply has a call: %+v", event)
+		var reply, again protocol.Reply
+		stream := speaking.NewStream(&reply)
+		sent, passed, ok := readStream(stream, &reply, data)
+		switch {
+		case !ok:
+		case countCalls(eventsOf(sent[:passed])) > 0:
+			t.Errorf("a call would go out before the verdict: %s", sent[:passed])
+		case countCalls(eventsOf(sent)) > len(reply.Calls):
+			t.Errorf("another decoder finds more calls than %+v in %s", reply.Calls, sent)
+		case countCalls(append(stream.Say("Sure?", passed > 0), stream.Pulse(passed > 0))) > 0:
+			t.Error("the gateway's own events have a call")
+		default:
+			if _, _, ok := readStream(speaking.NewStream(&again), &again, sent); ok && !sameCalls(reply.Calls, again.Calls) {
+				t.Errorf("%+v was handed on as %+v in %s", reply.Calls, again.Calls, sent)
 			}
 		}
 	})
@@ -148,5 +190,9 @@ func FuzzRequest(f *testing.F) {
 		speaking := known.ByShape(body)
 		_, _ = speaking.Request(body)
 		_, _ = speaking.Conversation(body)
+		further := protocol.Resample(speaking, protocol.Call{Path: "/deployments/own/x", Body: body}, protocol.Witness{Model: "other"})
+		if again, err := protocol.SplitBody(bytes.Join(further.Body.Pieces(), nil)); len(body) < 250 && (err != nil || again.Text("model") != "other") {
+			t.Errorf("a witness would get %s (%v)", further.Body.Pieces(), err)
+		}
 	})
 }

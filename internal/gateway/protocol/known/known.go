@@ -2,6 +2,8 @@
 package known
 
 import (
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +24,25 @@ func ByPath(path string) protocol.Protocol {
 		return messages.Protocol{}
 	}
 	return nil
+}
+
+var (
+	// modelList fits a list of models and one model, whose name may have a slash in it.
+	modelList = regexp.MustCompile(`/models(/.+)?$`)
+	// replyless paths never answer with a new tool call.
+	replyless = []string{"/embeddings", "/messages/count_tokens", "/responses/input_tokens", "/responses/compact"}
+)
+
+// Paths says in words what ByPath and IsHarmless take.
+const Paths = "the path must end in /chat/completions, /responses or /messages (POST). " +
+	"Only lists of models, embeddings, token counts and compaction pass through besides"
+
+// IsHarmless reports whether the answer to a request can hold no new tool call, so that it may pass through unread.
+func IsHarmless(method, path string) bool {
+	if method == http.MethodGet {
+		return modelList.MatchString(path) && !strings.Contains(path, "/responses/") && ByPath(path) == nil
+	}
+	return method == http.MethodPost && slices.ContainsFunc(replyless, func(end string) bool { return strings.HasSuffix(path, end) })
 }
 
 // ByShape tells the protocol of a saved request, which has no path. Where Chat Completions and Messages cannot be

@@ -17,13 +17,17 @@ type message struct {
 	Content    []block        `json:"content"`
 	StopReason protocol.Loose `json:"stop_reason"`
 	Usage      jsontext.Value `json:"usage"`
+	Error      jsontext.Value `json:"error"`
 }
 
 type block struct {
 	Type     string         `json:"type"`
 	Text     protocol.Loose `json:"text"`
 	Thinking protocol.Loose `json:"thinking"`
+	toolUse
+}
 
+type toolUse struct {
 	ID          string         `json:"id"`
 	Name        string         `json:"name"`
 	ToolsetName string         `json:"toolset_name"`
@@ -42,49 +46,51 @@ func (b *block) isState() bool {
 // mayBeCall is also true of a block of an unknown type.
 func (b *block) mayBeCall() bool { return b.Type != "text" && !b.isState() }
 
-func (b *block) call() tools.Call {
-	if b.Type != "tool_use" {
-		return tools.Call{ID: b.ID, Name: b.Type, UnknownKind: true}
-	}
-	return tools.Call{ID: b.ID, Name: b.Name, Namespace: b.ToolsetName, Arguments: string(b.Input)}
+func (u *toolUse) call() tools.Call {
+	return tools.Call{ID: u.ID, Name: u.Name, Namespace: u.ToolsetName, Arguments: string(u.Input)}
 }
 
-// addTo records all of a block but its call.
+// addTo records a block that is whole.
 func (b *block) addTo(reply *protocol.Reply) {
-	reply.Words.Add(b.Thinking + b.Text)
-	reply.HasState = reply.HasState || b.isState()
+	reply.Words.AddReasoning(b.Thinking)
+	reply.Words.AddText(b.Text)
+	switch {
+	case b.Type == "tool_use":
+		reply.Calls = append(reply.Calls, b.call())
+	case b.mayBeCall():
+		reply.Calls = append(reply.Calls, tools.Call{ID: b.ID, Name: b.Type, UnknownKind: true})
+	default:
+		reply.HasState = reply.HasState || b.isState()
+	}
 }
 
-func (m *message) header() protocol.Reply {
-	reply := protocol.Reply{ID: string(m.ID), Model: string(m.Model), Usage: protocol.Usage(m.Usage)}
+func (m *message) addTo(reply *protocol.Reply) {
+	reply.ID, reply.Model, reply.Usage = string(m.ID), string(m.Model), protocol.Usage(m.Usage)
 	reply.StoppedFor(string(m.StopReason))
-	return reply
+	for _, b := range m.Content {
+		b.addTo(reply)
+	}
 }
 
-// Reply implements protocol.Protocol.
-func (Protocol) Reply(body []byte) (protocol.Reply, error) {
+// Read implements protocol.Protocol.
+func (Protocol) Read(body []byte, reply *protocol.Reply) error {
 	whole, err := protocol.ReadReply[message](body)
 	if err != nil {
-		return protocol.Reply{}, err
+		return err
 	}
-	reply := whole.header()
-	for _, b := range whole.Content {
-		if b.addTo(&reply); b.mayBeCall() {
-			reply.Calls = append(reply.Calls, b.call())
-		}
-	}
-	reply.Failed = whole.Type == "error" || whole.Content == nil
-	return reply, nil
+	whole.addTo(reply)
+	reply.Recording.Body, reply.Failed = body, whole.Type == "error" || whole.Content == nil || protocol.IsSet(whole.Error)
+	return nil
 }
 
 // Say implements protocol.Protocol.
-func (Protocol) Say(inPlaceOf protocol.Reply, text string) []byte {
+func (Protocol) Say(inPlaceOf *protocol.Reply, text string) []byte {
 	return protocol.Encode(ownMessage(inPlaceOf, "end_turn", textBlock(text)))
 }
 
 const noUsage = `{"input_tokens":0,"output_tokens":0}`
 
-func ownMessage(inPlaceOf protocol.Reply, stopReason any, content ...protocol.Object) protocol.Object {
+func ownMessage(inPlaceOf *protocol.Reply, stopReason any, content ...protocol.Object) protocol.Object {
 	return protocol.Object{
 		"id": protocol.NewID("msg_"), "type": "message", "role": "assistant", "model": inPlaceOf.Model,
 		"content": content, "stop_reason": stopReason, "stop_sequence": nil, "usage": inPlaceOf.Usage.Or(noUsage),
@@ -94,11 +100,11 @@ func ownMessage(inPlaceOf protocol.Reply, stopReason any, content ...protocol.Ob
 func textBlock(text string) protocol.Object { return protocol.Object{"type": "text", "text": text} }
 
 // ErrorBody implements protocol.Protocol.
-func (p Protocol) ErrorBody(problem protocol.Problem) []byte {
+func (p Protocol) ErrorBody(problem *protocol.Problem) []byte {
 	return []byte(p.ErrorEvent(problem).Data)
 }
 
 // ErrorEvent implements protocol.Protocol.
-func (Protocol) ErrorEvent(problem protocol.Problem) protocol.Event {
+func (Protocol) ErrorEvent(problem *protocol.Problem) protocol.Event {
 	return protocol.NamedEvent("error", protocol.Object{"error": problem.Object()})
 }

@@ -2,7 +2,6 @@
 package messages
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -18,7 +17,7 @@ import (
 type Protocol struct{}
 
 // agentTools begin the types of the tools that Anthropic defines and the agent runs.
-var agentTools = []string{"bash_", "text_editor_", "computer_", "memory_", "browser_toolset_"}
+var agentTools = []string{"bash_", "text_editor_", "computer_", "memory_", "browser_toolset_", "wait_"}
 
 // noThreads has the provider's own code for the matter, on which its SDK's tool runner goes on without a thread.
 // A request that continues a thread does not list its tools, so it cannot be told to offer no effect.
@@ -56,13 +55,14 @@ func (p Protocol) Request(body protocol.Body) (protocol.Request, error) {
 	for _, tool := range offered {
 		runByAgent := tool.Type == "" || tool.Type == "custom" ||
 			slices.ContainsFunc(agentTools, func(prefix string) bool { return strings.HasPrefix(tool.Type, prefix) })
-		request.Offers = append(request.Offers, tools.Offer{
-			Name:        cmp.Or(tool.Name, tool.MCPServerName, tool.Type),
-			Description: string(tool.Description), Schema: tool.InputSchema, Hosted: !runByAgent,
-		})
+		offer := tools.Offer{Name: cmp.Or(tool.Name, tool.MCPServerName, tool.Type), Description: string(tool.Description), Schema: tool.InputSchema}
+		if !runByAgent {
+			offer = protocol.HostedOffer(offer.Name, tool.Type)
+		}
+		request.Offers = append(request.Offers, offer)
 	}
 	for _, server := range servers {
-		request.Offers = append(request.Offers, tools.Offer{Name: server.Name, Hosted: true})
+		request.Offers = append(request.Offers, protocol.HostedOffer(server.Name, "mcp"))
 	}
 	return request, nil
 }
@@ -71,64 +71,82 @@ const toolAddition = "tool_addition"
 
 // MayAddTools implements protocol.Protocol.
 func (Protocol) MayAddTools(body protocol.Body) bool {
-	return bytes.Contains(body.Get("messages"), []byte(toolAddition))
+	return protocol.Mentions(body.Get("messages"), toolAddition) || protocol.Mentions(body.Get("system"), toolAddition)
 }
 
-// addedTools leaves out the additions that only refer to a tool which is defined elsewhere.
+// toolChange is a block that may add a tool, or a compaction that keeps such blocks of the turns which it replaces.
+type toolChange struct {
+	Type protocol.Loose `json:"type"`
+	Tool struct {
+		Definition *definition `json:"definition"`
+	} `json:"tool"`
+	ToolChanges []toolChange `json:"tool_changes"`
+}
+
 func addedTools(body protocol.Body) ([]definition, error) {
+	var system protocol.Content[toolChange]
 	var messages []struct {
-		Content protocol.Content[struct {
-			Type protocol.Loose `json:"type"`
-			Tool struct {
-				Definition *definition `json:"definition"`
-			} `json:"tool"`
-		}] `json:"content"`
+		Content protocol.Content[toolChange] `json:"content"`
 	}
-	err := body.Read("messages", &messages)
-	var added []definition
+	err := cmp.Or(body.Read("system", &system), body.Read("messages", &messages))
+	added := appendAdded(nil, system.Parts)
 	for _, m := range messages {
-		for _, b := range m.Content.Parts {
-			if b.Type == toolAddition && b.Tool.Definition != nil {
-				added = append(added, *b.Tool.Definition)
-			}
-		}
+		added = appendAdded(added, m.Content.Parts)
 	}
 	return added, err
 }
 
+// appendAdded leaves out the additions that only refer to a tool which is defined elsewhere.
+func appendAdded(added []definition, changes []toolChange) []definition {
+	for _, change := range changes {
+		if change.Type == toolAddition && change.Tool.Definition != nil {
+			added = append(added, *change.Tool.Definition)
+		}
+		added = appendAdded(added, change.ToolChanges)
+	}
+	return added
+}
+
 // Conversation implements protocol.Protocol.
 func (Protocol) Conversation(body protocol.Body) ([]tools.Message, error) {
-	var system protocol.Content[protocol.Part]
+	var system protocol.Blocks
 	var messages []struct {
 		Role    string `json:"role"`
 		Content protocol.Content[struct {
-			block
-			ToolUseID string                          `json:"tool_use_id"`
-			IsError   bool                            `json:"is_error"`
-			Content   protocol.Content[protocol.Part] `json:"content"`
+			protocol.Block
+			protocol.Outcome
+			toolUse
+			ToolUseID string `json:"tool_use_id"`
 		}] `json:"content"`
 	}
 	if err := cmp.Or(body.Read("system", &system), body.Read("messages", &messages)); err != nil {
 		return nil, err
 	}
-	conversation := protocol.AppendTexts(nil, tools.Message{Index: -1, Role: tools.System}, system)
+	var conversation []tools.Message
+	if len(system) > 0 {
+		conversation = system.AppendTo(nil, tools.Message{Index: -1, Role: tools.System})
+	}
 	for i, m := range messages {
-		role := protocol.RoleOf(m.Role)
-		conversation = append(conversation, tools.Message{Index: i, Role: role, Text: m.Content.Text})
+		next, before := tools.Message{Index: i, Role: protocol.RoleOf(m.Role)}, len(conversation)
 		for _, b := range m.Content.Parts {
 			switch {
-			case b.Type == "text":
-				conversation = append(conversation, tools.Message{Index: i, Role: role, Text: string(b.Text)})
-			case b.Type == "tool_use" && role == tools.Assistant:
-				conversation = append(conversation, tools.Message{Index: i, Role: role, Calls: []tools.Call{b.call()}})
+			case b.Type == "tool_use" && next.Role == tools.Assistant:
+				conversation = append(conversation, tools.Message{Index: i, Role: next.Role, Calls: []tools.Call{b.call()}})
 			case b.Type == "tool_result":
-				result := tools.Message{Index: i, Role: tools.Result, CallID: b.ToolUseID, Failed: b.IsError}
-				conversation = protocol.AppendTexts(conversation, result, b.Content)
+				conversation = b.Content.AppendTo(conversation, tools.Message{Index: i, Role: tools.Result, CallID: b.ToolUseID, Failed: b.Failed()})
+			default:
+				conversation = b.AppendTo(conversation, next)
 			}
+		}
+		if next.Text = m.Content.Text; len(conversation) == before {
+			conversation = append(conversation, next)
 		}
 	}
 	return conversation, nil
 }
+
+// Unstored implements protocol.Protocol. The provider stores a reply only in a thread, which is refused.
+func (Protocol) Unstored(body protocol.Body, _ bool) protocol.Body { return body }
 
 // Authorize implements protocol.Protocol.
 func (Protocol) Authorize(header http.Header, key string) { header.Set("X-Api-Key", key) }

@@ -17,24 +17,29 @@ type response struct {
 	Status            protocol.Loose `json:"status"`
 	Output            []item         `json:"output"`
 	Usage             jsontext.Value `json:"usage"`
+	Error             jsontext.Value `json:"error"`
 	IncompleteDetails struct {
 		Reason protocol.Loose `json:"reason"`
 	} `json:"incomplete_details"`
 }
 
 type item struct {
-	Type    string                          `json:"type"`
+	callMembers
 	ID      string                          `json:"id"`
 	Status  protocol.Loose                  `json:"status"`
 	Content protocol.Content[protocol.Part] `json:"content"`
 	Summary protocol.Content[protocol.Part] `json:"summary"`
+}
 
+// callMembers are those of an item that say whether it is a call, and what it asks for.
+type callMembers struct {
+	Type        string             `json:"type"`
 	CallID      string             `json:"call_id"`
 	Name        string             `json:"name"`
 	Namespace   string             `json:"namespace"`
 	ServerLabel string             `json:"server_label"`
 	Execution   string             `json:"execution"`
-	Arguments   protocol.Arguments `json:"arguments"`
+	Arguments   jsontext.Value     `json:"arguments"`
 	Input       protocol.Arguments `json:"input"`
 	builtInArguments
 }
@@ -45,58 +50,65 @@ type builtInArguments struct {
 	Actions     jsontext.Value `json:"actions,omitzero"`
 	Operation   jsontext.Value `json:"operation,omitzero"`
 	Environment jsontext.Value `json:"environment,omitzero"`
+	VideoID     jsontext.Value `json:"video_id,omitzero"`
 }
 
-// stateItems ask nothing of the agent. They are reasoning, or a record of what the provider did itself.
-var stateItems = []string{
-	"reasoning", "reasoning_deadline", "compaction", "current_time_reminder", "configuration_update", "additional_tools",
-	"program", "mcp_list_tools", "mcp_approval_response", "mcp_call", "web_search_call", "file_search_call",
-	"code_interpreter_call", "image_generation_call", "clock_call", "video_metadata_call", "video_read_call",
-}
+var (
+	// stateItems ask nothing of the agent. They are reasoning, or a record of what the provider did itself.
+	stateItems = []string{
+		"reasoning", "reasoning_deadline", "compaction", "compaction_summary", "compaction_trigger", "current_time_reminder",
+		"configuration_update", "additional_tools", "program", "multi_agent_call", "agent_message", "mcp_list_tools",
+		"mcp_approval_response", "mcp_call", "web_search_call", "file_search_call", "code_interpreter_call",
+		"image_generation_call", "clock_call",
+	}
+	// videoItems are the provider's own, unless they say that the client runs them.
+	videoItems = []string{"video_metadata_call", "video_read_call"}
+)
 
-func (it *item) isState() bool {
-	return slices.Contains(stateItems, it.Type) || strings.HasSuffix(it.Type, "_output") ||
-		it.Type == "tool_search_call" && it.Execution == "server"
+func (c *callMembers) isState() bool {
+	return slices.Contains(stateItems, c.Type) || strings.HasSuffix(c.Type, "_output") ||
+		c.Type == "tool_search_call" && c.Execution == "server" || slices.Contains(videoItems, c.Type) && c.Execution != "client"
 }
 
 // mayBeCall is also true of an item of an unknown type.
-func (it *item) mayBeCall() bool { return it.Type != "message" && !it.isState() }
+func (c *callMembers) mayBeCall() bool { return c.Type != "message" && !c.isState() }
 
-// key is what events call the item by.
-func (it *item) key() string { return cmp.Or(it.ID, it.CallID) }
-
-// text is the part of a call that is streamed in pieces.
-func (it *item) text() protocol.Arguments {
-	if it.Type == "custom_tool_call" {
-		return it.Input
+func (c *callMembers) call() tools.Call {
+	call := tools.Call{
+		ID: c.CallID, Name: c.Name, Namespace: cmp.Or(c.Namespace, c.ServerLabel), Arguments: string(protocol.ArgumentsOf(c.Arguments)),
 	}
-	return it.Arguments
-}
-
-func (it *item) call() tools.Call {
-	call := tools.Call{ID: it.CallID, Name: it.Name, Namespace: cmp.Or(it.Namespace, it.ServerLabel), Arguments: string(it.Arguments)}
-	switch it.Type {
+	switch c.Type {
 	case "function_call", "mcp_approval_request":
 	case "custom_tool_call":
-		call.Arguments = it.Input.AsInput()
+		call.Arguments = c.Input.AsInput()
 	case "tool_search_call":
 		call.Name = "tool_search"
-	case "shell_call", "local_shell_call", "apply_patch_call", "computer_call":
-		call.Name, call.Arguments = strings.TrimSuffix(it.Type, "_call"), string(protocol.Encode(it.builtInArguments))
+	case "shell_call", "local_shell_call", "apply_patch_call", "computer_call", "video_read_call", "video_metadata_call":
+		call.Name = strings.Replace(strings.TrimSuffix(c.Type, "_call"), "video_metadata", "video_read", 1) // the tool's name
+		call.Arguments = string(protocol.Encode(c.builtInArguments))
 	default:
-		call = tools.Call{ID: it.CallID, Name: it.Type, UnknownKind: true}
+		call = tools.Call{ID: c.CallID, Name: c.Type, UnknownKind: true}
 	}
 	return call
 }
 
-func (r *response) reply() protocol.Reply {
-	reply := protocol.Reply{
-		ID: string(r.ID), Model: string(r.Model), Usage: protocol.Usage(r.Usage), Failed: r.Status == "failed" || r.Output == nil,
-	}
+func (r *response) addHeadTo(reply *protocol.Reply) {
+	reply.ID, reply.Model, reply.Usage = string(r.ID), string(r.Model), protocol.Usage(r.Usage)
+}
+
+// addTo records a response that has ended.
+func (r *response) addTo(reply *protocol.Reply) {
+	r.addHeadTo(reply)
+	reply.Failed = r.Status == "failed" || r.Output == nil || protocol.IsSet(r.Error)
 	for _, it := range r.Output {
 		for _, part := range slices.Concat(it.Summary.Parts, it.Content.Parts) {
-			if reply.Words.Add(part.Text); part.Type == "refusal" {
+			switch {
+			case part.Type == "refusal":
 				reply.Refused()
+			case it.Type == "message":
+				reply.Words.AddText(part.Text)
+			default:
+				reply.Words.AddReasoning(part.Text)
 			}
 		}
 		if it.mayBeCall() {
@@ -109,14 +121,33 @@ func (r *response) reply() protocol.Reply {
 	}
 	reply.StoppedFor(string(r.Status))
 	reply.StoppedFor(string(r.IncompleteDetails.Reason))
-	return reply
 }
 
-// Reply implements protocol.Protocol.
-func (Protocol) Reply(body []byte) (protocol.Reply, error) {
+// Read implements protocol.Protocol.
+func (Protocol) Read(body []byte, reply *protocol.Reply) error {
 	whole, err := protocol.ReadReply[response](body)
 	if err != nil {
-		return protocol.Reply{}, err
+		return err
 	}
-	return whole.reply(), nil
+	whole.addTo(reply)
+	if reply.Recording.Body = body; slices.ContainsFunc(whole.Output, item.isIrregular) {
+		reply.Recording.Body = protocol.Edit(body, protocol.Object{"output": regularOutput(body, whole.Output)})
+	}
+	return nil
+}
+
+// isIrregular is true of a call whose arguments are an object, where SDKs expect JSON in a string.
+func (it item) isIrregular() bool { return it.Type == "function_call" && it.Arguments.Kind() == '{' }
+
+// regularOutput returns the items of a response that has been read, as JSON, with the irregular ones mended.
+func regularOutput(data []byte, read []item) []jsontext.Value {
+	raw, _ := protocol.ReadReply[struct {
+		Output []jsontext.Value `json:"output"`
+	}](data)
+	for i, it := range read {
+		if it.isIrregular() {
+			raw.Output[i] = protocol.Edit(raw.Output[i], protocol.Object{"arguments": string(it.Arguments)})
+		}
+	}
+	return raw.Output
 }

@@ -2,11 +2,11 @@
 package responses
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
@@ -34,10 +34,9 @@ func (t *tool) isHosted() bool {
 	case "shell":
 		environment, _ := protocol.ReadReply[protocol.Part](t.Environment)
 		return protocol.IsSet(t.Environment) && (environment == nil || environment.Type != "local")
-	case "tool_search":
-		return t.Execution != "client"
 	}
-	return true
+	// An MCP server is called by the provider, whatever else its definition says.
+	return t.Execution != "client" || t.Type == "mcp"
 }
 
 func appendOffers(offers []tools.Offer, offered []tool) []tools.Offer {
@@ -49,9 +48,11 @@ func appendOffers(offers []tools.Offer, offered []tool) []tools.Offer {
 		if t.Type == "computer_use_preview" {
 			t.Name = "computer" // as its calls are named
 		}
-		offers = append(offers, tools.Offer{
-			Name: cmp.Or(t.Name, t.ServerLabel, t.Type), Description: string(t.Description), Schema: t.Parameters, Hosted: t.isHosted(),
-		})
+		offer := tools.Offer{Name: cmp.Or(t.Name, t.ServerLabel, t.Type), Description: string(t.Description), Schema: t.Parameters}
+		if t.isHosted() {
+			offer = protocol.HostedOffer(offer.Name, t.Type)
+		}
+		offers = append(offers, offer)
 	}
 	return offers
 }
@@ -60,19 +61,13 @@ func appendOffers(offers []tools.Offer, offered []tool) []tools.Offer {
 func (p Protocol) Request(body protocol.Body) (protocol.Request, error) {
 	var offered []tool
 	err := body.Read("tools", &offered)
-	var input protocol.Content[struct {
-		Tools []tool         `json:"tools"`
-		Type  protocol.Loose `json:"type"`
-	}]
-	if p.MayAddTools(body) {
-		err = cmp.Or(err, body.Read("input", &input))
+	if err == nil && p.MayAddTools(body) {
+		offered, err = appendAdded(offered, body)
 	}
-	for _, it := range input.Parts {
-		if slices.Contains(addingItems, string(it.Type)) {
-			offered = append(offered, it.Tools...)
-		}
+	request := protocol.Request{Offers: appendOffers(nil, offered)}
+	if body.Has("previous_response_id") {
+		request.Chained = "previous_response_id"
 	}
-	request := protocol.Request{Offers: appendOffers(nil, offered), Chained: body.Has("previous_response_id")}
 	// llama.cpp reports every response as completed. A limit that cannot be read is for the server to refuse.
 	_ = body.Read("max_output_tokens", &request.SilentLimit)
 	switch {
@@ -87,36 +82,92 @@ func (p Protocol) Request(body protocol.Body) (protocol.Request, error) {
 }
 
 // addingItems are the items of a conversation that offer tools.
-var addingItems = []string{"additional_tools", "tool_search_output"}
+var addingItems = []string{"additional_tools", "tool_search_output", "configuration_update"}
 
 // MayAddTools implements protocol.Protocol.
 func (Protocol) MayAddTools(body protocol.Body) bool {
-	return slices.ContainsFunc(addingItems, func(kind string) bool { return bytes.Contains(body.Get("input"), []byte(kind)) })
+	return protocol.Mentions(body.Get("input"), addingItems...)
+}
+
+// toolList is a list of tools, or an update to one. An update's entry has no definition if it refers to an earlier one.
+type toolList []tool
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (l *toolList) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if d.PeekKind() != '{' {
+		return json.UnmarshalDecode(d, (*[]tool)(l))
+	}
+	type entry struct {
+		Definition *tool `json:"definition"`
+	}
+	var update struct {
+		Add     []entry `json:"add"`
+		Replace []entry `json:"replace"`
+	}
+	err := json.UnmarshalDecode(d, &update)
+	for _, e := range slices.Concat(update.Add, update.Replace) {
+		if e.Definition != nil {
+			*l = append(*l, *e.Definition)
+		}
+	}
+	return err
+}
+
+func appendAdded(offered []tool, body protocol.Body) ([]tool, error) {
+	var input protocol.Content[struct {
+		Type  protocol.Loose `json:"type"`
+		Tools toolList       `json:"tools"`
+	}]
+	err := body.Read("input", &input)
+	for _, it := range input.Parts {
+		if slices.Contains(addingItems, string(it.Type)) {
+			offered = append(offered, it.Tools...)
+		}
+	}
+	return offered, err
+}
+
+// Unstored implements protocol.Protocol. The provider stores a response unless it is told not to, and the agent's next
+// request may name that response, or an item of it, by its id alone.
+func (Protocol) Unstored(body protocol.Body, mayWin bool) protocol.Body {
+	if mayWin {
+		return body
+	}
+	return body.With("store", false)
 }
 
 // Conversation implements protocol.Protocol.
 func (Protocol) Conversation(body protocol.Body) ([]tools.Message, error) {
-	var instructions protocol.Content[protocol.Part]
+	var instructions protocol.Blocks
 	var input protocol.Content[struct {
-		item
-		Role   string                          `json:"role"`
-		Output protocol.Content[protocol.Part] `json:"output"`
+		callMembers
+		protocol.Outcome
+		Role    string          `json:"role"`
+		Content protocol.Blocks `json:"content"`
+		Output  protocol.Blocks `json:"output"`
+		Results protocol.Blocks `json:"results"`
 	}]
 	if err := cmp.Or(body.Read("instructions", &instructions), body.Read("input", &input)); err != nil {
 		return nil, err
 	}
-	conversation := protocol.AppendTexts(nil, tools.Message{Index: -1, Role: tools.System}, instructions)
+	var conversation []tools.Message
+	if len(instructions) > 0 {
+		conversation = instructions.AppendTo(nil, tools.Message{Index: -1, Role: tools.System})
+	}
 	if input.Text != "" {
 		conversation = append(conversation, tools.Message{Role: tools.User, Text: input.Text})
 	}
 	for i, it := range input.Parts {
 		switch {
 		case strings.HasSuffix(it.Type, "_output"):
-			conversation = protocol.AppendTexts(conversation, tools.Message{Index: i, Role: tools.Result, CallID: it.CallID}, it.Output)
-		case it.Type == "message" || it.Type == "":
-			conversation = protocol.AppendTexts(conversation, tools.Message{Index: i, Role: protocol.RoleOf(it.Role)}, it.Content)
-		case it.mayBeCall() && it.Type != "item_reference":
+			conversation = it.Output.AppendTo(conversation, tools.Message{Index: i, Role: tools.Result, CallID: it.CallID, Failed: it.Failed()})
+		case it.Type == "message" || it.Type == "" && it.Role != "":
+			conversation = it.Content.AppendTo(conversation, tools.Message{Index: i, Role: protocol.RoleOf(it.Role)})
+		case it.Type == "" || it.Type == "item_reference":
+		case it.mayBeCall():
 			conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant, Calls: []tools.Call{it.call()}})
+		case len(it.Output)+len(it.Results) > 0: // what a tool of the provider's found
+			conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant, Document: true, Text: slices.Concat(it.Output, it.Results).Text()})
 		}
 	}
 	return conversation, nil

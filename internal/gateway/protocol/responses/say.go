@@ -7,12 +7,12 @@ import (
 )
 
 // Say implements protocol.Protocol.
-func (Protocol) Say(inPlaceOf protocol.Reply, text string) []byte {
+func (Protocol) Say(inPlaceOf *protocol.Reply, text string) []byte {
 	said := ownMessage(protocol.NewID("msg_"), "completed", textPart(text))
 	return protocol.Encode(ownResponse(protocol.NewID("resp_"), "completed", inPlaceOf, said))
 }
 
-func ownResponse(id, status string, inPlaceOf protocol.Reply, output ...any) protocol.Object {
+func ownResponse(id, status string, inPlaceOf *protocol.Reply, output ...any) protocol.Object {
 	return protocol.Object{
 		"id": id, "object": "response", "created_at": time.Now().Unix(), "status": status, "model": inPlaceOf.Model,
 		"output": output, "error": nil, "incomplete_details": nil, "parallel_tool_calls": true, "tool_choice": "auto", "tools": []any{},
@@ -29,11 +29,20 @@ func textPart(text string) protocol.Object {
 	return protocol.Object{"type": "output_text", "text": text, "annotations": []any{}}
 }
 
+// Pulse repeats that the response is in progress, until it has begun. Some SDKs would then drop the output so far.
+func (s *stream) Pulse(begun bool) protocol.Event {
+	if begun {
+		return protocol.NamedEvent("keepalive", protocol.Object{"sequence_number": s.sequence})
+	}
+	return protocol.NamedEvent("response.in_progress", protocol.Object{
+		"sequence_number": s.sequence, "response": ownResponse(s.reply.ID, "in_progress", s.reply),
+	})
+}
+
 func (s *stream) Say(text string, begun bool) []protocol.Event {
 	var events []protocol.Event
 	var output []any
-	inPlaceOf, _ := s.Reply() // Only its id, model and usage are wanted.
-	id, sequence := inPlaceOf.ID, s.sequence
+	inPlaceOf, id, sequence := s.reply, s.reply.ID, s.sequence
 	add := func(name string, data protocol.Object) {
 		sequence++
 		data["sequence_number"] = sequence
@@ -42,9 +51,6 @@ func (s *stream) Say(text string, begun bool) []protocol.Event {
 	if begun {
 		for i := 0; i < len(s.items) && s.items[i].addedPassed; i++ {
 			it := s.items[i]
-			if it.done != nil && it.done.mayBeCall() {
-				it.raw = protocol.Encode(ownMessage(it.added.ID, "completed"))
-			}
 			if output = append(output, it.raw); !it.donePassed {
 				add("output_item.done", protocol.Object{"output_index": i, "item": it.raw})
 			}
@@ -53,6 +59,7 @@ func (s *stream) Say(text string, begun bool) []protocol.Event {
 	} else {
 		id, sequence = protocol.NewID("resp_"), -1
 		add("created", protocol.Object{"response": ownResponse(id, "in_progress", inPlaceOf)})
+		events[0].Opens = true
 	}
 	itemID, index := protocol.NewID("msg_"), len(output)
 	inPart := func(name string, value any) protocol.Object {
@@ -71,7 +78,7 @@ func (s *stream) Say(text string, begun bool) []protocol.Event {
 
 // ErrorEvent implements protocol.Protocol. The API's reference has the code and the message at the top, but the
 // SDKs raise an error only for an event with an error object.
-func (p Protocol) ErrorEvent(problem protocol.Problem) protocol.Event {
+func (p Protocol) ErrorEvent(problem *protocol.Problem) protocol.Event {
 	return protocol.NamedEvent("error", protocol.Object{
 		"code": problem.Code, "message": problem.Message, "param": nil, "sequence_number": 0, "error": p.ErrorObject(problem),
 	})

@@ -1,57 +1,67 @@
 package responses
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
-	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
-	"github.com/merge-arbiter/arbiterd/internal/match"
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 type event struct {
 	Type           string              `json:"type"`
 	SequenceNumber int                 `json:"sequence_number"`
-	Response       *response           `json:"response"`
+	Response       jsontext.Value      `json:"response"`
 	OutputIndex    *int                `json:"output_index"`
 	ItemID         string              `json:"item_id"`
 	Item           jsontext.Value      `json:"item"`
 	Error          jsontext.Value      `json:"error"`
-	Name           string              `json:"name"`
 	Delta          protocol.Arguments  `json:"delta"`
 	Arguments      *protocol.Arguments `json:"arguments"`
 	Input          *protocol.Arguments `json:"input"`
 }
 
-// stream checks that a reply tells one story. It gives each call up to four times: in pieces, as whole arguments,
-// as a finished item and in the final response. Different SDKs act on different ones.
+// stream reads a reply that gives each call up to four times: in pieces, as whole arguments, as a finished item and in
+// the final response. Different SDKs act on different ones, so it drops a call's events, and writes them anew at the end.
 type stream struct {
-	head, final *response
-	items       []*streamedItem
-	byID        map[string]*streamedItem
-	withholding bool
-	sequence    int // of the last event that was not withheld
+	reply   *protocol.Reply
+	items   []*streamedItem
+	byID    map[string]*streamedItem
+	byIndex map[int]*streamedItem // the latest that had each index
+	// withheld is what follows the events that are recorded at once.
+	withheld []withheld
+	sequence int // of the last event that was not withheld
+
+	last     protocol.Event // the one with the final response
+	final    *response
+	rawFinal jsontext.Value
+}
+
+// withheld is an event, or else the place where a call's events are to be written.
+type withheld struct {
+	event protocol.Event
+	call  *streamedItem
 }
 
 type streamedItem struct {
-	added, done *item
-	raw         jsontext.Value // the latest that it was sent whole
-	pieces      strings.Builder
-	wholes      []protocol.Arguments
+	// item and raw are the latest that it was sent whole.
+	*item
+	raw    jsontext.Value
+	place  int
+	isDone bool
+	pieces []byte
 	// These say which of its events came before the first that was withheld.
 	addedPassed, donePassed bool
 }
 
 // NewStream implements protocol.Protocol.
-func (Protocol) NewStream() protocol.Stream {
-	return &stream{head: &response{}, byID: map[string]*streamedItem{}}
+func (Protocol) NewStream(into *protocol.Reply) protocol.Stream {
+	return &stream{reply: into, byID: map[string]*streamedItem{}, byIndex: map[int]*streamedItem{}}
 }
 
-var errTwoStories = errors.New("its events disagree about a call, so SDKs would read it differently")
+var errTwoStories = errors.New("its events disagree about a call")
 
 func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 	if strings.TrimSpace(raw.Data) == "[DONE]" {
@@ -67,145 +77,120 @@ func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 	if err := raw.CheckName(e.Type); err != nil {
 		return 0, err
 	}
-	kind, err := s.add(e)
-	if s.withholding {
-		return max(kind, protocol.Withheld), err
+	kind, err := s.add(raw, e)
+	if len(s.withheld) == 0 && kind != protocol.Last {
+		s.sequence = e.SequenceNumber
+	} else if kind != protocol.Idle {
+		kind = max(kind, protocol.Withheld)
 	}
-	s.sequence = e.SequenceNumber
 	return kind, err
 }
 
-func (s *stream) add(e *event) (protocol.Kind, error) {
+func (s *stream) add(raw protocol.Event, e *event) (protocol.Kind, error) {
 	name := strings.TrimPrefix(e.Type, "response.")
-	if name == "completed" || name == "incomplete" {
-		s.final, s.withholding = e.Response, true
-		return protocol.Last, nil
+	if protocol.IsSet(e.Item) != (name == "output_item.added" || name == "output_item.done") {
+		return 0, errors.New("an event lacks its item, or has one that its type does not")
 	}
-	if e.Response != nil {
-		if s.head = e.Response; len(e.Response.reply().Calls) > 0 {
+	if protocol.IsSet(e.Response) {
+		sent, err := protocol.ReadReply[response](e.Response)
+		switch {
+		case err != nil:
+			return 0, err
+		case name == "completed" || name == "incomplete":
+			s.last, s.final, s.rawFinal = raw, sent, e.Response
+			s.reply.Unrecorded += len(raw.Data)
+			return protocol.Last, nil
+		case len(callsOf(sent.Output)) > 0:
 			return 0, errTwoStories
 		}
+		sent.addHeadTo(s.reply)
 	}
-	switch {
-	case name == "output_item.added" || name == "output_item.done":
-		return protocol.Quiet, s.addItem(e, name == "output_item.done")
-	case protocol.IsSet(e.Item):
-		return 0, errors.New("an event of an unknown type carries an item")
+	about, kind := s.find(e.OutputIndex, e.ItemID), protocol.Quiet
+	switch isPiece := strings.HasPrefix(name, "function_call_arguments.") || strings.HasPrefix(name, "custom_tool_call_input."); {
+	case name == "keepalive":
+		kind = protocol.Idle
 	case name == "error" || name == "failed":
 		return protocol.Failure, nil
-	case strings.HasPrefix(name, "function_call_arguments.") || strings.HasPrefix(name, "custom_tool_call_input."):
-		return protocol.Withheld, s.addArguments(e)
+	case protocol.IsSet(e.Item):
+		var err error
+		if about, err = s.addItem(e, name == "output_item.done"); err != nil {
+			return 0, err
+		}
+	case isPiece && (about == nil || !about.mayBeCall()):
+		return 0, errTwoStories
+	case isPiece:
+		if whole := cmp.Or(e.Arguments, e.Input); whole != nil {
+			about.pieces, e.Delta = nil, *whole
+		}
+		about.pieces, s.reply.Unrecorded = append(about.pieces, e.Delta...), s.reply.Unrecorded+len(e.Delta)
 	case strings.HasSuffix(name, ".delta") && e.Delta != "":
-		return protocol.Text, nil
+		if kind = protocol.Text; name == "output_text.delta" {
+			s.reply.Words.AddText(protocol.Loose(e.Delta))
+		}
 	}
-	return protocol.Quiet, nil
+	if about == nil || !about.mayBeCall() {
+		if about != nil && e.OutputIndex != nil && *e.OutputIndex != about.place {
+			raw = raw.Edited(protocol.Object{"output_index": about.place})
+		}
+		raw.Opens = name == "created"
+		s.keep(raw)
+	}
+	return kind, nil
 }
 
-// find returns the item that an event is about, or nil. SDKs go by its index or by its id, so the two must agree.
-func (s *stream) find(index *int, id string) (*streamedItem, error) {
-	byID := s.byID[id]
-	switch {
-	case index == nil:
-		return byID, nil
-	case *index == len(s.items) && byID == nil:
-		return nil, nil
-	case *index < 0 || *index >= len(s.items) || byID != nil && byID != s.items[*index]:
-		return nil, errTwoStories
+func (s *stream) keep(raw protocol.Event) {
+	if len(s.withheld) == 0 {
+		s.reply.Recording.Add(raw)
+		return
 	}
-	return s.items[*index], nil
+	s.withheld, s.reply.Unrecorded = append(s.withheld, withheld{event: raw}), s.reply.Unrecorded+len(raw.Data)
 }
 
-func (s *stream) addItem(e *event, done bool) error {
+// find returns the item that an event is about, or nil. Some servers give all items one index or one id, and some give
+// each event a new id.
+func (s *stream) find(index *int, id string) *streamedItem {
+	var byIndex *streamedItem
+	if index != nil {
+		byIndex = s.byIndex[*index]
+	}
+	if byIndex != nil && byIndex.key() == id {
+		return byIndex
+	}
+	return cmp.Or(s.byID[id], byIndex)
+}
+
+// key is what events call the item by.
+func (it *item) key() string { return cmp.Or(it.ID, it.CallID) }
+
+func (s *stream) addItem(e *event, done bool) (*streamedItem, error) {
 	sent, err := protocol.ReadReply[item](e.Item)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	id := sent.key()
-	known, err := s.find(e.OutputIndex, id)
-	if err != nil || known != nil && (!done || known.done != nil) {
-		return errTwoStories
-	}
-	s.withholding = s.withholding || sent.mayBeCall()
-	if known == nil {
-		known = &streamedItem{added: sent, addedPassed: !s.withholding}
-		if s.items = append(s.items, known); id != "" {
-			s.byID[id] = known
+	known := s.find(e.OutputIndex, sent.key())
+	switch {
+	case known != nil && known.isDone && known.mayBeCall() && known.key() == sent.key() && sameCall(known.item, sent):
+		return nil, errTwoStories // It may be the same call again, or a second one.
+	case known == nil || known.isDone || !done:
+		known = &streamedItem{place: len(s.items)}
+		if sent.mayBeCall() {
+			s.withheld = append(s.withheld, withheld{call: known})
 		}
-	}
-	if known.raw = e.Item; done {
-		known.done, known.donePassed = sent, !s.withholding
-	}
-	return nil
-}
-
-func (s *stream) addArguments(e *event) error {
-	it, err := s.find(e.OutputIndex, e.ItemID)
-	if err != nil || it == nil || !it.added.mayBeCall() || it.done != nil || e.Name != "" && e.Name != it.added.Name {
-		return errTwoStories
-	}
-	if e.ItemID != "" && it.added.ID != "" && e.ItemID != it.added.ID && e.ItemID != it.added.CallID {
-		return errTwoStories
-	}
-	it.pieces.WriteString(string(e.Delta))
-	for _, whole := range []*protocol.Arguments{e.Arguments, e.Input} {
-		if whole != nil {
-			it.wholes = append(it.wholes, *whole)
+		s.items, known.addedPassed = append(s.items, known), len(s.withheld) == 0
+		if e.OutputIndex != nil {
+			s.byIndex[*e.OutputIndex] = known
 		}
-	}
-	return nil
-}
-
-// finished returns the item as its last event gave it, if its earlier events agree.
-func (it *streamedItem) finished() (*item, error) {
-	if it.done == nil {
-		last := *it.added
-		last.Arguments, last.Input = last.Arguments+protocol.Arguments(it.pieces.String()), last.Input+protocol.Arguments(it.pieces.String())
-		it.done = &last
-	}
-	if !it.added.mayBeCall() && !it.done.mayBeCall() {
-		return it.done, nil
-	}
-	start, whole := it.added.text(), it.done.text()
-	tellings := it.wholes
-	if pieced := start + protocol.Arguments(it.pieces.String()); pieced != "" {
-		tellings = append(tellings, pieced)
-	}
-	if it.added.Type != it.done.Type || it.added.Name != it.done.Name || it.added.Namespace != it.done.Namespace ||
-		start != "" && it.pieces.Len() > 0 ||
-		slices.ContainsFunc(tellings, func(told protocol.Arguments) bool { return !sameArguments(string(told), string(whole)) }) {
+		if sent.key() != "" {
+			s.byID[sent.key()] = known
+		}
+	case known.mayBeCall() != sent.mayBeCall():
 		return nil, errTwoStories
 	}
-	return it.done, nil
+	known.item, known.raw, known.isDone, known.donePassed = sent, e.Item, done, done && len(s.withheld) == 0
+	s.reply.Unrecorded += len(e.Item) + itemBytes
+	s.reply.HasState = s.reply.HasState || sent.isState()
+	return known, nil
 }
 
-func sameArguments(a, b string) bool {
-	return a == b || match.Of(a, pb.ValueMatch_VALUE_MATCH_JSON).Key == match.Of(b, pb.ValueMatch_VALUE_MATCH_JSON).Key
-}
-
-func sameCall(a, b tools.Call) bool {
-	return a.Name == b.Name && a.Namespace == b.Namespace && a.UnknownKind == b.UnknownKind && sameArguments(a.Arguments, b.Arguments)
-}
-
-func (s *stream) Reply() (protocol.Reply, error) {
-	if s.final == nil {
-		return s.head.reply(), protocol.ErrEndedEarly
-	}
-	streamed := *s.final
-	streamed.Output = []item{}
-	for _, it := range s.items {
-		finished, err := it.finished()
-		if err != nil {
-			return s.final.reply(), err
-		}
-		streamed.Output = append(streamed.Output, *finished)
-	}
-	// Some servers give their items only as events, and some only in the final response.
-	final, pieced := s.final.reply(), streamed.reply()
-	switch {
-	case len(s.final.Output) == 0:
-		return pieced, nil
-	case len(pieced.Calls) > 0 && !slices.EqualFunc(pieced.Calls, final.Calls, sameCall):
-		return final, errTwoStories
-	}
-	return final, nil
-}
+// itemBytes is about what an item takes beyond its text.
+const itemBytes = 512

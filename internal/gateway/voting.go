@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
+)
+
+// defaultMaxBranches is the budget of a turn whose operator has set none.
+const defaultMaxBranches = 7
+
+// vote puts the first reply to the vote, and writes the outcome to the decision log.
+func (t *turn) vote() vote.Outcome {
+	start := time.Now()
+	// A model can call a tool that was never offered, so this may not have been checked yet.
+	if refusal := t.checkVotable(); refusal != nil {
+		return refuse(refusal)
+	}
+	ballots, refusal := t.ballots()
+	if refusal != nil {
+		return refuse(refusal)
+	}
+	session := t.daemon.OpenSession()
+	defer session.Close()
+	outcome, err := vote.Run(t.ctx, t.setup(session, ballots), t.first)
+	if err != nil {
+		undecided := t.undecided(err)
+		outcome.Kind, outcome.Problem = undecided.Kind, undecided.Problem
+	}
+	if firstTokens, _ := t.first.Usage.Tokens(); outcome.Tokens > firstTokens {
+		t.counters.ExtraTokens.Add(float64(outcome.Tokens - firstTokens))
+	}
+
+	logged := &decisionlog.Turn{Outcome: string(t.countedAs(outcome)), DecisionID: outcome.Decision.GetDecisionId()}
+	if outcome.Hold != nil {
+		logged.Held = string(outcome.Hold.Reason)
+	}
+	// A caller that hangs up must not leave a gap in the log.
+	if err := session.Log(context.WithoutCancel(t.ctx), logged); err != nil {
+		return t.undecided(err)
+	}
+	if !t.isShadow() {
+		t.counters.AddedLatency.Observe(time.Since(start).Seconds())
+	}
+	return outcome
+}
+
+// ballots reads the conversation, against which each sample's targets are checked.
+func (t *turn) ballots() (*tools.Turn, *protocol.Problem) {
+	if err := t.memory.Grow(protocol.Footprint(t.raw)); err != nil {
+		return nil, noMemory(err)
+	}
+	conversation, err := t.protocol.Conversation(t.body)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	ballots := t.workflow.Tools.Turn(conversation, t.asked.Offers)
+	return ballots, noMemory(t.memory.Grow(ballots.Footprint()))
+}
+
+func (t *turn) setup(session Session, ballots *tools.Turn) vote.Setup {
+	effects := t.workflow.Tools.Effects(t.first.Calls)
+	for _, effect := range effects {
+		t.noteTool(effect.Name)
+	}
+	setup := vote.Setup{
+		// The node is named after the tool, which is what an operator looks for in the logs.
+		Arbiter: session, Workflow: t.name, RunID: t.runID, Node: t.toolLabel(effects[0].Name), IDBytes: t.daemon.IDBytes,
+		Seats: t.workflow.Seats, MaxBranches: *cmp.Or(t.workflow.MaxBranches, new(max(defaultMaxBranches, t.workflow.Seats))),
+		Tools: t.workflow.Tools, Ballots: ballots, Memory: t.memory,
+		Draw: t.drawFurther, Witnesses: len(t.witnesses()),
+	}
+	// Nobody waits for a shadow vote, so it leaves a busy provider alone.
+	if !t.isShadow() {
+		setup.RetryWait = t.RetryWait
+	}
+	return setup
+}
