@@ -54,27 +54,37 @@ def test_shadow_mode_needs_no_daemon(socket):
     assert (step.value, step.verdict) == ("lie", None)
 
 
-def test_an_unknown_verdict_is_no_commit(socket):
+@pytest.fixture
+def serve(socket):
+    """Starts a stand-in for a daemon, whose Arbitrate is a function."""
+    server = grpc.server(ThreadPoolExecutor(2))
+
+    def serve(arbitrate):
+        messages = (pb.ArbitrateRequest.FromString, pb.ArbitrateResponse.SerializeToString)
+        handlers = {"Arbitrate": grpc.unary_unary_rpc_method_handler(arbitrate, *messages)}
+        service = grpc.method_handlers_generic_handler("arbiter.v1.ArbiterService", handlers)
+        server.add_generic_rpc_handlers([service])
+        server.add_insecure_port(socket)
+        server.start()
+        return socket
+
+    yield serve
+    server.stop(0)
+
+
+def test_an_unknown_verdict_is_no_commit(serve):
     def arbitrate(request, _):
         decision = pb.Decision(node_id=request.merge_node, verdict=99, value="42", endorsers=["0", "s/1"])
         terms = [pb.Terms(fewest_seats=3, max_branches=12) for _ in request.plans]
-        return pb.ArbitrateResponse(decision=decision, terms=terms).SerializeToString()
+        return pb.ArbitrateResponse(decision=decision, terms=terms)
 
-    handlers = {"Arbitrate": grpc.unary_unary_rpc_method_handler(arbitrate, pb.ArbitrateRequest.FromString)}
-    service = grpc.method_handlers_generic_handler("arbiter.v1.ArbiterService", handlers)
-    server = grpc.server(ThreadPoolExecutor(2), [service])
-    server.add_insecure_port(socket)
-    server.start()
-    try:
-        with Arbiter(socket) as arb, arb.run() as run:
-            vote = arb.vote(unanimous())
-            assert vote.verdict is Verdict.ESCALATE
-            with pytest.raises(Escalated):
-                _ = vote.value
-            with pytest.raises(Escalated):
-                run.step("s", script("42"))
-    finally:
-        server.stop(0)
+    with Arbiter(serve(arbitrate)) as arb, arb.run() as run:
+        vote = arb.vote(unanimous())
+        assert vote.verdict is Verdict.ESCALATE
+        with pytest.raises(Escalated):
+            _ = vote.value
+        with pytest.raises(Escalated):
+            run.step("s", script("42"))
 
 
 def test_mutual_tls_and_a_token(start, tmp_path):
@@ -142,24 +152,26 @@ def test_an_oversized_message_is_sent_once(daemon):
         assert arb.vote(huge, sample_ids=[*"abc"]).value == huge[0]
 
 
-def test_an_overload_is_waited_out(start):
-    address = start("--max-streams=1").address
-    with Arbiter(address) as first, first.run() as holder:
-        holder.step("s", script("42"))
-        attempts = []
+def test_an_overload_is_waited_out_and_a_report_that_may_have_arrived_is_not_sent_again(serve):
+    seen = []
 
-        def token():
-            attempts.append(1)
-            if len(attempts) == 2:
-                holder.close()
-            return "unused"
+    def arbitrate(request, context):
+        seen.append("report" if request.reports else "vote")
+        if seen.count(seen[-1]) == 1:
+            context.set_trailing_metadata(
+                [("grpc-status-details-bin", b"\x08\x08\x12\x14google.rpc.RetryInfo")]
+            )
+            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "overloaded")
+        if request.reports:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the answer was lost")
+        return pb.ArbitrateResponse(decision=pb.Decision(verdict=pb.VERDICT_REEXPAND))
 
-        with Arbiter(address, token=token) as second, second.run() as run:
-            assert run.step("s", script("42")).value == "42"
-        assert len(attempts) > 1
+    with Arbiter(serve(arbitrate)) as arb:
+        assert arb.vote(unanimous()).verdict is Verdict.REEXPAND
+    assert seen == ["vote", "vote", "report", "report"]
 
 
-def test_calls_and_streams_carry_the_callers_trace(start, tmp_path):
+def test_calls_carry_the_callers_trace(start, tmp_path):
     daemon = start("--decision-log", tmp_path / "log")
     with (
         Arbiter(daemon.address) as arb,

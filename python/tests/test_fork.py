@@ -1,4 +1,4 @@
-"""A client that is used on both sides of a fork. Each case has a process of its own, since gRPC can crash."""
+"""A client across a fork and at exit. Each case has a process of its own, since gRPC can crash."""
 
 import subprocess
 import sys
@@ -60,3 +60,27 @@ def test_a_child_works_or_fails_at_once_and_its_parent_goes_on(daemon, before, f
         command, env=env, stdout=subprocess.PIPE, text=True, check=True, timeout=60
     ).stdout
     assert output.split() == [outcome, "11"]
+
+
+STRAGGLERS = """
+import sys, time, uuid
+from arbiterd import Arbiter
+
+def step(recorder, seconds):
+    time.sleep(seconds if recorder.index == 0 else 0)
+    recorder.sample({"id": uuid.uuid4().hex, "object": "chat.completion", "usage": {"total_tokens": 10},
+                     "choices": [{"message": {"role": "assistant", "content": "1"}}]})
+    return "1"
+
+run = Arbiter(sys.argv[1]).run()
+for seconds in (600, *(n / 50 for n in range(19))):
+    run.step("s", step, after=[run.given("seconds", seconds)], keep_stragglers=seconds > 0.2)
+"""
+
+
+def test_a_process_exits_cleanly_and_reports_the_stragglers_that_end_in_time(start):
+    daemon = start()
+    env = {"PYTHONPATH": str(ROOT / "python/src"), "PYTHONDONTWRITEBYTECODE": "1"}
+    command = [sys.executable, "-c", STRAGGLERS, daemon.address]
+    ended = subprocess.run(command, env=env, capture_output=True, text=True, check=True, timeout=60)
+    assert (ended.stderr, daemon.metric("arbiter_branch_tokens_total")) == ("", 590)

@@ -314,6 +314,9 @@ def test_shadow_mode_neither_gates_nor_repairs(daemon, decisions):
         ({"timeout": -1}, "timeout is -1"),
         ({"max_calls": 2}, "less than 3 replicas"),
         ({"mask": "at"}, "mask must be a list"),
+        ({"quorum": (9, 8)}, "quorum is"),
+        ({"max_faults": -1}, "max_faults is -1"),
+        ({"fault_domain": "gpt"}, "fault_domain must be a list"),
         ({"after": ["plan"]}, "steps of this run"),
     ],
 )

@@ -4,12 +4,14 @@ import asyncio
 import itertools
 import json
 import math
+import pickle
 import threading
 import uuid
 
 import pytest
 from models import Model, asking, graph_of
 
+import arbiterd
 from arbiterd import (
     Arbiter,
     BudgetExhausted,
@@ -214,3 +216,105 @@ def test_a_reviewer_approves_one_proposal_once(arb, paid, asynchronous):
             run.approve(common)
         assert run.step("tell", script(lambda _, account: account), after=[step]).value == "GB29"
     assert (paid, store, step.effects) == (["GB29"], {"paid": "GB29"}, ["receipt"])
+
+
+def unvouched(recorder):
+    recorder.target(Target("pay.to", "XX66"))
+    recorder.effect(keyed_effect, 42)
+    return "XX66"
+
+
+def keyed_effect(amount, idempotency_key=None):
+    return idempotency_key
+
+
+def test_an_escalation_crosses_processes_and_its_proposal_comes_back(arb):
+    with arb.run(run_id="A7") as run, arb.run(run_id="B8") as other:
+        errors = []
+        for each in (run, other):
+            with pytest.raises(Escalated) as raised:
+                each.step("pay", script(unvouched))
+            errors.append(pickle.loads(pickle.dumps(raised.value)))
+        assert errors[1].decision == raised.value.decision
+        with pytest.raises(UsageError, match="not made in this run"):
+            run.approve(errors[1].proposals[0])
+        assert run.approve(errors[0].proposals[0]).effects == ["A7/pay/0"]
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in arbiterd.__all__ if name != "pb" and name in vars(arbiterd._errors)]
+)
+def test_every_error_can_be_pickled(name):
+    error = pickle.loads(pickle.dumps(getattr(arbiterd, name)("why")))
+    assert (type(error).__name__, str(error)) == (name, "why")
+
+
+@pytest.mark.parametrize("in_shadow", [False, True])
+def test_effects_get_a_key_made_of_the_run_the_step_and_their_place(arb, shadow, in_shadow):
+    def act(recorder):
+        recorder.effect(keyed_effect, 1)
+        recorder.effect(keyed_effect, 2, "mine")
+        recorder.effect(keyed_effect, amount=3)
+
+    arb = shadow if in_shadow else arb
+    with arb.run(run_id="A7") as run, arb.run() as nameless:
+        keys = [each.step("pay", script(act)).effects for each in (run, run, nameless)]
+    assert keys == [
+        ["A7/pay/0", "mine", "A7/pay/2"],
+        ["A7/pay#2/0", "mine", "A7/pay#2/2"],
+        [None, "mine", None],
+    ]
+
+
+def test_an_effect_that_must_have_a_key_needs_a_run_id(arb):
+    def pay(amount, *, idempotency_key):
+        return idempotency_key
+
+    with arb.run(run_id="A7") as run:
+        assert run.step("s", script(lambda r: r.effect(pay, 1))).effects == ["A7/s/0"]
+    with arb.run() as run, pytest.raises(UsageError, match="set run_id"):
+        run.step("s", script(lambda r: r.effect(pay, 1)))
+
+
+def test_fast_branches_from_a_stale_state_do_not_win_before_the_others_report(arb):
+    def act(recorder):
+        stale = recorder.index < 5
+        threading.Event().wait(0 if stale else 0.3)
+        state = recorder.from_state or {"cart": "old" if stale else "new"}
+        recorder.forked_from(state, parent=None if recorder.from_state else {"cart": "empty"})
+        return state["cart"]
+
+    with arb.run() as run:
+        step = run.step("s", lambda r: script(act)(r), replicas=8, quorum=(5, 8))
+    assert (step.value, step.calls) == ("empty", 16)
+
+
+def test_a_fault_domain_may_be_a_function_of_the_index(arb):
+    with arb.run() as run, pytest.raises(BudgetExhausted, match="UNDER_REPLICATED"):
+        run.step("s", script("x"), fault_domain=lambda index: f"model {index % 2}")
+
+
+def test_a_step_does_not_commit_what_it_read_of_a_neighbours_unsettled_write(arb):
+    written, read, store = threading.Event(), threading.Barrier(4), {"rate": 1}
+
+    def write(recorder):
+        recorder.store["rate"] = 9
+        written.set()
+        read.wait(30)
+        raise OSError("it never settles")
+
+    def look(recorder):
+        written.wait(30)
+        rate = recorder.store["rate"]
+        if recorder.index < 3:
+            read.wait(30)
+        return rate
+
+    async def main():
+        async with arb.run(store=store) as run:
+            writer = run.astep("writer", script(write, "x"), shared=["rate"])
+            return await asyncio.gather(
+                writer, run.astep("reader", lambda r: script(look)(r), shared=["rate"])
+            )
+
+    assert (asyncio.run(main())[1].value, store) == (1, {"rate": 1})

@@ -5,7 +5,6 @@ and hands every coroutine back to the caller's loop.
 """
 
 import asyncio
-import atexit
 import contextlib
 import contextvars
 import inspect
@@ -74,9 +73,8 @@ def spawn(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-@atexit.register
-def _wait_for_threads() -> None:
-    """Python kills a thread that is still running at exit, which aborts the process if it is in C++ code."""
+def join_threads() -> None:
+    """Gives the threads of `spawn` a moment to end."""
     deadline = time.monotonic() + _EXIT_SECONDS
     for thread in threading.enumerate():
         if thread.name == _THREAD_NAME and thread.is_alive():

@@ -3,9 +3,8 @@
 import bisect
 import dataclasses
 import functools
-import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
@@ -56,8 +55,12 @@ class Branched(Node):
         return [each.failure for each in self.attempts.values() if each.failure is not None]
 
     def free_lanes(self, count: int) -> list[int]:
-        held = {lane for lane, attempt in self.lanes.items() if attempt.seated}
-        return list(itertools.islice((lane for lane in itertools.count() if lane not in held), count))
+        """Lanes that no seated branch holds. Those whose drafts are written already come first."""
+        drafts = branched(filter(_is_laned, self.dependencies))
+        written = [{lane for lane, each in draft.lanes.items() if each.votes} for draft in drafts]
+        ready = sorted(set.intersection(*written)) if written else []
+        lanes = dict.fromkeys([*ready, *range(len(self.lanes) + count)])
+        return [lane for lane in lanes if lane not in self.lanes or not self.lanes[lane].seated][:count]
 
     def calls_left(self) -> int:
         return int(max(min(self.budget.limit - self.budget.spent, self.machine.calls_left), 0))
@@ -226,7 +229,10 @@ class Branched(Node):
     def _samples(self, attempt: Attempt) -> Sequence[Sample]:
         """Plain code draws no sample. It may be a draft or a check, or vote on what its lane holds."""
         may_be_plain = self.is_draft or self.task.kind == "check" or any(n.laned for n in self.dependencies)
-        return attempt.outcome.samples or ([Sample(attempt.id)] if may_be_plain else [])
+        samples = attempt.outcome.samples
+        if self.task.kind == "draft":  # Good drafts may well be equal, so equal text says nothing about them.
+            samples = [sample._replace(reasoning="") for sample in samples]
+        return samples or ([Sample(attempt.id)] if may_be_plain else [])
 
     def _name(self, state: object) -> str:
         name = short_name(state) if isinstance(state, str) and state else digest(canonical(state))
@@ -234,16 +240,18 @@ class Branched(Node):
         return name
 
     def _note_failure(self, attempt: Attempt) -> None:
-        """After two failures in one lane its drafts are the likely cause, so they will be written anew."""
-        if attempt.votes or self.machine.shadow or isinstance(attempt.outcome.error, Cancelled):
+        """If a lane keeps failing, its drafts are the likely cause, so they will be written anew."""
+        if self.machine.shadow or isinstance(attempt.outcome.error, Cancelled):
             return
-        self._failures[attempt.lane] += 1
-        if self._failures[attempt.lane] % 2 == 0:
-            for draft in branched(ancestry(self.dependencies, _is_laned)):
+        in_a_row = self._failures[attempt.lane] = 0 if attempt.votes else self._failures[attempt.lane] + 1
+        if in_a_row and in_a_row % 2 == 0:
+            # The nearest go first, since a lane may run through a whole loop.
+            above = ancestry(self.dependencies, _is_laned) if in_a_row > 2 else self.dependencies
+            for draft in branched(filter(_is_laned, above)):
                 draft.lanes.pop(attempt.lane, None)
 
 
-def branched(nodes: Sequence[Node]) -> list[Branched]:
+def branched(nodes: Iterable[Node]) -> list[Branched]:
     return [each for each in nodes if isinstance(each, Branched)]
 
 

@@ -17,7 +17,6 @@ from arbiterd._machine.branched import Branched
 from arbiterd._machine.commands import Program
 from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, ancestry, why_one_lane
-from arbiterd._replies.copies import Sample
 from arbiterd._replies.values import folded
 
 
@@ -78,10 +77,6 @@ class Draft(Branched):
         message = super()._message()
         message.draft = True
         return message
-
-    def _samples(self, attempt: Attempt) -> Sequence[Sample]:
-        # Good drafts may well be equal, so equal text says nothing about them.
-        return [sample._replace(reasoning="") for sample in super()._samples(attempt)]
 
 
 class Rest(Draft):

@@ -6,7 +6,15 @@ from typing import Any, TypedDict
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import short_name
-from arbiterd._checks import check_count, check_faults, check_function, check_timeout, listed, one_of
+from arbiterd._checks import (
+    LARGEST_COUNT,
+    check_count,
+    check_faults,
+    check_function,
+    check_timeout,
+    listed,
+    one_of,
+)
 from arbiterd._errors import UsageError
 from arbiterd._replies.values import HISTORY_RULES, MATCHES, HistoryRule, Match
 
@@ -62,8 +70,9 @@ class StepOptions:
     keep_stragglers: bool = False
 
     def __post_init__(self) -> None:
-        for option in ("replicas", "lead", "max_calls"):
-            check_count(option, getattr(self, option))
+        check_count("replicas", self.replicas)
+        check_count("lead", self.lead)
+        check_count("max_calls", self.max_calls and min(self.max_calls, LARGEST_COUNT))
         for option in ("require", "mask", "unvoted", "shared"):
             listed(option, getattr(self, option))
         for option in ("key", "cross_check"):

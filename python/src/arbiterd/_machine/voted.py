@@ -26,7 +26,7 @@ class Voted(Voting):
     def settle(self) -> Program[None]:
         yield from self.at_work(self._commit())
 
-    def at_work(self, work: Program[None]) -> Program[None]:
+    def at_work(self, work: Program[object]) -> Program[None]:
         """Runs `work` once no other program is at this step. However it ends, the step is reported."""
         while self.working:
             yield from self.wait()

@@ -2,7 +2,7 @@
 
 import contextvars
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from arbiterd._canonical import View, canonical, digest, private_copy
@@ -15,17 +15,20 @@ from arbiterd._replies.shapes import is_response
 def compute(source: Any, arguments: Sequence[Any], *, shadow: bool = False) -> Computed:
     """In shadow mode the program keeps its own objects. Otherwise it gets copies, and gives one."""
     heard: list[object] = []
-
-    def call() -> Any:
-        if "langchain_core" in sys.modules:
-            from arbiterd._replies.langchain import overhear
-
-            overhear(heard.append)
-        return source(*(arguments if shadow else map(private_copy, arguments)))
-
-    result = contextvars.copy_context().run(call) if callable(source) else source
+    own = arguments if shadow else [*map(private_copy, arguments)]
+    result = overhearing(heard, lambda: source(*own)) if callable(source) else source
     by_model = bool(heard) or is_response(result)
     return Computed(result if shadow else private_copy(result), given_ballot(result), by_model)
+
+
+def overhearing(heard: list[Any], call: Callable[[], Any]) -> Any:
+    """Makes a call in a context of its own, and adds the result of each LangChain model in it to `heard`."""
+    context = contextvars.copy_context()
+    if "langchain_core" in sys.modules:
+        from arbiterd._replies.langchain import overhear
+
+        context.run(overhear, heard.append)
+    return context.run(call)
 
 
 def given_ballot(value: object, view: View | None = message_view) -> str:

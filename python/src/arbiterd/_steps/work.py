@@ -1,20 +1,20 @@
 """Running one job, and turning what it did into an outcome."""
 
-import contextvars
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import private_copy
-from arbiterd._host import Host
+from arbiterd._host import Host, Signal
 from arbiterd._machine.branch import Job, Outcome
 from arbiterd._replies.reply import check_replies
 from arbiterd._replies.samples import samples_of
 from arbiterd._replies.shapes import is_response
 from arbiterd._replies.values import prose_id
 from arbiterd._steps.ballot import READERS, Reader, spell
+from arbiterd._steps.given import overhearing
 from arbiterd._steps.memo import Memo
 from arbiterd._steps.recorder import LiveRecorder, Recorder
 from arbiterd._steps.store import BranchStore, LiveStore, RunStore, Snapshot
@@ -31,7 +31,8 @@ class Scope:
     identify: Callable[[Any], str] | None = None
     """Names an effect's function alike in every branch. By default, equal functions get one name."""
     snapshot: Snapshot = field(default_factory=dict)
-    memos: dict[str, Memo] = field(default_factory=dict)
+    memos: dict[int, Memo] = field(default_factory=dict)
+    """One for each function, so that a check shares no result with what it checks."""
     _tools: dict[Any, str] = field(default_factory=dict)
 
     def name_of(self, tool: Any) -> str:
@@ -43,8 +44,10 @@ class Work:
         self._job, self._options = job, job.task.options
         self._scope: Scope = job.task.scope or Scope()
         timeout = self._options.timeout
-        memo = self._scope.memos.setdefault(job.node_id, Memo(patience=timeout / 4 if timeout else None))
+        patience = timeout / 4 if timeout else None
+        memo = self._scope.memos.setdefault(id(job.task.function), Memo(patience))
         self._trace = Trace(memo, job.replay, live=live, keeps_answers=self._options.key is not None)
+        self._heard: list[Any] = []
         self._started = time.monotonic()
 
     def run(self, host: Host) -> Outcome:
@@ -54,8 +57,7 @@ class Work:
             store = BranchStore(scope.store, scope.snapshot, tuple(self._options.shared), trace)
         try:
             recorder = Recorder(self._job, trace, store, scope.name_of)
-            running = self._job.task.function(recorder, *map(private_copy, self._job.arguments))
-            result = host.resolve(running, trace.stop)
+            result = self._call(recorder, [*map(private_copy, self._job.arguments)], host, trace.stop)
         except BaseException as error:
             return self.stop(trace.failure or error)
         return self._conclude(result)
@@ -66,14 +68,11 @@ class Work:
         store = LiveStore(scope.store, scope.snapshot, self._trace) if scope.store else None
         recorder = LiveRecorder(self._job, self._trace, store, scope.name_of, host=host)
 
-        def run() -> Any:
+        try:
             try:
-                return host.resolve(self._job.task.function(recorder, *self._job.arguments), host.abandoned)
+                result = self._call(recorder, self._job.arguments, host, host.abandoned)
             finally:
                 recorder.finish_effects()
-
-        try:
-            result = contextvars.copy_context().run(run)
         except BaseException as error:
             return self.stop(error), recorder.effect_results, error
         outcome = self._conclude(result)
@@ -88,12 +87,16 @@ class Work:
         evidence.latency.FromNanoseconds(int((time.monotonic() - self._started) * 1e9))
         return Outcome(evidence=evidence, error=error, fields=trace.fields)
 
+    def _call(self, recorder: Recorder, arguments: Sequence[Any], host: Host, stop: Signal) -> Any:
+        function = self._job.task.function
+        return overhearing(self._heard, lambda: host.resolve(function(recorder, *arguments), stop))
+
     def _conclude(self, result: Any) -> Outcome:
         trace = self._trace
         try:
-            # A function may return its model's response, and not note it.
-            if is_response(result) and not trace.replies:
-                trace.sample(result)
+            # A model's call that the function did not note must not pass for plain code.
+            for response in () if trace.replies else self._heard or filter(is_response, [result]):
+                trace.sample(response)
             # From here on, work that the branch left running cannot add an effect to its vote.
             outcome = self.stop()
             self._cast_vote(result, outcome)

@@ -48,10 +48,11 @@ class Connection:
         while not self._closed:
             try:
                 # Half the time, so that one silent daemon leaves some for another.
-                return self._call(request, min(self._timeout / 2, max(deadline - time.monotonic(), 0.1)))
+                timeout = min(self._timeout / 2, max(deadline - time.monotonic(), 0.1))
+                return self._call(self._votes, request, timeout=timeout)
             except grpc.RpcError as error:
                 cause = f"{error.code().name}: {error.details()}"
-                if not _may_pass(error):
+                if error.code() not in _PASSING_CODES and not _is_overload(error):
                     raise Refused(f"arbiterd at {self._address} answered {cause}") from None
             if time.monotonic() + pause > deadline:
                 raise Unreachable(
@@ -62,30 +63,30 @@ class Connection:
         raise UsageError("the Arbiter is closed")
 
     def report(self, request: pb.ArbitrateRequest) -> None:
-        """Sends closing reports. They are never sent again, since the daemon would count them twice."""
-        try:
-            if not self._closed:
-                self._call(request, min(self._timeout, _REPORT_SECONDS), once=True)
-        except Exception as error:  # A lost report costs only metrics, and the step has already acted.
-            log.warning("the cost of a step went unreported: %s", error)
+        """Sends closing reports. Any that may have arrived are not sent again, lest they count twice."""
+        deadline = time.monotonic() + min(self._timeout, _REPORT_SECONDS)
+        while not self._closed:
+            try:
+                self._call(self._reports, request, timeout=deadline - time.monotonic(), wait_for_ready=True)
+                return
+            except Exception as error:  # A lost report costs only metrics, and its step has already acted.
+                if not (isinstance(error, grpc.RpcError) and _is_overload(error)):
+                    log.warning("the cost of a step went unreported: %s", error)
+                    return
+            time.sleep(0.1)
 
     def close(self) -> None:
         self._closed = True
         self._votes.close()
         self._reports.close()
 
-    def _call(
-        self, request: pb.ArbitrateRequest, timeout: float, *, once: bool = False
-    ) -> pb.ArbitrateResponse:
+    def _call(self, channels: Channels, request: pb.ArbitrateRequest, **options: Any) -> pb.ArbitrateResponse:
         metadata = self._metadata()
         with guard.call():
-            method = (
-                (self._reports if once else self._votes)
-                .current()
-                .unary_unary(_METHOD, pb.ArbitrateRequest.SerializeToString, pb.ArbitrateResponse.FromString)
+            method = channels.current().unary_unary(
+                _METHOD, pb.ArbitrateRequest.SerializeToString, pb.ArbitrateResponse.FromString
             )
-            response = method(request, timeout=timeout, metadata=metadata, wait_for_ready=once)
-        return cast(pb.ArbitrateResponse, response)
+            return cast(pb.ArbitrateResponse, method(request, metadata=metadata, **options))
 
     def _metadata(self) -> list[tuple[str, str]]:
         headers = list(_trace_context().items())
@@ -97,10 +98,10 @@ class Connection:
         return [*headers, ("authorization", f"Bearer {token}")]
 
 
-def _may_pass(error: Any) -> bool:
+def _is_overload(error: Any) -> bool:
     """An overload passes and an oversized message never does. The daemon marks the first with RetryInfo."""
     details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
-    return error.code() in _PASSING_CODES or b"google.rpc.RetryInfo" in details
+    return b"google.rpc.RetryInfo" in details
 
 
 def _trace_context() -> dict[str, str]:

@@ -16,6 +16,7 @@ from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import Reply, read_replies, read_reply
 from arbiterd._replies.values import Match
 from arbiterd._steps.driver import Driver
+from arbiterd._steps.given import overhearing
 from arbiterd._steps.recorder import Recorder
 from arbiterd._steps.trace import Trace
 from arbiterd._steps.work import Scope
@@ -65,11 +66,7 @@ def ask(
 
     driver = Driver(settings, run_id)
     poll = Poll(driver.machine, "ask", (), Task(branch, options, scope=Scope(read=read_answer)))
-    return driver.drive(poll.take(_one_round(poll) if settings.shadow else _until_settled(poll)), host)
-
-
-def _until_settled(poll: Poll) -> Program[None]:
-    yield from poll.elect()
+    return driver.drive(poll.take(_one_round(poll) if settings.shadow else poll.elect()), host)
 
 
 def _one_round(poll: Poll) -> Program[None]:
@@ -91,13 +88,12 @@ def _sample(model: Any, prompt: Any, host: Host, trace: Trace) -> tuple[Any, lis
     """What a model said or raised, and the replies behind that."""
     heard: list[Any] = []
     if "langchain_core" in sys.modules:
-        from arbiterd._replies.langchain import overhear, without_cache
+        from arbiterd._replies.langchain import without_cache
 
-        overhear(heard.append)
         model = without_cache(model)
-    call = getattr(model, "ainvoke", None) if host.loop else None
+    call = (host.loop and getattr(model, "ainvoke", None)) or getattr(model, "invoke", model)
     try:
-        result = host.resolve((call or getattr(model, "invoke", model))(prompt), trace.stop)
+        result = overhearing(heard, lambda: host.resolve(call(prompt), trace.stop))
     except Exception as error:
         result = error
     replies = [reply for response in heard for reply in read_replies(response)[:1]]

@@ -101,7 +101,7 @@ class Poll(Voted):
         "answer, and pick that out with extract."
     )
 
-    def take(self, work: Program[None]) -> Program[Vote]:
+    def take(self, work: Program[object]) -> Program[Vote]:
         """A vote that is not committed is a result too, so that its tally can be read."""
         try:
             yield from self.at_work(work)
