@@ -77,7 +77,7 @@ def test_the_right_refund_is_made_exactly_once(start, cache, hang, decisions, as
         return {"messages": [actor.invoke(str(sum(state["totals"].values())))]}
 
     graph = StateGraph(State)
-    graph.add_node("plan", arb.given(plan))
+    graph.add_node("plan", arb.voted(plan))
     voted_research = arb.voted(research, tools=[get_order], mask=["fetched_at"], timeout=1)
     graph.add_node("research", voted_research, retry_policy=RetryPolicy())
     graph.add_node("act", arb.voted(propose))
@@ -93,7 +93,7 @@ def test_the_right_refund_is_made_exactly_once(start, cache, hang, decisions, as
     assert state["messages"][-1].content == "refunded 42"
     assert state["messages"][-1].tool_call_id == state["messages"][-2].tool_calls[0]["id"]
     assert store.get(("scratch",), "notes").value == {"seen": ["A", "B"]}
-    assert len(cache._cache) == 1, "only the given step may use the cache"
-    assert [decision.node_id for decision in decisions] == ["research", "research#2", "act"]
+    assert not cache._cache, "a branch draws fresh samples"
+    assert [decision.node_id for decision in decisions] == ["plan", "research", "research#2", "act"]
     assert daemon.metric('arbiter_remedies_total{action="rerun"') > 0
     assert {edge.target for edge in app.get_graph().edges if edge.source == "research"} == {"research", "act"}

@@ -1,4 +1,4 @@
-"""What `ask` needs of LangChain. It is imported only if the program already uses LangChain."""
+"""LangChain's model calls and caches. Import this only if the program already uses LangChain."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -16,20 +16,26 @@ from langchain_core.tracers.context import register_configure_hook
 class _Overhearer(BaseCallbackHandler):
     run_inline = True
 
-    def __init__(self, hear: Callable[[LLMResult], object]) -> None:
-        self._hear = hear
+    def __init__(self, hear: Callable[[Any], object]) -> None:
+        self.hear = hear
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
-        self._hear(response)
+        self.hear(response)
 
 
 _overhearer: ContextVar[_Overhearer | None] = ContextVar("arbiterd_overhearer", default=None)
 register_configure_hook(_overhearer, inheritable=True)
 
 
-def overhear(hear: Callable[[LLMResult], object]) -> None:
+def overhear(hear: Callable[[Any], object]) -> None:
     """Reports each model call in this context. A chain's result may show no id, stop reason or tokens."""
     _overhearer.set(_Overhearer(hear))
+
+
+def tell_overhearer(response: object) -> None:
+    """Reports a model call that was not made through LangChain."""
+    if overhearer := _overhearer.get():
+        overhearer.hear(response)
 
 
 def without_cache(model: Any) -> Any:

@@ -35,6 +35,10 @@ def calls_and_response(update: dict[str, Any]) -> object:
     return tool_calls(update) if structured is None else [tool_calls(update), structured]
 
 
+def votes_on_calls(options: StepOptions) -> bool:
+    return options.key in (tool_calls, calls_and_response)
+
+
 def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
     # Some models use one call id again in a later turn, so only what follows the reply answers it.
     later = messages[next(index for index, each in enumerate(messages) if each is reply) :]
@@ -51,8 +55,6 @@ def read_node(options: StepOptions, branch: Branch, trace: Trace) -> Choice:
             "To vote on a model's tool calls and not on its prose, use key=tool_calls."
         )
     actions = _actions(options, branch, update)
-    if update == "[]" and not actions and trace.replies and _ends_with_a_reply(branch.outcome.update):
-        return Choice(branch, update)
     if options.key and isinstance(voted, str) and isinstance(parsed(voted), str) and not actions:
         return Choice(branch, voted)
     if options.match == "answer" and not isinstance(voted, str | int | float) and not actions:
@@ -78,7 +80,7 @@ def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
     Arguments are compared exactly, unless a key of the user's own reads them and so says what matters.
     """
     actions = []
-    key_is_ours = options.key in (None, tool_calls, calls_and_response)
+    key_is_ours = options.key is None or votes_on_calls(options)
     for call in branch.pending:
         exact = key_is_ours or _with_other_arguments(call, options, branch) == update
         actions.append(call_key(call.name, call.arguments, options.unvoted) if exact else call.name)
@@ -100,11 +102,6 @@ def _with_other_arguments(call: ToolCall, options: StepOptions, branch: Branch) 
         return _voted(update, options, branch)[1]
     except Exception:
         return None
-
-
-def _ends_with_a_reply(update: Any) -> bool:
-    messages = list(messages_in(update))
-    return bool(messages) and isinstance(messages[-1], AIMessage)
 
 
 def _is_nothing(voted: Any, spelling: str) -> bool:

@@ -8,6 +8,7 @@ from langgraph.config import get_store, get_stream_writer
 from langgraph.store.base import PutOp
 
 from arbiterd._errors import UsageError
+from arbiterd._replies.langchain import tell_overhearer
 from arbiterd._replies.reply import Reply
 from arbiterd._replies.tool_calls import ToolCall
 from arbiterd._steps.trace import Trace
@@ -68,10 +69,12 @@ def sampling() -> bool:
 def sample(response: T) -> T:
     """Notes a response, or its id, from a model that is not called through LangChain, and returns it.
 
-    Outside a voted node it only returns it.
+    In a given node it shows that a model ran there. In any other node it only returns it.
     """
     if branch := current.get():
         branch.note_response(response, counted=False)
+    else:
+        tell_overhearer(response)
     return response
 
 

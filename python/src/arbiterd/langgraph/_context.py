@@ -53,7 +53,7 @@ class Fork:
         content = _content(value)
         if isinstance(content, dict):
             for name, item in content.items():
-                _put(mine, name, self._fork(item))
+                put(mine, name, self._fork(item))
         elif not isinstance(mine, set):
             mine.clear()
             mine.extend(map(self._fork, content))
@@ -76,7 +76,7 @@ class Fork:
                 fields.pop(name, None)
             for name, item in after.items():
                 if name not in before or before[name] is not item:
-                    _put(original, name, real(item))
+                    put(original, name, real(item))
         elif isinstance(original, set):
             original -= set(before) - set(after)
             original |= set(map(real, set(after) - set(before)))
@@ -136,7 +136,7 @@ def _same(before: Any, after: Any) -> bool:
     return list(map(id, before)) == list(map(id, after))
 
 
-def _put(holder: Any, name: Any, item: Any) -> None:
+def put(holder: Any, name: Any, item: Any) -> None:
     if isinstance(holder, dict):
         holder[name] = item
     else:

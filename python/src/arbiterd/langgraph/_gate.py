@@ -8,32 +8,31 @@ from typing import Any, NamedTuple
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config
 
-from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import digest, short_name
 from arbiterd._cost import Cost
-from arbiterd._errors import Escalated
+from arbiterd._errors import Escalated, UsageError
 from arbiterd._host import Host
 from arbiterd._machine import branch
-from arbiterd._machine.node import Settled, given_message
+from arbiterd._machine.commands import Computed
+from arbiterd._machine.given import Given
+from arbiterd._machine.machine import Machine
+from arbiterd._machine.node import Node, Settled, given_message
 from arbiterd._machine.shadow import Shadowed
 from arbiterd._machine.voted import Voted
 from arbiterd._steps.driver import Driver
 from arbiterd._steps.given import given_ballot
 from arbiterd._steps.work import Scope
+from arbiterd._transport.connection import log
 from arbiterd._transport.settings import Settings, notify
-from arbiterd.langgraph._ballot import read_node, shown
+from arbiterd.langgraph._ballot import read_node, shown, votes_on_calls
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._options import NodeOptions
 from arbiterd.langgraph._review import Review
 from arbiterd.langgraph._sampling import Sampler
 from arbiterd.langgraph._trail import Task, task_of
+from arbiterd.langgraph._unvoted import ONE_NODE, Unvoted, disputed_keys
 
 _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
-
-
-class Won(NamedTuple):
-    winner: Branch
-    summary: pb.Node
 
 
 class Split(NamedTuple):
@@ -60,32 +59,28 @@ class Gate:
             review = Review(config, host, (task.namespace, ordinal, next(retries)))
             if not review.asked:
                 vote = self._vote(node_id, state, config, task, host)
-                if isinstance(vote, Won):
-                    task.leave(vote.summary)
-                    return vote.winner.outcome.apply()
+                if isinstance(vote, Branch):
+                    return vote.outcome.apply()
                 proposals = {shown(self.options.steps, each): each.outcome for each in vote.voters}
                 review.ask(node_id, vote.error, dict(sorted(proposals.items())))
             if chosen := review.answer():
                 task.leave(given_message(node_id, given_ballot(chosen.update)))
                 return chosen.apply()
 
-    def _vote(self, node_id: str, state: Any, config: RunnableConfig, task: Task, host: Host) -> Won | Split:
+    def _vote(
+        self, node_id: str, state: Any, config: RunnableConfig, task: Task, host: Host
+    ) -> Branch | Split:
         options, shadow = self.options, self.settings.shadow
-        sampler = Sampler(options, state, config, host, shadow=shadow)
+        sampler = Sampler(options, state, self._unvoted(state, task), config, host, shadow=shadow)
         check = functools.partial(sampler.run, options.check) if options.check else None
-        driver = Driver(self.settings, _run_id(config, task))
-        # All branches get copies of one state, so any name for it will do.
-        path = [given_message(_STATE, digest(task.namespace)), *task.path()]
         function, steps = functools.partial(sampler.run, self.node), replace(options.steps, cross_check=check)
+        driver = Driver(self.settings, _run_id(config, task))
+        work = branch.Task(function, steps, scope=Scope(read=read_node))
         node = (Shadowed if shadow else Voted)(
-            driver.machine,
-            node_id,
-            [Settled(driver.machine, each) for each in path],
-            branch.Task(function, steps, scope=Scope(read=read_node)),
+            driver.machine, node_id, _path(driver.machine, node_id, task), work
         )
         try:
             driver.drive(node.settle(), host)
-            return Won(node.result, node.summary())
         except Escalated as error:
             voters = [each.outcome.result for each in node.voters()]
             # If no branch got as far as a vote there is nothing to review, and the cause must show.
@@ -96,6 +91,44 @@ class Gate:
             if options.on_cost:
                 spent = node.account
                 notify(options.on_cost, Cost(node_id, spent.calls, spent.model_calls, spent.tokens))
+        stopped = [each for each in node.failures() if isinstance(each, UsageError)]
+        if shadow and stopped and node.winner and node.winner.votes:
+            log.warning("shadow mode passes %r, which a gate would stop: %s", node_id, stopped[0])
+        winner: Branch = node.result
+        task.leave(node.summary())
+        task.leave_out(self._left_out(node, task), winner.outcome.update)
+        return winner
+
+    def _unvoted(self, state: Any, task: Task) -> list[Unvoted]:
+        parts = [each for each in task.unvoted() if not (each.by_agent and each.node == task.name)]
+        # A voted Runnable that a node calls may be given anything that was made from the state.
+        return parts if state is task.state else [each._replace(key="") for each in parts]
+
+    def _left_out(self, node: Voted, task: Task) -> list[Unvoted]:
+        steps = self.options.steps
+        # A vote that one seat can win takes its sample on trust.
+        if (
+            not (steps.key or steps.unvoted)
+            or node.fewest_seats == 1
+            or not node.winner
+            or not node.winner.votes
+        ):
+            return []
+        endorsers = [each.outcome.result for each in node.endorsers(node.winner)]
+        return [Unvoted(key, task.name, votes_on_calls(steps)) for key in disputed_keys(endorsers)]
+
+
+def _path(machine: Machine, node_id: str, task: Task) -> list[Node]:
+    # All branches get copies of one state, so any name for it will do.
+    messages = [given_message(_STATE, digest(task.namespace)), *task.path()]
+    path: list[Node] = [Settled(machine, each) for each in messages]
+    taken = {node_id, *(each.id for each in path)}
+    for name in sorted(task.drafts()):
+        draft = Given(machine, f"{name}#draft" if name in taken else name, (), None)
+        draft.hold(Computed(None, digest(name), by_model=True))
+        draft.one_lane = f"A model ran in the given node {name!r}. {ONE_NODE}"
+        path.append(draft)
+    return path
 
 
 def _run_id(config: RunnableConfig, task: Task) -> str:

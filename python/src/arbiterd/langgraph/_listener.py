@@ -16,6 +16,7 @@ from arbiterd._canonical import call_key
 from arbiterd._errors import Ungateable
 from arbiterd._replies.content import whole_content
 from arbiterd._replies.values import result_digest
+from arbiterd._steps.trace import field_digests
 from arbiterd.langgraph import _caches
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._options import VOTE_ON_CALLS, NodeOptions
@@ -32,7 +33,7 @@ class Listener(BaseCallbackHandler):
         self._remembering = _TASK_ID.sub("", namespace) + "|"
         self._marked: dict[UUID, list[BaseMessage]] = {}
         self._calls: dict[UUID, str] = {}
-        self._results: list[tuple[str, Any]] = []
+        self._results: list[tuple[str, str, dict[str, str]]] = []
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, metadata: Any = None, **_: Any) -> None:
         namespace = (metadata or {}).get("langgraph_checkpoint_ns", "")
@@ -65,7 +66,9 @@ class Listener(BaseCallbackHandler):
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, inputs: Any = None, **_: Any
     ) -> None:
         with self._trace.open(), self._trace.unobtrusive():
-            if (tool := self._options.tools.get(serialized["name"])) is None:
+            tool = self._options.tools.get(serialized["name"])
+            # Callbacks do not hand over the tool itself, and another tool may have its name.
+            if tool is None or tool.description != serialized["description"]:
                 self._branch.refuse(
                     f"a voted node called the tool {serialized['name']!r}: list it in tools if it only "
                     f"reads. {VOTE_ON_CALLS}"
@@ -80,15 +83,16 @@ class Listener(BaseCallbackHandler):
                 self._branch.observed.add(output.tool_call_id)
                 output = whole_content(output)
             if key := self._calls.pop(run_id, None):
-                self._results.append((key, result_digest(output, self._options.steps.mask)))
+                mask = self._options.steps.mask
+                self._results.append((key, result_digest(output, mask), field_digests(output, mask)))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self.on_tool_end(f"raised {type(error).__qualname__}: {error}", run_id=run_id)
 
     def report_reads(self) -> None:
         """A ToolNode makes its calls side by side, so the order in which they end means nothing."""
-        for key, digest in sorted(self._results, key=lambda result: result[0]):
-            self._trace.note(key, digest)
+        for result in sorted(self._results, key=lambda result: result[0]):
+            self._trace.note(*result)
 
 
 listener: ContextVar[Listener | None] = ContextVar("arbiterd_listener", default=None)

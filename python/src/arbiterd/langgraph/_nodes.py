@@ -9,6 +9,7 @@ from langgraph.config import get_config
 
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.node import given_message
+from arbiterd._replies.langchain import overhear
 from arbiterd._steps.given import given_ballot
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._branch import current
@@ -30,19 +31,33 @@ def voted(settings: Settings, node: Any, options: NodeOptions) -> Any:
 def given(node: Any) -> Any:
     inner = runnable(node)
 
-    def noted(update: Any) -> Any:
-        if current.get() is None:
-            task = task_of(get_config())
-            task.leave(given_message(task.next_id(), given_ballot(update)))
-        return update
-
     async def arun(state: Any) -> Any:
+        noted = _begin_given_turn()
         return noted(await inner.ainvoke(state, get_config()))
 
     def run(state: Any) -> Any:
+        noted = _begin_given_turn()
         return noted(inner.invoke(state, get_config()))
 
     return _standing_in(node, run, arun, runs_in_place=True)
+
+
+def _begin_given_turn() -> Callable[[Any], Any]:
+    """Pass the update through what this returns. If a model has run by then, the turn is a draft."""
+    if current.get():
+        return lambda update: update
+    task, heard = task_of(get_config()), list[object]()
+    # The models of a voted node inside it have had their vote.
+    overhear(lambda response: None if current.get() else heard.append(response))
+
+    def noted(update: Any) -> Any:
+        if heard:
+            task.leave_draft(task.name)
+        else:
+            task.leave(given_message(task.next_id(), given_ballot(update)))
+        return update
+
+    return noted
 
 
 def _standing_in(

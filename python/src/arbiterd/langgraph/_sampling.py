@@ -24,6 +24,7 @@ from arbiterd.langgraph._context import Fork
 from arbiterd.langgraph._listener import Listener, listener
 from arbiterd.langgraph._options import NodeOptions
 from arbiterd.langgraph._store import Overlay, Watched
+from arbiterd.langgraph._unvoted import Unvoted, Withholding
 from arbiterd.langgraph._updates import WrittenReply, messages_in
 
 
@@ -31,8 +32,16 @@ class Sampler:
     """Runs the branches of one turn of a node. Each has a context of its own, so what it sets stays there."""
 
     def __init__(
-        self, options: NodeOptions, state: Any, config: RunnableConfig, host: Host, *, shadow: bool
+        self,
+        options: NodeOptions,
+        state: Any,
+        unvoted: list[Unvoted],
+        config: RunnableConfig,
+        host: Host,
+        *,
+        shadow: bool,
     ) -> None:
+        self._unvoted = unvoted
         self._options, self._config, self._host, self._shadow = options, config, host, shadow
         self._state, self._runtime = state, get_runtime()
         self._shared = {"context": self._runtime.context, "settings": _pregel.user_settings(config)}
@@ -49,7 +58,9 @@ class Sampler:
         if branch.trace.live:
             self._run_live(node, state, branch)
         else:
-            self._run_apart(node, state, branch, heard)
+            withholding = Withholding(self._unvoted, branch)
+            self._run_apart(node, withholding.hide(state), branch, heard)
+            branch.outcome.update = withholding.restore(branch.outcome.update, self._state)
         with branch.trace.unobtrusive():
             heard.report_reads()
             _note_replies(branch, _new_messages(branch.outcome.update, earlier))

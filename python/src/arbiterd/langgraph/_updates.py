@@ -17,7 +17,9 @@ class WrittenReply(AIMessage):
     """Stands for a reply that an update holds in a provider's own format."""
 
 
-def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> str:
+def spelled(
+    value: Any, unvoted: Collection[str], observed: Collection[str], *, by_identity: bool = False
+) -> str:
     """What a vote compares. Ids are left out, and so are the tool exchanges in `observed`."""
 
     def is_history(part: Any) -> bool:
@@ -44,7 +46,7 @@ def spelled(value: Any, unvoted: Collection[str], observed: Collection[str]) -> 
             return {"send": part.node, "arg": part.arg}
         return parsed(part)
 
-    return canonical(value, view=view, mask=unvoted)
+    return canonical(value, view=view, mask=unvoted, by_identity=by_identity)
 
 
 def messages_in(value: Any) -> Iterator[BaseMessage]:
