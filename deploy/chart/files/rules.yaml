@@ -150,7 +150,7 @@ groups:
       - alert: ArbiterGatewayHoldsHigh
         expr: |
           sum by (workflow) (workflow_outcome:arbiter_gateway_turns:increase30m{outcome="held"})
-            / (sum by (workflow) (workflow_outcome:arbiter_gateway_turns:increase30m{outcome=~"committed|held"}) >= 20)
+            / (sum by (workflow) (workflow_outcome:arbiter_gateway_turns:increase30m{outcome=~"committed|read_first|held"}) >= 20)
           > 0.2
         for: 15m
         labels: {severity: warning}
