@@ -8,10 +8,22 @@ from typing import Any, TypedDict
 import pydantic
 import pytest
 from langchain_core.prompts import PromptTemplate
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from models import Model
-from shop import ASK, LOOK_UP, REFUND, Shop, both_ways, calling_model, chat_model, create_agent, tool_loop
+from shop import (
+    ASK,
+    LOOK_UP,
+    REFUND,
+    THREAD,
+    Shop,
+    both_ways,
+    calling_model,
+    chat_model,
+    create_agent,
+    tool_loop,
+)
 
 from arbiterd import Arbiter, Ungateable
 from arbiterd.langgraph import sample, tool_calls
@@ -73,6 +85,25 @@ def test_a_subgraph_does_not_hide_one_sample(arb, nest, keyed):
     nodes[nest] = chain(nodes[nest])
     with pytest.raises(Ungateable, match=ONE_NODE):
         chain(*nodes).invoke({})
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("keyed", [False, True], ids=["given", "key"])
+def test_nor_does_a_pause(arb, keyed, nested):
+    def ask(_):
+        interrupt("Go on?")
+
+    nodes = arb.voted(summarizer(), key=by_kind) if keyed else arb.given(summarizer()), ask, arb.voted(decide)
+    app = (chain(chain(*nodes)) if nested else chain(*nodes)).builder.compile(checkpointer=InMemorySaver())
+    app.invoke({}, THREAD)
+    with pytest.raises(Ungateable, match=ONE_NODE):
+        app.invoke(Command(resume=True), THREAD)
+
+
+def test_a_new_request_on_a_thread_begins_a_new_path(arb):
+    app = chain(arb.voted(deciding(lambda _: "7")), arb.given(summarizer()))
+    app = app.builder.compile(checkpointer=InMemorySaver())
+    assert [app.invoke({}, THREAD)["amount"] for _ in range(2)] == [7, 7]
 
 
 def test_a_given_node_may_hold_voted_ones_and_may_come_last(arb):
@@ -189,8 +220,12 @@ def test_nor_does_a_send(arb, by_command):
         graph.compile().invoke({})
 
 
-def test_nor_does_one_node_that_takes_both_votes(arb):
-    write, read = arb.voted(summarizer(), key=by_kind), arb.voted(decide)
+@pytest.mark.parametrize("keyed", [False, True], ids=["given", "key"])
+def test_nor_does_one_node_that_calls_both(arb, keyed):
+    write, read = (
+        arb.voted(summarizer(), key=by_kind) if keyed else arb.given(summarizer()),
+        arb.voted(decide),
+    )
     with pytest.raises(Ungateable, match=ONE_NODE):
         chain(lambda state: read(write(state))).invoke({})
 
@@ -209,7 +244,7 @@ def test_an_agent_goes_on_from_its_own_words(arb):
     def call_model(state: Costed):
         return call(state) | {"note": state.get("note", "") + uuid.uuid4().hex}
 
-    tool_loop(arb.voted(call_model, key=tool_calls), shop.tools).invoke(ASK, {"thread_id": "1"})
+    tool_loop(arb.voted(call_model, key=tool_calls), shop.tools).invoke(ASK, THREAD)
     assert shop.done == [("refund", 42)]
 
 
@@ -220,6 +255,7 @@ def test_another_node_cannot_vote_on_an_agents_answer(arb):
 
 
 def test_the_answer_of_a_whole_agent_is_taken_like_a_tools_result(arb):
+    pytest.importorskip("langchain.agents")
     shop = Shop()
     first = create_agent(chat_model(lambda _, n: f"Wording {n}."), [], middleware=[arb.middleware()])
     second = create_agent(talkative(), shop.tools, middleware=[arb.middleware()])

@@ -16,6 +16,7 @@ from arbiterd._replies.values import is_prose
 # Fresh samples hardly ever repeat reasoning of this length.
 _TELLTALE_CHARACTERS = 200
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_INSIDE_A_WORD = re.compile(r"(?<=\w)\w", re.ASCII)  # Some scripts put no space between words.
 _REMEMBERED_RESPONSES = 1024
 
 _lock = threading.Lock()
@@ -67,15 +68,20 @@ def _without(parts: Sequence[str], pieces: Sequence[str]) -> list[str] | None:
     # A field that is the piece goes before a mention of it in another field.
     rest = list((Counter(parts) - Counter(pieces)).elements())
     for piece in (Counter(pieces) - Counter(parts)).elements():
-        # The piece must not be a part of a longer word or number. Some scripts put no space between words.
-        word = re.compile(rf"(.*)(?:\b|(?!\w)){re.escape(piece)}(?:\b|(?<!\w))", re.ASCII | re.DOTALL)
-        place, found = next(
-            ((n, match) for n, part in enumerate(rest) if (match := word.match(part))), (0, None)
-        )
-        if found is None:
+        places = ((index, _last_place(part, piece)) for index, part in enumerate(rest))
+        index, at = next(((index, at) for index, at in places if at >= 0), (0, -1))
+        if at < 0:
             return None
-        rest[place] = (found[1] + rest[place][found.end() :]).strip()
+        rest[index] = (rest[index][:at] + rest[index][at + len(piece) :]).strip()
     return rest
+
+
+def _last_place(text: str, piece: str) -> int:
+    """Like `rfind`, for a piece that must not be a part of a longer word or number."""
+    at = text.rfind(piece)
+    while at >= 0 and (_INSIDE_A_WORD.match(text, at) or _INSIDE_A_WORD.match(text, at + len(piece))):
+        at = text.rfind(piece, 0, at + len(piece) - 1)
+    return at
 
 
 def _leaves(value: object) -> list[str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections import Counter
+from collections import Counter, OrderedDict
 from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
@@ -11,18 +11,23 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import ParentCommand
+from langgraph.types import Command
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import short_name
 from arbiterd._errors import UsageError
 from arbiterd.langgraph._unvoted import Unvoted, writes_in
 
+_MOST_PAUSED = 10_000
+
 
 class Trail:
     """It keeps the last turn of each node. Any of them may have written the state that a later one reads."""
 
-    def __init__(self, run_id: object, outer: "Task | None") -> None:
-        self.run_id = run_id
+    def __init__(self, run_id: object, outer: "Task | None", *, resumes: bool = False) -> None:
+        self.run_id, self.resumes = run_id, resumes
+        self.place: object = None
+        """Its graph's thread and namespace, once a task has shown them."""
         self.outer = outer
         """The task of another graph, inside which this one runs."""
         self.lock = threading.Lock()
@@ -45,6 +50,7 @@ class Task:
         """Numbers the calls that it makes of voted Runnables."""
         self._is_sent = "__pregel_push" in metadata.get("langgraph_triggers", ())
         self._made: list[Unvoted] = []
+        self._drafts: set[str] = set()
         self._voted_update: Any = self
 
     def next_id(self) -> str:
@@ -59,7 +65,7 @@ class Task:
 
     def drafts(self) -> set[str]:
         with self.trail.lock:
-            earlier = {name for name, step in self.trail.drafts.items() if step < self.step}
+            earlier = self._drafts | {name for name, step in self.trail.drafts.items() if step < self.step}
         return earlier | self.trail.outer.drafts() if self.trail.outer else earlier
 
     def unvoted(self) -> list[Unvoted]:
@@ -79,6 +85,7 @@ class Task:
 
     def leave_draft(self, name: str) -> None:
         with self.trail.lock:
+            self._drafts.add(name)
             self.trail.drafts.setdefault(name, self.step)
         if self.trail.outer:
             self.trail.outer.leave_draft(name)
@@ -107,6 +114,7 @@ class _Runs(BaseCallbackHandler):
     def __init__(self) -> None:
         self.trails: dict[UUID | None, Trail] = {}
         self._tasks: dict[UUID, Task] = {}
+        self._paused: OrderedDict[object, tuple[dict[str, int], dict[Unvoted, int]]] = OrderedDict()
 
     def on_chain_start(
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **about: Any
@@ -116,18 +124,29 @@ class _Runs(BaseCallbackHandler):
         metadata = about.get("metadata") or {}
         if parent and f"graph:step:{metadata.get('langgraph_step')}" in (about.get("tags") or ()):
             task = self._tasks[run_id] = Task(parent, metadata, inputs)
-        self.trails[run_id] = Trail(run_id, task)
+            self._take_up(parent, metadata)
+        resumes = bool(task) or inputs is None or isinstance(inputs, Command)
+        self.trails[run_id] = Trail(run_id, task, resumes=resumes)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        self.trails.pop(run_id, None)
         if task := self._tasks.pop(run_id, None):
             task.end(outputs)
+        if (trail := self.trails.pop(run_id, None)) and trail.place and (trail.drafts or trail.unvoted):
+            self._paused[trail.place] = trail.drafts, trail.unvoted
+            if len(self._paused) > _MOST_PAUSED:
+                self._paused.popitem(last=False)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self.trails.pop(run_id, None)
-        if task := self._tasks.pop(run_id, None):
-            # A Command for the parent graph travels as an exception.
-            task.end(error.args[0] if isinstance(error, ParentCommand) else None)
+        # A Command for the parent graph travels as an exception.
+        self.on_chain_end(error.args[0] if isinstance(error, ParentCommand) else None, run_id=run_id)
+
+    def _take_up(self, trail: Trail, metadata: dict[str, Any]) -> None:
+        """A pause makes no sample safe, so a graph that is resumed remembers those in its state."""
+        with trail.lock:
+            if trail.place is None and (thread := metadata.get("thread_id")) is not None:
+                trail.place = str(thread), metadata["langgraph_checkpoint_ns"].rpartition("|")[0]
+                if (paused := self._paused.pop(trail.place, None)) and trail.resumes:
+                    trail.drafts, trail.unvoted = paused
 
 
 _runs = _Runs()
