@@ -29,10 +29,17 @@ def load(path: str) -> list[list[list[Answer]]]:
             try:
                 if line.strip():
                     each = json.loads(line)
-                    answer = {"value": str(each["value"] or ""), "correct": each["correct"]}
+                    if not isinstance(each["correct"], bool):
+                        raise TypeError("correct must be true or false")
+                    answer = {
+                        "value": "" if each["value"] is None else str(each["value"]),
+                        "correct": each["correct"],
+                    }
                     answers[each["question"]][each["model"]].append(answer)
             except (ValueError, KeyError, TypeError) as error:
                 sys.exit(f"{path}:{number}: not a sample: {error!r}")
+    if not answers:
+        sys.exit(f"{path} has no samples")
     draw = random.Random(1)
     return [[draw.sample(each, len(each)) for each in models.values()] for models in answers.values()]
 
@@ -52,19 +59,26 @@ def play(arb: Arbiter, trials: Trials, answers: list[Answer]) -> None:
 
 def main(path: str, address: str = "localhost:7470") -> None:
     questions = load(path)
-    one = Trials("One draft, taken on trust", trusted=True)
-    lanes = Trials("Three lanes of one model")
-    mixed = Trials("Three lanes, of the models in turn")
-    careful = Trials("The models in turn, a lead of 4, at most 6 lanes", lead=4, max_calls=6)
+    alone = [
+        Trials("One draft, taken on trust", trusted=True),
+        Trials("Three lanes, and more on a tie"),
+        Trials("Three lanes, and no more", max_calls=3),
+    ]
+    mixed = [
+        Trials("The models in turn, three lanes and more on a tie"),
+        Trials("The models in turn, a lead of 4, at most 6 lanes", lead=4, max_calls=6),
+    ]
     with Arbiter(address, workflow="recorded-lanes") as arb:
         for models in questions:
             for first, answers in enumerate(models):
                 rounds = zip(*models[first:], *models[:first], strict=False)
-                # Each model comes first once, with answers that the other turns of this question do not use.
+                # Each model comes first once, and each of those turns begins with other answers.
                 in_turn = [answer for each in list(rounds)[4 * first :] for answer in each]
-                for trials, drawn in ((one, answers), (lanes, answers), (mixed, in_turn), (careful, in_turn)):
-                    play(arb, trials, drawn)
-    print(HEADER, *(each.row() for each in (one, lanes, mixed, careful)), sep="\n")
+                for trials in alone:
+                    play(arb, trials, answers)
+                for trials in mixed:
+                    play(arb, trials, in_turn)
+    print(HEADER, *(each.row() for each in [*alone, *mixed]), sep="\n")
 
 
 if __name__ == "__main__":

@@ -172,11 +172,18 @@ def test_so_it_does_in_a_state_with_attributes(arb, schema):
 
 
 @both_ways
-def test_a_later_vote_that_does_not_use_it_commits(arb, invoke):
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_later_vote_that_does_not_use_it_commits(arb, invoke, nested):
     count = deciding(lambda state: str(len(state["kind"])))
     nodes = arb.voted(summarizer(), key=by_kind), arb.voted(lambda s: {**s, **count(s)}), arb.voted(count)
-    state = invoke(chain(*nodes), {})
+    state = invoke(chain(chain(*nodes)) if nested else chain(*nodes), {})
     assert (state["amount"], "is owed" in state["summary"]) == (7, True)
+
+
+def test_the_voted_part_may_be_spelled_in_several_ways(arb):
+    write = arb.voted(summarizer("480", "0480", "480.0"), key=lambda u: u["summary"], match="answer", lead=3)
+    read = arb.voted(deciding(lambda state: str(int(float(state["summary"])))))
+    assert chain(write, read).invoke({})["amount"] == 480
 
 
 def test_a_text_that_all_the_winners_wrote_is_voted_on(arb):

@@ -28,8 +28,9 @@ from arbiterd.langgraph._ballot import read_node, shown, votes_on_calls
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._options import NodeOptions
 from arbiterd.langgraph._review import Review
+from arbiterd.langgraph._runs import task_of
 from arbiterd.langgraph._sampling import Sampler
-from arbiterd.langgraph._trail import Task, task_of
+from arbiterd.langgraph._trail import Task
 from arbiterd.langgraph._unvoted import ONE_NODE, Unvoted, disputed_keys
 
 _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
@@ -76,9 +77,8 @@ class Gate:
         function, steps = functools.partial(sampler.run, self.node), replace(options.steps, cross_check=check)
         driver = Driver(self.settings, _run_id(config, task))
         work = branch.Task(function, steps, scope=Scope(read=read_node))
-        node = (Shadowed if shadow else Voted)(
-            driver.machine, node_id, _path(driver.machine, node_id, task), work
-        )
+        path = _path(driver.machine, node_id, task)
+        node = (Shadowed if shadow else Voted)(driver.machine, node_id, path, work)
         try:
             driver.drive(node.settle(), host)
         except Escalated as error:
@@ -102,20 +102,15 @@ class Gate:
     def _unvoted(self, state: Any, task: Task) -> list[Unvoted]:
         parts = [each for each in task.unvoted() if not (each.by_agent and each.node == task.name)]
         # A voted Runnable that a node calls may be given anything that was made from the state.
-        return parts if state is task.state else [each._replace(key="") for each in parts]
+        return parts if state is task.state else [each.anywhere() for each in parts]
 
-    def _left_out(self, node: Voted, task: Task) -> list[Unvoted]:
-        steps = self.options.steps
-        # A vote that one seat can win takes its sample on trust.
-        if (
-            not (steps.key or steps.unvoted)
-            or node.fewest_seats == 1
-            or not node.winner
-            or not node.winner.votes
-        ):
-            return []
-        endorsers = [each.outcome.result for each in node.endorsers(node.winner)]
-        return [Unvoted(key, task.name, votes_on_calls(steps)) for key in disputed_keys(endorsers)]
+    def _left_out(self, node: Voted, task: Task) -> set[Unvoted]:
+        steps, winner = self.options.steps, node.winner
+        on_trust = node.fewest_seats == 1
+        if not (steps.key or steps.unvoted) or on_trust or not (winner and winner.votes):
+            return set()
+        keys = disputed_keys([each.outcome.result for each in node.endorsers(winner)], steps.key)
+        return {Unvoted(key, task.name, votes_on_calls(steps)) for key in keys}
 
 
 def _path(machine: Machine, node_id: str, task: Task) -> list[Node]:

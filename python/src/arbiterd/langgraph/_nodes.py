@@ -16,7 +16,7 @@ from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._options import NodeOptions, runnable
 from arbiterd.langgraph._pregel import RunnableCallable, is_async_callable
-from arbiterd.langgraph._trail import task_of
+from arbiterd.langgraph._runs import task_of
 
 
 def voted(settings: Settings, node: Any, options: NodeOptions) -> Any:

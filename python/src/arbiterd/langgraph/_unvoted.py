@@ -3,7 +3,7 @@
 The state holds one value, so all of them would read the same sample, and one fault would sway them all.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from langgraph.types import Command
@@ -26,11 +26,14 @@ _USES = (
 class Unvoted(NamedTuple):
     """A part of the state that may rest on what only the winner of a vote wrote."""
 
-    key: str
-    """The state's key, or "" for any part."""
+    key: str | None
+    """The state's key. It is None for any part, and "" for what has no key, as a Command's `goto`."""
     node: str
     by_agent: bool
     """That node votes on tool calls. Its words are trusted in its own later turns, and outside its graph."""
+
+    def anywhere(self) -> "Unvoted":
+        return self._replace(key=None)
 
     def complaint(self) -> str:
         part = f"state[{self.key!r}], which" if self.key else "a state that"
@@ -52,12 +55,16 @@ def writes_in(update: Any) -> dict[str, Any]:
     return update if isinstance(update, dict) else fields_of(update) or {"": update}
 
 
-def disputed_keys(endorsers: Collection[Branch]) -> set[str]:
+def disputed_keys(endorsers: Collection[Branch], voted_part: Callable[[Any], object] | None) -> set[str]:
     """The keys under which the updates differ. A reply that asks for tool calls is passed over."""
 
     def spellings(branch: Branch) -> dict[str, str]:
         calls = branch.observed | {call.id for call in branch.pending}
-        writes = writes_in(branch.outcome.update).items()
+        # The daemon has compared the voted part, and may have allowed for its spelling.
+        voted = voted_part(branch.outcome.update) if voted_part else branch
+        writes = [
+            (key, value) for key, value in writes_in(branch.outcome.update).items() if value is not voted
+        ]
         return {key: spelled([value], (), calls, by_identity=True).casefold() for key, value in writes}
 
     first, *others = map(spellings, endorsers)
@@ -76,7 +83,7 @@ class Withholding:
                 stop()
             return type("UnvotedValue", (), {f"__{use}__": stop for use in _USES.split()})()
 
-        self._traps = {part.key: trap(part) for part in parts}
+        self._traps = {part.key or "": trap(part) for part in parts}
 
     def hide(self, state: Any) -> Any:
         for key, trap in self._traps.items():
