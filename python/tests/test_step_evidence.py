@@ -318,3 +318,16 @@ def test_a_step_does_not_commit_what_it_read_of_a_neighbours_unsettled_write(arb
             )
 
     assert (asyncio.run(main())[1].value, store) == (1, {"rate": 1})
+
+
+def test_a_reviewer_is_shown_the_whole_call(arb):
+    def mail(to, body):
+        return to, body
+
+    def act(recorder):
+        recorder.target(Target("mail.to", "ada"))
+        recorder.effect(mail, "ada\u202e\u3164", "é" * 600)
+
+    with arb.run() as run, pytest.raises(Escalated) as raised:
+        run.step("s", script(act), unvoted=["body"])
+    assert raised.value.proposals[0].effects == [f'mail({{"body":"{"é" * 600}","to":"ada\\u202e\\u3164"}})']

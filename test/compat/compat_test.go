@@ -58,6 +58,9 @@ var deliberateBreaks = []struct{ reported, documented string }{
 	{"ErrOldDaemon", "`ErrOldDaemon` is gone"},
 	{"Answer: old is comparable", "`Answer` cannot be compared"},
 	{"--shutdown-grace=25s", "`--shutdown-grace` is 2 minutes"},
+	{".Step.__init__", "`Step`, `Recorder` and `Proposal` have other constructors"},
+	{".Recorder.__init__", "`Step`, `Recorder` and `Proposal` have other constructors"},
+	{".Proposal.__", "`Step`, `Recorder` and `Proposal` have other constructors"},
 	{"Arbiter.voted: Parameter was removed: effects", "`arb.voted` has no `effects` option"},
 }
 

@@ -41,7 +41,7 @@ class Effect(NamedTuple):
 
     name: str
     shown: str
-    """The call with its voted arguments, for a reviewer."""
+    """The whole call, for a reviewer."""
     tool: Any
     args: Sequence[Any]
     kwargs: Mapping[str, Any]

@@ -16,9 +16,9 @@ from arbiterd._machine.voted import Voted
 class Proposal:
     """One thing that a step's branches voted for. Pass it to `Run.approve` to have it carried out."""
 
-    value: Any
-    effects: list[str]
-    """Its calls, with their arguments."""
+    value: Any = field(hash=False)
+    effects: list[str] = field(hash=False)
+    """Its calls, with all their arguments, the unvoted ones too."""
     support: int
     """How many branches proposed it."""
     step: str

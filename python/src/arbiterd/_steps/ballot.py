@@ -29,7 +29,7 @@ Reader = Callable[[StepOptions, Any, Trace], Choice]
 def read_step(options: StepOptions, result: Any, trace: Trace) -> Choice:
     voted = (options.key or answer_of)(result)
     for effect, action in () if trace.live else zip(trace.effects, trace.actions, strict=True):
-        if call_key(effect.name, action.arguments, options.unvoted) != effect.shown:
+        if call_key(effect.name, action.arguments, options.unvoted) != action.key:
             raise UsageError(f"an argument of {effect.name} changed after the call was proposed: pass a copy")
     # A mapping that is empty by itself is an answer. One that the key has emptied is not.
     emptied = options.key is not None and isinstance(voted, Mapping) and not voted and bool(result)
@@ -39,7 +39,7 @@ def read_step(options: StepOptions, result: Any, trace: Trace) -> Choice:
             f"the step has nothing to vote on: {source} returned {voted!r}, and it proposed no effect. "
             "Return what the branch decided, such as False for doing nothing."
         )
-    actions = [f"{a.tool}:{effect.shown}" for effect, a in zip(trace.effects, trace.actions, strict=True)]
+    actions = [f"{action.tool}:{action.key}" for action in trace.actions]
     whole = given_ballot(result, view=None) if options.key else ""
     return Choice(private_copy(result), voted, actions, whole)
 

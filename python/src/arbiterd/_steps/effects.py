@@ -1,12 +1,22 @@
-"""Calling an effect, with its idempotency key."""
+"""Showing an effect to a person, and calling it with its idempotency key."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from arbiterd._canonical import canonical
 from arbiterd._errors import UsageError
 
 _KEY = "idempotency_key"
+# Python takes these fillers and variation selectors to be printable, though they show as nothing.
+_BLANK = re.compile("[\u034f\u115f\u1160\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+
+
+def shown(name: str, arguments: object) -> str:
+    """A whole call, with each character spelled out that a reviewer could not see."""
+    text = f"{name}({canonical(arguments, by_identity=True)})"
+    return "".join(c if c.isprintable() and not _BLANK.match(c) else ascii(c)[1:-1] for c in text)
 
 
 def with_key(

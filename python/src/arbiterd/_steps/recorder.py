@@ -83,10 +83,12 @@ class Recorder:
         if isinstance(tool, functools.partial) or _name(tool) == "<lambda>":
             raise UsageError("a lambda or partial hides its arguments from the vote: use effect(tool, *args)")
         keyed = with_key(tool, args, kwargs, self._job.key_prefix)
-        action = Action(self._identify(tool), _arguments(tool, args, keyed, without=keyed.keys() - kwargs))
-        shown = call_key(_name(tool), action.arguments, self._options.unvoted)
+        arguments = _arguments(tool, args, keyed, without=keyed.keys() - kwargs)
+        action = Action(
+            call_key(_name(tool), arguments, self._options.unvoted), self._identify(tool), arguments
+        )
         with self._trace.open():
-            self._trace.effects.append(Effect(_name(tool), shown, tool, args, kwargs))
+            self._trace.effects.append(Effect(_name(tool), "", tool, args, kwargs))
             self._trace.actions.append(action)
 
     def target(self, target: Target) -> None:

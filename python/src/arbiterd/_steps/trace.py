@@ -24,8 +24,10 @@ _MOST_FIELDS = 64
 
 
 class Action(NamedTuple):
-    """What is voted on of an effect."""
+    """An effect as it is voted on."""
 
+    key: str
+    """The call when it was proposed, without its unvoted arguments."""
     tool: str
     """It tells apart two functions of one name, such as one method of two accounts."""
     arguments: object

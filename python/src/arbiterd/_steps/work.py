@@ -14,6 +14,7 @@ from arbiterd._replies.samples import samples_of
 from arbiterd._replies.shapes import is_response
 from arbiterd._replies.values import prose_id
 from arbiterd._steps.ballot import READERS, Reader, spell
+from arbiterd._steps.effects import shown
 from arbiterd._steps.given import overhearing
 from arbiterd._steps.memo import Memo
 from arbiterd._steps.recorder import LiveRecorder, Recorder
@@ -116,5 +117,9 @@ class Work:
         outcome.result, outcome.whole, outcome.prose = choice.result, choice.whole, prose_id(choice.voted)
         answers = [choice.voted, *(action.arguments for action in trace.actions)]
         outcome.samples = samples_of(trace.replies, answers)
-        outcome.effects, outcome.writes, outcome.forks = trace.effects, trace.writes, trace.forks
+        outcome.effects = [
+            effect._replace(shown=shown(effect.name, action.arguments))
+            for effect, action in zip(trace.effects, trace.actions, strict=True)
+        ]
+        outcome.writes, outcome.forks = trace.writes, trace.forks
         outcome.answers = trace.answers if trace.effects else {}
