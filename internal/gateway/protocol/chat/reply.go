@@ -98,7 +98,7 @@ func (Protocol) Read(body []byte, reply *protocol.Reply) error {
 		reply.Flaw = severalChoices
 	}
 	reply.Failed = reply.Failed || len(whole.Choices) == 0 || protocol.IsSet(whole.Error)
-	if reply.Recording.Body = body; irregular {
+	if reply.Recording.Body = body; irregular && len(reply.Calls) > 0 {
 		reply.Recording.Body = editChoices(body, "message", func(i int) protocol.Object { return whole.Choices[i].Message.changes() })
 	}
 	return nil
