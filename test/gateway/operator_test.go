@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -128,6 +129,14 @@ func TestTurnsAreInTheMetricsAndTheDecisionLogAndReplayAlike(t *testing.T) {
 	held := r.send(t, q.poisoned()).wantHeld(t, "unvouched_target")
 	r.wantMetric(t, `arbiter_decisions_total{verdict="commit",workflow="shop"}`, 1)
 	r.wantMetric(t, `arbiter_decisions_total{verdict="escalate",workflow="shop"}`, 1)
+	// The rules commit this vote, but the turn is held. The next is settled only by a recount.
+	q.stream, q.headers = true, []string{"X-Arbiter-Run-Id", "run-8"}
+	r.model.says(saying(longText, lie), right)
+	r.send(t, q).wantError(t, http.StatusOK, "arbiter_held", "already been sent")
+	r.model.says(model.Reply{Calls: slices.Concat(right.Calls, lie.Calls)}, right, hijacked)
+	r.send(t, plainTurn).wantPaid(t)
+	r.wantMetric(t, `arbiter_steps_total{workflow="shop"}`, 4)
+	r.wantMetric(t, `arbiter_escalated_steps_total{workflow="shop"}`, 2)
 	if err := r.Stop(); err != nil {
 		t.Fatal(err)
 	}
@@ -147,6 +156,8 @@ func TestTurnsAreInTheMetricsAndTheDecisionLogAndReplayAlike(t *testing.T) {
 		{[]string{"replay", log}, 0, ""},
 		{[]string{"replay", log, "--lead=7"}, 3, "pay"},
 		{[]string{"show", log, "--run=run-7", "--id", held.Decision.ID}, 0, "XX666"},
+		{[]string{"show", log, "--run=run-8", "--verdict=escalate"}, 0, "held it as text_already_sent"},
+		{[]string{"show", log, "--run=run-8", "--verdict=commit"}, 3, "No decision fits"},
 	} {
 		cmd := exec.Command(ctl, c.args...)
 		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.status || !strings.Contains(string(output), c.want) {
@@ -220,5 +231,20 @@ func TestAShutdownLetsAnOpenTurnFinishItsVote(t *testing.T) {
 	open.finish(t).wantPaid(t)
 	if err := r.Wait(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestNoPartOfAnArgumentReachesTheDaemonsLog(t *testing.T) {
+	r := start(t, setup{flags: []string{"--log-level=debug"}})
+	const twice = `{"account":{"private-matter":1,"private-matter":2}}`
+	for _, reply := range []model.Reply{
+		{Raw: chatReply(`"tool_calls":[{"function":{"name":"pay","arguments":` + twice + `}}]`)}, model.Calling("pay", twice),
+		model.Calling("pay", `{"private-matter":"https://private-matter.example"}`), {Status: http.StatusBadRequest, Text: "private-matter is wrong"},
+	} {
+		r.model.says(reply)
+		r.send(t, plainTurn)
+	}
+	if r.wantLog(t, "the status is 400"); strings.Contains(r.Logs(), "private-matter") {
+		t.Errorf("got %s", r.Logs())
 	}
 }

@@ -70,6 +70,21 @@ func TestListsEmbeddingsAndCountsPassThrough(t *testing.T) {
 	}
 }
 
+func TestShadowRefusesNoPathBelowItsUpstream(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Method, " ", r.RequestURI) }))
+	defer echo.Close()
+	r := &rig{Daemon: startGateway(t, "workflows: {shop: {gateway: {on_hold: shadow, upstream: "+echo.URL+"/v1}}}")}
+	for _, line := range []string{"GET /responses/resp_1?stream=true", "DELETE /files/f", "POST /batches/", "GET /chat/completions", "GET /models/a%2Fb+c"} {
+		method, path, _ := strings.Cut(line, " ")
+		if a := do(t, r.request(t, method, "/shop"+path, nil)); a.body != method+" /v1"+path {
+			t.Errorf("%s got %s", line, a)
+		}
+	}
+	for _, path := range []string{"/../admin", "/%2e%2e/admin", "/%252e%252e/admin", "/a%5c..%5c..", "/..;/admin"} {
+		do(t, r.request(t, http.MethodGet, "/shop"+path, nil)).wantError(t, http.StatusNotFound, "arbiter_not_found", "")
+	}
+}
+
 func TestWhatCannotBeVotedOnIsRefusedBeforeAnyCall(t *testing.T) {
 	r, bank := start(t, setup{}), object{"type": "mcp", "server_label": "bank"}
 	for _, c := range []struct {

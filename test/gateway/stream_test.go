@@ -102,3 +102,43 @@ func TestPassedTextDoesNotCountAgainstTheReplyLimit(t *testing.T) {
 		}
 	})
 }
+
+func TestReasoningAndShortTextWaitForTheVerdict(t *testing.T) {
+	r := start(t, setup{})
+	eachStream(t, func(t *testing.T, q turn) {
+		r.model.says(model.Reply{Reasoning: strings.Repeat("Hm. ", 300), Text: longText[len("é"):], Calls: lie.Calls}, saying("Paying 42.", right))
+		a := r.send(t, q)
+		if a.wantPaid(t); a.heard().text != "Paying 42." || strings.Contains(a.body, "Hm.") {
+			t.Errorf("got %s", a)
+		}
+	})
+}
+
+func TestLongTextAndAnyTextWithNoEffectOnOfferDoNotWait(t *testing.T) {
+	r := start(t, setup{})
+	eachStream(t, func(t *testing.T, q turn) {
+		onlyReads := q
+		onlyReads.more = object{"tools": []object{}}
+		for text, q := range map[string]*turn{longText + "Hi.": &q, "Hi.": &onlyReads, "": &onlyReads} {
+			goOn := make(chan struct{})
+			r.model.says(model.Reply{Text: text, Pause: goOn})
+			open := r.open(t, *q)
+			open.readUntil(t, map[bool]string{true: "data: ", false: "Hi."}[text == ""])
+			close(goOn)
+			if a := open.finish(t); a.heard().text != text {
+				t.Errorf("got %s", a)
+			}
+		}
+	})
+}
+
+func TestShadowReportsTheHoldsThatEnforcingWouldMake(t *testing.T) {
+	r := start(t, setup{gateway: "on_hold: shadow"})
+	held := 0.0
+	eachStream(t, func(t *testing.T, q turn) {
+		r.model.says(saying(longText, lie), right)
+		r.send(t, q).wantCalls(t, "pay"+payTooMuch)
+		held++
+		r.wantMetric(t, `arbiter_gateway_held_turns_total{on_hold="shadow",reason="text_already_sent",tool="pay",workflow="shop"}`, held)
+	})
+}
