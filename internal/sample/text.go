@@ -32,6 +32,10 @@ func Reasoning(text string, answers ...string) string {
 			parts, picked = rest, true
 		}
 	}
+	// Code is no reasoning, even if its result happens to stand in it.
+	for i, part := range parts {
+		parts[i] = code.ReplaceAllString(part, "")
+	}
 	// Ids, names and dates are data, which fresh samples copy alike from their input.
 	parts = slices.DeleteFunc(parts, func(part string) bool { return !IsProse(part) && utf8.RuneCountInString(part) < MinReasoning })
 	if !picked || utf8.RuneCountInString(strings.Join(parts, "")) < MinReasoning {
@@ -39,6 +43,11 @@ func Reasoning(text string, answers ...string) string {
 	}
 	return Digest(parts...)
 }
+
+// code matches a fenced block, or a whole text that begins as a query or a program does, in lower case.
+var code = regexp.MustCompile("(?s)```.*?```|" +
+	`^(select\s.*\sfrom\s|with\s+(recursive\s+)?\w+\s+as\s*\(|(def|func|function)\s+\w+\(` +
+	`|class\s+\w+[:(]|import\s+[\w.]+[\n;]|from\s+[\w.]+\s+import\s).*`)
 
 // without takes each piece of an answer out of the parts of a text, and reports whether all were there.
 func without(parts, pieces []string) (rest []string, found bool) {

@@ -24,6 +24,7 @@ class Total:
     [
         (PROSE + "\n81", "81"),
         (PROSE + "So: YES.", "yes"),
+        (PROSE + "```\n81\n```", 81),
         (PROSE + "So 1,081.", 1081),
         (PROSE + "So (-3).", "(-3)"),
         (PROSE + "\n81", Total(81)),
@@ -46,6 +47,9 @@ def test_reasoning_around_an_answer_marks_copies(text, answer):
         (QUERY, [("b", 7)]),
         (QUERY, [("b", 100)]),
         (QUERY, 10),
+        (QUERY, 100),
+        (f"This query should do:\n```sql\n{QUERY}\n```", [(100,)]),
+        ("def total():\n" + "    jars = jars + 14\n" * 12 + "    return 81", 81),
         (QUERY, 1),
         (QUERY, []),
         (QUERY, True),

@@ -16,6 +16,12 @@ from arbiterd._replies.values import is_prose
 # Fresh samples hardly ever repeat reasoning of this length.
 _TELLTALE_CHARACTERS = 200
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+# A fenced block, or a whole text that begins as a query or a program does.
+_CODE = re.compile(
+    r"```.*?```|^(select\s.*\sfrom\s|with\s+(recursive\s+)?\w+\s+as\s*\(|(def|func|function)\s+\w+\("
+    r"|class\s+\w+[:(]|import\s+[\w.]+[\n;]|from\s+[\w.]+\s+import\s).*",
+    re.DOTALL,
+)
 _INSIDE_A_WORD = re.compile(r"(?<=\w)\w", re.ASCII)  # Some scripts put no space between words.
 _REMEMBERED_RESPONSES = 1024
 
@@ -57,6 +63,8 @@ def _reasoning(reply: Reply, answers: Sequence[Sequence[str]]) -> str:
     for pieces in filter(None, answers):
         if (rest := _without(parts, pieces)) is not None:
             parts, picked = rest, True
+    # Code is no reasoning, even if its result happens to stand in it.
+    parts = [_CODE.sub("", part) for part in parts]
     # Ids, names and dates are data, which fresh samples copy alike from their input.
     prose = [part for part in parts if picked and (is_prose(part) or len(part) >= _TELLTALE_CHARACTERS)]
     around = "".join([reply.reasoning.strip(), *prose])
