@@ -213,3 +213,13 @@ def test_the_daemon_is_told_the_id_of_the_invocation(start, tmp_path):
     daemon.process.terminate()
     daemon.process.wait()
     assert str(run_id) in (tmp_path / "log").read_text()
+
+
+def test_a_turn_starts_with_the_seats_that_the_daemon_needs_and_is_one_step(start):
+    daemon, costs = start("--max-faults=3"), []
+    model = Model(*"abcdefg", "42")
+    with Arbiter(daemon.address) as arb:
+        node = arb.voted(asking(model), on_cost=costs.append, max_calls=21, lead=4)
+        assert graph_of(node).invoke({})["answer"] == "42"
+        graph_of(node).invoke({})
+    assert (costs[0].branches > 7, costs[1].branches, daemon.metric("arbiter_steps_total")) == (True, 7, 2)

@@ -173,3 +173,29 @@ def test_bad_declarations_are_named(arb, refund):
     ]:
         with pytest.raises(UsageError, match=message):
             arb.voted(print, **options)
+
+
+def test_a_tool_that_only_shares_a_listed_name_does_not_run(arb, refund, paid):
+    @tool("refund")
+    def look_up(amount: int) -> str:
+        """Says whether a refund would be allowed."""
+        return "yes"
+
+    with pytest.raises(UsageError, match="called the tool 'refund'"):
+        graph_of(arb.voted(lambda _: {"answer": refund.invoke({"amount": 1})}, tools=[look_up])).invoke({})
+    assert paid == []
+
+
+def test_the_review_names_the_volatile_field(arb):
+    clock = itertools.count()
+
+    @tool
+    def get_order(order_id: str) -> dict:
+        """Looks an order up."""
+        return {"total": 42, "at": next(clock)}
+
+    def node(_):
+        return {"answer": Model("42").invoke(str(get_order.invoke("A7"))).text}
+
+    review = graph_of(arb.voted(node, tools=[get_order])).invoke({})["__interrupt__"][0].value
+    assert "mask=['at']" in review["message"]
