@@ -28,6 +28,7 @@ func wantRefusal(t *testing.T, err error, field, cause string) (tooLarge bool) {
 
 func TestInvalidEvidence(t *testing.T) {
 	const graph = `merge_node:"b" nodes{id:"a"} nodes{id:"b" depends_on:"a"} `
+	const drafts = `merge_node:"v" nodes{id:"d" draft:true} nodes{id:"v" depends_on:"d"} branches{id:"d1" node_id:"d"} `
 	branch := func(fields string) string { return graph + `branches{id:"x" node_id:"b" ` + fields + `}` }
 	node := func(fields string) string { return graph + `nodes{id:"c" ` + fields + `}` }
 	id, key := `"`+strings.Repeat("i", 257)+`"`, `"`+strings.Repeat("k", 4097)+`"`
@@ -52,6 +53,18 @@ func TestInvalidEvidence(t *testing.T) {
 		{graph + `policy{value_match:9}`, "policy.value_match", "not a known"},
 		{graph + `policy{enforce:FINDING_CODE_TIE}`, "policy.enforce[0]", "not an optional check"},
 		{graph + `policy{enforce:99}`, "policy.enforce[0]", "not an optional check"},
+
+		{drafts + `branches{id:"x" node_id:"v" inputs{node_id:"d" branch_id:"z"}}`, "branches[1].inputs[0].branch_id", `"d" has no branch with the id "z"`},
+		{drafts + `branches{id:"x" node_id:"v" inputs{node_id:"d" branch_id:"x"}}`, "branches[1].inputs[0].branch_id", "has no branch"},
+		{drafts + `nodes{id:"g" depends_on:"d" given{inputs{node_id:"d" branch_id:"z"}}}`, "nodes[2].given.inputs[0].branch_id", "has no branch"},
+		{drafts + `branches{id:"d2" node_id:"d"} branches{id:"x" node_id:"v" inputs{node_id:"d" branch_id:"d1"} inputs{node_id:"d" branch_id:"d2"}}`,
+			"branches[2].inputs[1]", "second, different input"},
+		{branch(`inputs{node_id:"a" branch_id:"y"}`) + `branches{id:"y" node_id:"a"}`, "branches[0].inputs[0].branch_id", "not a draft"},
+		{drafts + `nodes{id:"s" depends_on:"d" summary{value:"1" inputs{node_id:"d" branch_id:"d1"}}}`, "nodes[2].summary.inputs[0].node_id", "names no input"},
+		{node(`draft:true summary{value:"1"}`), "nodes[2].draft", "cannot be given or summarized"},
+		{node(`draft:true given{}`), "nodes[2].draft", "cannot be given or summarized"},
+		{node(`draft:true cross_check_of:"b"`), "nodes[2].cross_check_of", "takes no vote"},
+		{drafts + `nodes{id:"c" cross_check_of:"d"}`, "nodes[2].cross_check_of", "is a draft"},
 
 		{graph + `nodes{id:"a" launched:1}`, "nodes[2].id", "two different nodes"},
 		{node(`given{value:"1"}`) + `nodes{id:"c" given{value:"2"}}`, "nodes[3].id", "two different nodes"},

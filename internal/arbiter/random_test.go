@@ -32,6 +32,9 @@ func forSeeds(t *testing.T, seeds uint64, property func(dice)) {
 	}
 }
 
+// summarized stands for the lane of a summary, which names no input from a draft.
+const summarized = -1
+
 // messyRequest is valid and may have anything wrong with it. How much varies, so that every verdict is common.
 func messyRequest(d dice) *pb.ArbitrateRequest {
 	rarely := pick(d, 4, 12, 40, 200)
@@ -55,14 +58,22 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 		}
 		return "1"
 	}
-	inputs := func(node *pb.Node) (named []*pb.Input) {
+	written := map[string][]string{} // the ids of each draft's branches
+	inputs := func(node *pb.Node, lane int) (named []*pb.Input) {
 		for _, dep := range node.DependsOn {
-			if !d.oneIn(rarely) {
+			switch texts := written[dep]; {
+			case d.oneIn(rarely), texts != nil && lane == summarized:
+			case texts == nil:
 				named = append(named, &pb.Input{NodeId: dep, Value: value()})
+			case d.oneIn(rarely):
+				named = append(named, &pb.Input{NodeId: dep, Value: value(), BranchId: pick(d, pick(d, texts...), "")})
+			default:
+				named = append(named, &pb.Input{NodeId: dep, BranchId: texts[lane%len(texts)]})
 			}
 		}
 		return named
 	}
+	hasDrafts := d.oneIn(2)
 
 	ids := d.Perm(6)[:1+d.IntN(6)]
 	for _, id := range ids {
@@ -83,20 +94,26 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 		}
 		switch d.IntN(8) {
 		case 0:
-			node.Outcome = &pb.Node_Given{Given: &pb.Given{Value: value(), Inputs: inputs(node)}}
+			node.Outcome = &pb.Node_Given{Given: &pb.Given{Value: value(), Inputs: inputs(node, 0)}}
 		case 1:
 			replicas := pick[uint32](d, 2, 3, 3, 5)
-			node.Outcome = &pb.Node_Summary{Summary: &pb.Summary{Value: "1", Inputs: inputs(node), Replicas: replicas, Support: replicas - pick[uint32](d, 0, 1, 2)}}
+			node.Outcome = &pb.Node_Summary{Summary: &pb.Summary{Value: "1", Inputs: inputs(node, summarized), Replicas: replicas, Support: replicas - pick[uint32](d, 0, 1, 2)}}
 			if summary := node.GetSummary(); d.oneIn(2) {
 				summary.RunnerUp = proto.Uint32(d.Uint32N(1 + replicas - summary.Support))
 			}
 		default:
+			if node.Draft = hasDrafts && d.oneIn(2); node.Draft && d.oneIn(6) {
+				node.MaxFaults = proto.Uint32(0)
+			}
 			branches := pick(d, 1, 3, 3, 3, 4, 5, 5)
 			node.Launched = uint32(pick(d, 0, branches, branches, branches+1))
 			dissents, inDomains := d.oneIn(12), d.oneIn(6)
 			for i := range branches {
 				branch := messyBranch(d, rarely, fmt.Sprint(node.Id, ".", i))
-				branch.NodeId, branch.Value, branch.Inputs = node.Id, value(), inputs(node)
+				branch.NodeId, branch.Value, branch.Inputs = node.Id, value(), inputs(node, i)
+				if node.Draft {
+					written[node.Id] = append(written[node.Id], branch.Id)
+				}
 				if dissents {
 					branch.Value = "2"
 				}
@@ -110,7 +127,7 @@ func messyRequest(d dice) *pb.ArbitrateRequest {
 	}
 	// An earlier node may check a later one, as that closes no cycle.
 	for i, node := range req.Nodes[:len(req.Nodes)-1] {
-		if checked := pick(d, req.Nodes[i+1:]...); d.oneIn(4) && node.Outcome == nil && checked.GetGiven() == nil {
+		if checked := pick(d, req.Nodes[i+1:]...); d.oneIn(4) && node.Outcome == nil && checked.GetGiven() == nil && !node.Draft && !checked.Draft {
 			node.CrossCheckOf = checked.Id
 		}
 	}

@@ -80,6 +80,7 @@ func (s *Session) judge(st *state) error {
 			}
 		}
 	}
+	s.store.JoinFamilies(st.Node)
 	validate.Judge(&st.Judgement, st.Node, &s.graph, &above)
 	if s.graph.Effort > mostLaneEffort+s.store.Bytes() {
 		return evidence.TooLarge("finding the lanes of %q would take too long, because the drafts above it mix their lanes again and again; "+

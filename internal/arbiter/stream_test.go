@@ -36,14 +36,13 @@ func piecemeal(d dice, req *pb.ArbitrateRequest) []*pb.ArbitrateStreamRequest {
 	type step func(*pb.ArbitrateStreamRequest)
 	var ready []func() step // each returns its step and releases those that had to wait for it
 	later := func(s step) { ready = append(ready, func() step { return s }) }
-	known := map[string]bool{}
+	known, sent := map[string]bool{}, map[string]bool{}
 
 	sendBranch := func(full *pb.Branch) func() step {
 		return func() step {
 			first := proto.CloneOf(full)
 			if d.oneIn(3) {
-				first.Ledger, first.History, first.SampleId, first.Inputs, first.Latency = nil, nil, "", nil, nil
-				first.SampleIds, first.Targets = nil, nil
+				first = bare(full)
 			}
 			later(func(m *pb.ArbitrateStreamRequest) {
 				m.Branches = append(slices.DeleteFunc(m.Branches, func(b *pb.Branch) bool { return b.Id == full.Id }), full)
@@ -107,10 +106,41 @@ func piecemeal(d dice, req *pb.ArbitrateRequest) []*pb.ArbitrateStreamRequest {
 		if len(known) > 0 && d.oneIn(5) {
 			msg.Decide = []string{pick(d, slices.Sorted(maps.Keys(known))...)}
 		}
+		addNamedBranches(msg, req, sent)
 		messages = append(messages, msg)
 	}
 	messages[0].Policy = req.Policy
 	return append(messages, &pb.ArbitrateStreamRequest{Decide: slices.Sorted(maps.Keys(known)), Explain: true})
+}
+
+// bare is a branch without all that may be added later.
+func bare(full *pb.Branch) *pb.Branch {
+	b := proto.CloneOf(full)
+	b.Ledger, b.History, b.SampleId, b.Inputs, b.Latency, b.SampleIds, b.Targets = nil, nil, "", nil, nil, nil, nil
+	return b
+}
+
+// addNamedBranches adds, bare, the drafts' branches that the message names and that were not sent yet.
+func addNamedBranches(msg *pb.ArbitrateStreamRequest, req *pb.ArbitrateRequest, sent map[string]bool) {
+	var inputs []*pb.Input
+	for _, node := range msg.Nodes {
+		inputs = append(inputs, node.GetGiven().GetInputs()...)
+	}
+	for _, b := range msg.Branches {
+		inputs, sent[b.Id] = append(inputs, b.Inputs...), true
+	}
+	for _, b := range req.Branches {
+		if !sent[b.Id] && slices.ContainsFunc(inputs, func(in *pb.Input) bool { return in.BranchId == b.Id }) {
+			msg.Branches, sent[b.Id] = append(msg.Branches, bare(b)), true
+		}
+	}
+}
+
+// isVoid reports whether one of the decided node's own findings makes its vote void.
+func isVoid(decision *pb.Decision) bool {
+	return slices.ContainsFunc(decision.Findings, func(f *pb.Finding) bool {
+		return f.NodeId == decision.NodeId && f.Code >= pb.FindingCode_FINDING_CODE_PARENTS_DIVERGED && f.Code <= pb.FindingCode_FINDING_CODE_ENTANGLED
+	})
 }
 
 // streamTwin follows the section on streams word for word, and remembers nothing but evidence and answers.
@@ -154,7 +184,7 @@ func (s *streamTwin) apply(t *testing.T, msg *pb.ArbitrateStreamRequest) (owed [
 		req.MergeNode = id
 		now := decide(t, req)
 		changed := before != nil && (now.Verdict != before.Verdict || now.Value != before.Value || now.Candidate != before.Candidate)
-		ripe := reported[id] >= node.Launched || now.Count == nil || now.Verdict == pb.Verdict_VERDICT_COMMIT || now.Verdict == pb.Verdict_VERDICT_ESCALATE
+		ripe := reported[id] >= node.Launched || isVoid(now) || now.Verdict == pb.Verdict_VERDICT_COMMIT || now.Verdict == pb.Verdict_VERDICT_ESCALATE
 		if asked || changed || node.Launched > 0 && ripe && (grown[id] || before == nil) {
 			owed, s.told[id] = append(owed, now), now
 		}

@@ -55,7 +55,6 @@ func (s *Store) resolveBranch(_ int, msg *pb.Branch) (refusal *Error) {
 		return refusal
 	}
 	s.canonicalBytes += canonicalBytes(branch.Node, branch.Value, branch.Inputs)
-	s.joinFamilies(branch)
 	return nil
 }
 

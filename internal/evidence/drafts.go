@@ -39,11 +39,18 @@ type tie struct {
 	domainAt *Node
 }
 
-func (s *Store) joinFamilies(branch *Branch) {
-	node := branch.Node
-	if node.NearestDraft == nil {
-		return
+// JoinFamilies takes in the links of a node that is about to be judged. Done any sooner, lanes that
+// mix further down would join the families of the healthy drafts above.
+func (s *Store) JoinFamilies(node *Node) {
+	for _, branch := range node.Branches {
+		if node.NearestDraft != nil && !branch.Discarded {
+			s.joinFamiliesOf(branch)
+		}
 	}
+}
+
+func (s *Store) joinFamiliesOf(branch *Branch) {
+	node := branch.Node
 	join := func(other *Branch) {
 		if own, others := branch.Family(), other.Family(); own != others {
 			own.towardFamily = others

@@ -21,7 +21,7 @@ type Store struct {
 	checkpoints checkpointTree
 	ledgers     ledger.Index
 	domains     domains
-	// tied has the first draft branch that was sent with each sample id and fault domain.
+	// tied has the first draft branch that was seen with each sample id and fault domain.
 	tied map[tie]*Branch
 
 	message        int // counts from one

@@ -9,14 +9,14 @@ import (
 
 // answer folds the spelling first, so that whatever is equal as text is equal as an answer.
 func answer(spelling string) Value {
-	text := undress(canonicalText(spelling))
+	text := undress(withoutMarks(canonicalText(spelling)))
 	if text == "" {
 		return Value{Flaw: Blank}
 	}
 	if key, ok := quantity(text); ok {
 		return Value{Key: key}
 	}
-	return Value{Key: text}
+	return Value{Key: tighten(text)}
 }
 
 // wrapper is a pair of marks that may stand around an answer.

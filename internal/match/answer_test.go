@@ -36,6 +36,18 @@ var answers = [][]string{
 	{`"a" or "b"`, `**"a" or "b"**`}, {`a" or "b`}, {"$1$,$2$"}, {"1$,$2"}, {"*a* and *b*"}, {"a* and *b"},
 	{`\boxed{1}+\boxed{2}`}, {`1}+\boxed{2`}, {`\text{a}+\text{b}`, `\boxed{\text{a}+\text{b}}`}, {`\(a\)+\(b\)`}, {`a\)+\(b`},
 	{"it's", "'it's'"}, {"2*3", "**2*3**", "*2*3*"}, {"a_b", "_a_b_"}, {`\{1,2\}`, `\boxed{\{1,2\}}`}, {"1,2"},
+
+	{"52400", `52,\!400`, "52{,}400", `52\,400`, `\,52400\;`}, {"52, 400", `52,\ 400`}, {"52 400", `52\quad400`},
+	{"[-3, 3]", "[-3,3]", `\left[-3,3\right]`, `\Bigl[ -3,\, 3 \Bigr]`, "[ - 3 , 3 ]"}, {"(-3, 3]"}, {"[3, 3]"},
+	{"[-100, 100]", "[-100,100]"}, {"[1, 200, 300]", "[1,200,300]"}, {"[1,200, 300]"}, {"[1, 200,300]"},
+	{"x^2 + 1", "x^2+1", "x^2 +1", `x ^ 2\,+\,1`, `\displaystyle x^2+1`}, {"x^21"}, {"x^2 1", `x^2\,1`},
+	{"1, 2, 3", "1,2,3"}, {"1, 2"}, {"x = 1, 200"}, {"x = 1,200", "x=1{,}200"}, {"1,5, 2,5"}, {"1,5,2,5"},
+	{`\frac{\pi}{2}`, `\dfrac{ \pi }{ 2 }`, `\displaystyle\frac {\pi} {2}`}, {"-0.5", `- \frac{1}{2}`, `-\,\tfrac12`},
+	{`2\pi r`, `2 \pi r`, `2\,\pi\,r`}, {`2\pir`}, {`2\times10^{5}`, `2 \times 10^{5}`}, {"2x", `2\,x`, "2 x"},
+	{`7\text{ kg}`, `7\,\text{kg}`, `7~\text{kg}`, `7\ \text{kg}`}, {"~7"}, {`\{1\}`, `\left\{ 1 \right\}`}, {"x|_0", `\left. x \right|_0`},
+	{`a\leftarrow b`}, {"aarrow b"}, {`a\bigcup b`}, {`a\cup b`}, {`c:\left\x`}, {`c:\x`}, {`1\\,2`}, {`1\2`},
+	{"[1 -2]"}, {"[1-2]", "[1 - 2]"}, {"- 5"}, {"- x"}, {"-x"}, {"n! = 1"}, {"n != 1"}, {"n!=1"}, {"x = -1", "x=-1"},
+	{"2e + 1", "2e+ 1"}, {`2\,e+1`}, {"20", "2e+1"}, {"not able", `not\ able`}, {"notable"}, {`1\,1/3`, "1 1/3"}, {"11/3"},
 }
 
 func TestAnswersAreEqualWithinARowAndOnlyThere(t *testing.T) {
@@ -110,7 +122,7 @@ func FuzzAnswerMatching(f *testing.F) {
 	}
 	commands := strings.NewReplacer(`\boxed{`, "", `\text{`, "")
 	letters := func(spelling string) string {
-		words := strings.FieldsFunc(commands.Replace(canonicalText(spelling)), func(r rune) bool { return !inWord(r) })
+		words := strings.FieldsFunc(commands.Replace(withoutMarks(canonicalText(spelling))), func(r rune) bool { return !inWord(r) })
 		return strings.Join(words, " ")
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {

@@ -37,6 +37,8 @@ func worstShapes(size int) []shape {
 		{"deep boxes", asAnswer, fill(`\boxed{`) + "1" + strings.Repeat("}", size/7)},
 		{"long fraction", asAnswer, fill("7") + "/" + fill("3")},
 		{"long number", asAnswer, "1" + fill(",000") + "e9999"},
+		{"spacing marks", asAnswer, "1" + fill(`\,\left(`)},
+		{"spaced operators", asAnswer, fill("1, 2 + ")},
 		{"long unit", asAnswer, "1" + fill("\u0390")},
 	}
 }

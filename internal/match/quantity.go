@@ -26,11 +26,11 @@ const (
 var (
 	opening       = regexp.MustCompile(`^([-+]?` + currency + `|\+)?(-?)`)
 	slashFraction = regexp.MustCompile(`^(` + plain + `) ?/ ?(` + plain + `)`)
-	latexFraction = regexp.MustCompile(`^\\[dt]?frac ?` + operand + ` ?` + operand)
+	latexFraction = regexp.MustCompile(`^\\frac ?` + operand + ` ?` + operand)
 	decimal       = regexp.MustCompile(`^(?:` + grouped + `|` + plain + `(?:e[-+]?\d+)?)`)
-	unit          = regexp.MustCompile(`^ ?(?:\\?[%‰\p{Sc}]|°\pL?|\^\\circ|\^\{\\circ\}|` + words + `|\\text\{ ?` + words + `\})$`)
+	unit          = regexp.MustCompile(`^ ?(?:\\?[%‰\p{Sc}]|°\pL?|\^\\circ|\^\{\\circ\}|` + words + `|\\text ?\{ ?` + words + ` ?\})$`)
 
-	signs = strings.NewReplacer("−", "-", `\$`, "$", `\%`, "%")
+	plainSigns = strings.NewReplacer("−", "-", `- \`, `-\`, `\$`, "$", `\%`, "%")
 )
 
 // quantity returns the key of a text that is one number, with at most a sign or currency before it and a unit after.
@@ -39,14 +39,14 @@ func quantity(text string) (key string, ok bool) {
 	if !strings.ContainsAny(text, "0123456789") {
 		return "", false
 	}
-	text = signs.Replace(text)
+	text = plainSigns.Replace(text)
 	start := opening.FindStringSubmatch(text)
 	number, rest, ok := leadingNumber(start[2], text[len(start[0]):])
 	if !ok || len(rest) > maxUnitBytes || rest != "" && !unit.MatchString(rest) {
 		return "", false
 	}
 	// Folded text has no capital N, so the key is that of no text, and its three parts stay apart.
-	return start[1] + "N" + number + "N" + rest, true
+	return start[1] + "N" + number + "N" + tighten(rest), true
 }
 
 // leadingNumber returns the exact value of the number that text starts with, and what follows it.
@@ -59,7 +59,7 @@ func leadingNumber(sign, text string) (value, rest string, ok bool) {
 		value, ok = fraction(sign, parts[1], parts[2])
 		rest = text[len(parts[0]):]
 		// In 1/2x the x may belong below the line.
-		return value, rest, ok && (rest == "" || rest[0] == ' ' || rest[0] == '%')
+		return value, rest, ok && (rest == "" || rest[0] == ' ' || rest[0] == '%' || strings.HasPrefix(rest, `\text`))
 	}
 	number := decimal.FindString(text)
 	exact, ok := appendDecimal(nil, sign+strings.ReplaceAll(number, ",", ""))

@@ -42,6 +42,15 @@ var All = []Shape{
 	{"map, reduce and map with dissent", 3_000, func(n int) *Message { return mapReduceMap(n, false) }},
 	{"lineages behind every decision", 3_000, func(n int) *Message { return mapReduceMap(n, true) }},
 
+	{"a chain of drafts", 12_000, func(n int) *Message { return draftChain(n, 3, 1) }},
+	{"a chain of drafts in one lane", 30_000, func(n int) *Message { return draftChain(n, 1, 1) }},
+	{"a chain of drafts that share a sample", 12_000, copiedDraftChain},
+	{"drafts that each consume the last three", 8_000, func(n int) *Message { return draftChain(n, 3, 3) }},
+	{"1,000 drafts feeding each of many voters", 150, func(n int) *Message { return draftsIntoVotes(n, 1, 3) }},
+	{"1,000 drafts feeding each of many votes", 50, func(n int) *Message { return draftsIntoVotes(3, n, 3) }},
+	{"1,000 unnamed drafts feeding many votes", 200, func(n int) *Message { return draftsIntoVotes(200, n, 1) }},
+	{"1,000 drafts reduced for many votes", 10_000, reducedDrafts},
+
 	{"nested prefix reads", 10_000, func(n int) *Message { return nestedPrefixes(n, 100, true) }},
 	{"deeply nested prefix reads", 1_200, func(n int) *Message { return nestedPrefixes(n, 800, true) }},
 	{"nested prefix reads of lasting writes", 1_200, func(n int) *Message { return nestedPrefixes(n, 800, false) }},
