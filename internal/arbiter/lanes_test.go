@@ -318,9 +318,6 @@ func TestADraftsOnlyBranchIsAssumedUntilAnotherIsLaunched(t *testing.T) {
 	if _, got := verdictAfter(`discard:"d1"`); findingOf(got, pb.FindingCode_FINDING_CODE_REJECTED_INPUT) == nil {
 		t.Fatalf("got %v", got)
 	}
-	if !session.IsDraft("d") || session.IsDraft("v") || session.IsDraft("unknown") {
-		t.Error("only d is a draft")
-	}
 }
 
 func TestLanesThatWouldTakeTooLongToFindAreRefused(t *testing.T) {

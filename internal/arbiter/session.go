@@ -72,12 +72,6 @@ func (s *Session) Workflow() string { return s.workflow }
 // RunID returns the first message's run id.
 func (s *Session) RunID() string { return s.runID }
 
-// IsDraft reports whether the session has a draft with this id.
-func (s *Session) IsDraft(nodeID string) bool {
-	node, refusal := s.store.Node("", nodeID)
-	return refusal == nil && node.Draft()
-}
-
 // EvidenceBytes returns about the encoded size of the evidence held.
 func (s *Session) EvidenceBytes() int {
 	return s.store.Bytes()
@@ -192,6 +186,10 @@ func (s *Session) readHeader(msg *pb.ArbitrateStreamRequest) *evidence.Error {
 }
 
 func (s *Session) absorb(change *evidence.Change) {
+	s.states = slices.Grow(s.states, len(change.New))
+	for tier := range s.outdated {
+		s.outdated[tier] = slices.Grow(s.outdated[tier], len(change.Stale))
+	}
 	for _, node := range change.New {
 		s.states = append(s.states, &state{Judgement: validate.Judgement{Node: node}})
 	}

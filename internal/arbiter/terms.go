@@ -15,7 +15,7 @@ func (a *Arbiter) Terms(requested *pb.Policy, plan *pb.Node) *pb.Terms {
 
 func termsOf(plan *pb.Node, policy, floor *pb.Policy) *pb.Terms {
 	voted := &pb.Node{MaxFaults: plan.MaxFaults, MaxBranches: plan.MaxBranches, Quorum: plan.Quorum}
-	settings := evidence.SettingsOf(voted, policy, floor)
+	settings := evidence.SettingsOf(voted, false, policy, floor)
 	seats := settings.Required()
 	if !plan.Draft {
 		seats = max(seats, int(settings.Quorum.Seats), int(settings.Quorum.Lead))

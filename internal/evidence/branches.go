@@ -30,7 +30,7 @@ func (s *Store) addBranch(_ int, msg *pb.Branch) *Error {
 	}
 
 	if branch.Msg != nil {
-		s.canonicalBytes -= canonicalBytes(branch.Node, branch.Value, branch.Inputs)
+		s.derivedBytes -= derivedBytes(branch.Node, branch.Value, branch.Inputs)
 	}
 	firstLedger := msg.Ledger != nil && branch.Msg.GetLedger() == nil
 	s.held.remove(branch.size)
@@ -54,7 +54,7 @@ func (s *Store) resolveBranch(_ int, msg *pb.Branch) (refusal *Error) {
 	if branch.Inputs, refusal = s.resolveInputs(branch.Node, msg.Inputs); refusal != nil {
 		return refusal
 	}
-	s.canonicalBytes += canonicalBytes(branch.Node, branch.Value, branch.Inputs)
+	s.derivedBytes += derivedBytes(branch.Node, branch.Value, branch.Inputs)
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	}
 	branch := &Branch{Node: node}
 	branch.Ledger.Node = &node.ledger
-	branch.Value = s.valueOf(node, msg.Value)
+	branch.Value = match.Of(msg.Value, node.Match)
 	if node.Draft() && branch.Value.Flaw != match.Blank {
 		branch.Value.Flaw = match.NoFlaw // a draft is free text, even where votes are matched as JSON
 	}
@@ -83,9 +83,14 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	s.branches[msg.Id] = branch
 
 	if node.Values == nil {
-		node.Values = &Interner[string]{}
+		const usualVote = 6
+		node.Values, node.Branches = map[string]int{}, make([]*Branch, 0, usualVote)
 	}
-	branch.ValueID, _ = node.Values.Add(branch.Value.Key)
+	var held bool
+	if branch.ValueID, held = node.Values[branch.Value.Key]; !held {
+		branch.ValueID = len(node.Values)
+		node.Values[branch.Value.Key] = branch.ValueID
+	}
 	node.Branches = append(node.Branches, branch)
 	node.ledgerless++
 	if node.grownIn != s.message {

@@ -24,8 +24,8 @@ type Node struct {
 	Checked    *Node // the node that this one recomputes
 	Checkers   []*Node
 	Branches   []*Branch // by id
-	// Values numbers the distinct values that the branches hold, whatever their status. It is nil until there is one.
-	Values *Interner[string]
+	// Values numbers, by key, the distinct values that the branches hold, whatever their status.
+	Values map[string]int
 	// Stated is the outcome of a given or summarized node, and nil for a voted one.
 	Stated *Statement
 	// NearestDraft is set if lanes run through the node. It is the node itself if that joins lanes. Otherwise the node

@@ -52,7 +52,7 @@ func (s *Store) resolveInput(consumer *Node, in *pb.Input) (Input, *Error) {
 	case !dep.Draft() && in.BranchId != "":
 		return Input{}, Invalid("branch_id", "is set, but %q is not a draft; name the value that was consumed, or declare that node a draft", dep.ID)
 	}
-	input := Input{Dep: dep, Spelling: in.Value, Key: s.valueOf(dep, in.Value).Key}
+	input := Input{Dep: dep, Spelling: in.Value, Key: match.Of(in.Value, dep.Match).Key}
 	if in.BranchId == "" {
 		return input, nil
 	}
@@ -65,39 +65,11 @@ func (s *Store) resolveInput(consumer *Node, in *pb.Input) (Input, *Error) {
 	return input, nil
 }
 
-// recentValues are the last spellings that a message had to bring into their canonical form.
-// Most voters and consumers repeat one of them.
-type recentValues struct {
-	values [4]recentValue
-	next   int
-}
-
-type recentValue struct {
-	spelling string
-	rule     pb.ValueMatch
-	value    match.Value
-}
-
-func (s *Store) valueOf(node *Node, spelling string) match.Value {
-	if node.Match == pb.ValueMatch_VALUE_MATCH_EXACT || spelling == "" {
-		return match.Of(spelling, node.Match)
-	}
-	recent := &s.recent
-	for i := range recent.values {
-		if v := &recent.values[i]; v.rule == node.Match && v.spelling == spelling {
-			return v.value
-		}
-	}
-	value := match.Of(spelling, node.Match)
-	recent.values[recent.next%len(recent.values)] = recentValue{spelling, node.Match, value}
-	recent.next++
-	return value
-}
-
-// canonicalBytes returns the most that a value's and its inputs' canonical forms take beside their spellings.
-func canonicalBytes(node *Node, value match.Value, inputs []Input) (bytes int) {
+// derivedBytes returns the most that a resolved value and its inputs take beside their messages.
+func derivedBytes(node *Node, value match.Value, inputs []Input) (bytes int) {
+	bytes = heapInput * len(inputs)
 	if node.Match != pb.ValueMatch_VALUE_MATCH_EXACT {
-		bytes = len(value.Key)
+		bytes += len(value.Key)
 	}
 	for _, in := range inputs {
 		if in.Dep.Match != pb.ValueMatch_VALUE_MATCH_EXACT && in.Spelling != "" {

@@ -54,7 +54,7 @@ func (s *Settings) Enforces(check pb.FindingCode) bool { return s.enforced&(1<<c
 
 // settingsFor shares one node's settings with the next, which mostly has the same.
 func (s *Store) settingsFor(node *Node) *Settings {
-	settings := settingsOf(node.Msg, node.Draft() || node.consumesDraft, s.policy, s.floor)
+	settings := SettingsOf(node.Msg, node.Draft() || node.consumesDraft, s.policy, s.floor)
 	if last := s.lastSettings; last == nil || *last != settings {
 		s.lastSettings = new(settings)
 	}
@@ -62,11 +62,8 @@ func (s *Store) settingsFor(node *Node) *Settings {
 }
 
 // SettingsOf returns what a node is judged by. The policy must have its defaults filled in. The floor may be nil.
-func SettingsOf(node *pb.Node, policy, floor *pb.Policy) Settings {
-	return settingsOf(node, node.Draft, policy, floor)
-}
-
-func settingsOf(node *pb.Node, inLanes bool, policy, floor *pb.Policy) Settings {
+// A node is in lanes if it is a draft, or consumes one.
+func SettingsOf(node *pb.Node, inLanes bool, policy, floor *pb.Policy) Settings {
 	historyRule := policy.HistoryRule
 	if inLanes {
 		historyRule = pb.HistoryRule_HISTORY_RULE_SAME_WORLD // lanes start from different texts, so they ask different things

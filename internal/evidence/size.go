@@ -19,9 +19,10 @@ const (
 	encodedElement = 6
 
 	heapStore   = 4096
-	heapNode    = 1550 // decoded, indexed and judged
-	heapBranch  = 700
+	heapNode    = 1650 // decoded, indexed and judged
+	heapBranch  = 750
 	heapElement = 140
+	heapInput   = 48 // beside its element
 	heapDomain  = 100
 	heapScope   = 500
 	// heapCover is the index entry of a write under one prefix that was read. Nested
@@ -39,7 +40,7 @@ func (s *Store) Bytes() int {
 // Footprint returns about the heap memory that the evidence and its judgements keep alive.
 func (s *Store) Footprint() int {
 	scopes, covers := s.ledgers.Size()
-	return heapStore + s.held.bytes + s.held.bytes/8 + s.canonicalBytes + s.supersededBytes +
+	return heapStore + s.held.bytes + s.held.bytes/8 + s.derivedBytes + s.supersededBytes +
 		heapNode*len(s.nodes) + heapBranch*len(s.branches) +
 		heapElement*s.held.elements + heapScope*scopes + heapDomain*(len(s.domains.byName)+len(s.tied)) + heapCover*covers
 }

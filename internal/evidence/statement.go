@@ -37,7 +37,7 @@ func (s *Store) resolveStatement(position int, msg *pb.Node) *Error {
 		return refusal.within(field)
 	}
 	now := &Statement{
-		Spelling: spelling, Value: s.valueOf(node, spelling), Inputs: inputs,
+		Spelling: spelling, Value: match.Of(spelling, node.Match), Inputs: inputs,
 		Replaced: msg.GetGiven().GetReplaced(), Earlier: int(summary.GetEarlierBranches()), summary: summary,
 	}
 	if old := node.Stated; old != nil {
@@ -45,9 +45,9 @@ func (s *Store) resolveStatement(position int, msg *pb.Node) *Error {
 		if node.Given() && (now.Spelling != old.Spelling || !slices.Equal(now.Inputs, old.Inputs)) {
 			s.change.Replaced = append(s.change.Replaced, Replacement{node, position, old.Inputs})
 		}
-		s.canonicalBytes -= canonicalBytes(node, old.Value, old.Inputs)
+		s.derivedBytes -= derivedBytes(node, old.Value, old.Inputs)
 	}
-	s.canonicalBytes += canonicalBytes(node, now.Value, now.Inputs)
+	s.derivedBytes += derivedBytes(node, now.Value, now.Inputs)
 	node.Stated = now
 	return nil
 }

@@ -24,14 +24,13 @@ type Store struct {
 	// tied has the first draft branch that was seen with each sample id and fault domain.
 	tied map[tie]*Branch
 
-	message        int // counts from one
-	change         Change
-	shape          shape
-	forms          forms
-	recent         recentValues
-	sent           size // this message, repeats included
-	held           size
-	canonicalBytes int
+	message      int // counts from one
+	change       Change
+	shape        shape
+	forms        forms
+	sent         size // this message, repeats included
+	held         size
+	derivedBytes int
 	// supersededBytes is the text of the branches that were amended, to which the indexes still refer.
 	supersededBytes int
 }
@@ -59,7 +58,6 @@ type Replacement struct {
 // Open readies an empty store. The policy must have its defaults filled in. The floor may be nil.
 func (s *Store) Open(policy, floor *pb.Policy, limits *Limits) {
 	s.policy, s.floor, s.limits, s.shape.limits = policy, floor, limits, limits
-	s.nodes, s.branches = map[string]*Node{}, map[string]*Branch{}
 }
 
 // Node returns the node with the id, or an error for the field that named it.
@@ -125,7 +123,7 @@ func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Chan
 		return nil, err
 	}
 
-	s.forms, s.recent = nil, recentValues{}
+	s.forms = nil
 	for _, node := range s.change.Grown {
 		slices.SortFunc(node.Branches, BranchesByID)
 		for place, branch := range node.Branches {
@@ -154,8 +152,14 @@ func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
 	if s.sent.elements > s.limits.Elements {
 		return Invalid("", "the message has at least %d list elements; the limit is %d", s.sent.elements, s.limits.Elements)
 	}
-	s.message++
-	s.change = Change{}
+	// Growing these step by step would take a fifth of a small call's time. A large one may yet be refused, so it has to grow.
+	const mostAhead = 64
+	nodes, branches := min(len(msg.Nodes), mostAhead), min(len(msg.Branches), mostAhead)
+	if s.message++; s.message == 1 {
+		s.nodes, s.branches = make(map[string]*Node, nodes), make(map[string]*Branch, branches)
+		s.ledgers.Open(branches)
+	}
+	s.change = Change{New: make([]*Node, 0, nodes), Stale: make([]*Node, 0, nodes), Grown: make([]*Node, 0, nodes)}
 	return nil
 }
 

@@ -80,21 +80,15 @@ func conflictsOf(voters []*evidence.Branch) []question {
 		asked      int // by asker so far
 		conflicted bool
 	}
-	var keys evidence.Interner[string]
-	longest := 0
-	for _, voter := range voters {
-		longest = max(longest, len(voter.Msg.History.GetObservations()))
-	}
-	keys.Expect(longest)
-	records := make([]record, 0, longest)
+	records := map[string]*record{}
 	var conflicts []question
 	for _, voter := range voters {
 		for _, seen := range logOf(voter) {
-			id, fresh := keys.Add(seen.Key)
-			if fresh {
-				records = append(records, record{})
+			r := records[seen.Key]
+			if r == nil {
+				r = &record{}
+				records[seen.Key] = r
 			}
-			r := &records[id]
 			if r.asker != voter {
 				r.asker, r.asked = voter, 0
 			}

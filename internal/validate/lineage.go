@@ -8,11 +8,9 @@ import (
 
 // lineage follows one upstream value through the branches that consumed it and what came of it.
 type lineage struct {
-	graph  *Graph
-	places evidence.Interner[*evidence.Node] // the nodes within reach
-
-	// carried lists, by place, the values that are held mostly by the lineage.
-	carried [][]string
+	graph *Graph
+	// carried lists, for each node within reach, the values that are held mostly by the lineage.
+	carried map[*evidence.Node][]string
 	members []*evidence.Branch
 	pool    pool
 	// depths counts those at which the lineage could be compared with other branches.
@@ -22,7 +20,7 @@ type lineage struct {
 
 // upstream returns the node and the ancestors within reach, nearest first.
 func (l *lineage) upstream(node *evidence.Node) []*evidence.Node {
-	l.places.Add(node)
+	l.carried = map[*evidence.Node][]string{node: nil}
 	window := []*evidence.Node{node}
 	for step, next := 0, 0; step < lineageSteps; step++ {
 		for end := len(window); next < end; next++ {
@@ -30,8 +28,8 @@ func (l *lineage) upstream(node *evidence.Node) []*evidence.Node {
 				if len(window) > mostAncestors {
 					return window
 				}
-				if _, fresh := l.places.Add(dep); fresh {
-					window = append(window, dep)
+				if _, reached := l.carried[dep]; !reached {
+					window, l.carried[dep] = append(window, dep), nil
 				}
 			}
 		}
@@ -41,11 +39,8 @@ func (l *lineage) upstream(node *evidence.Node) []*evidence.Node {
 
 // follow traces the lineage through the window, which is in order of depth.
 func (l *lineage) follow(from start, window []*evidence.Node) {
-	if l.carried == nil {
-		l.carried, l.members = make([][]string, len(window)), make([]*evidence.Branch, 0, 16)
-	}
-	for place := range l.carried {
-		l.carried[place] = l.carried[place][:0]
+	for node, values := range l.carried {
+		l.carried[node] = values[:0]
 	}
 	l.members, l.pool, l.depths, l.slowerSomewhere = l.members[:0], pool{}, 0, false
 
@@ -65,23 +60,11 @@ func (l *lineage) follow(from start, window []*evidence.Node) {
 	}
 }
 
-func (l *lineage) carriedBy(node *evidence.Node) []string {
-	if place, within := l.places.Find(node); within {
-		return l.carried[place]
-	}
-	return nil
-}
-
-func (l *lineage) carries(node *evidence.Node, key string) bool {
-	_, found := slices.BinarySearch(l.carriedBy(node), key)
-	return found
-}
-
 func (l *lineage) descend(node *evidence.Node) {
 	// Silence about an unambiguous dependency means its one value, which is then what it carries.
 	reached, implied := false, 0
 	for _, dep := range node.Deps {
-		if len(l.carriedBy(dep)) > 0 {
+		if len(l.carried[dep]) > 0 {
 			reached = true
 			if l.graph.Judged(dep).Output.hasSole {
 				implied++
@@ -94,10 +77,10 @@ func (l *lineage) descend(node *evidence.Node) {
 	consumed := func(inputs []evidence.Input) bool {
 		silent := implied
 		for _, in := range inputs {
-			if l.carries(in.Dep, in.Key) {
+			if _, carried := slices.BinarySearch(l.carried[in.Dep], in.Key); carried {
 				return true
 			}
-			if implied > 0 && l.graph.Judged(in.Dep).Output.hasSole && len(l.carriedBy(in.Dep)) > 0 {
+			if implied > 0 && l.graph.Judged(in.Dep).Output.hasSole && len(l.carried[in.Dep]) > 0 {
 				silent--
 			}
 		}
@@ -106,15 +89,14 @@ func (l *lineage) descend(node *evidence.Node) {
 	if node.Stated == nil {
 		l.split(node, func(b *evidence.Branch) bool { return consumed(b.Inputs) })
 	} else if consumed(node.Stated.Inputs) {
-		place, _ := l.places.Find(node)
-		l.carried[place] = append(l.carried[place], node.Stated.Value.Key)
+		l.carried[node] = append(l.carried[node], node.Stated.Value.Key)
 	}
 }
 
 // split compares the node's branches inside the lineage with those outside, and notes what it carries on.
 func (l *lineage) split(node *evidence.Node, inLineage func(*evidence.Branch) bool) {
 	var inside, outside sample
-	lead := make([]int, node.Values.Len())
+	lead := make([]int, len(node.Values))
 	first := len(l.members)
 	for _, b := range node.Branches {
 		switch {
@@ -130,14 +112,13 @@ func (l *lineage) split(node *evidence.Node, inLineage func(*evidence.Branch) bo
 	}
 	l.pool.compare(&inside, &outside)
 
-	place, _ := l.places.Find(node)
 	for _, b := range l.members[first:] {
 		if lead[b.ValueID] > 0 {
 			lead[b.ValueID] = 0
-			l.carried[place] = append(l.carried[place], b.Value.Key)
+			l.carried[node] = append(l.carried[node], b.Value.Key)
 		}
 	}
-	slices.Sort(l.carried[place])
+	slices.Sort(l.carried[node])
 }
 
 // includesAny reports whether the lineage has one of these branches of the window's last node.

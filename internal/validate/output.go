@@ -67,7 +67,7 @@ func outputOf(j *Judgement, g *Graph) Output {
 
 func votedOutput(j *Judgement) Output {
 	node := j.Node
-	output := Output{ambiguous: node.Pending() > 0 || node.Values.Len() > 1}
+	output := Output{ambiguous: node.Pending() > 0 || len(node.Values) > 1}
 	if !output.ambiguous && len(node.Branches) > 0 {
 		output.sole, output.hasSole = node.Branches[0].Value.Key, true
 	}
@@ -75,7 +75,7 @@ func votedOutput(j *Judgement) Output {
 	case j.Settled():
 		output.accepts, output.value = onlyValue, winningKey(j)
 	case len(node.Branches) > 0 && node.Pending() == 0:
-		output.accepts, output.accepted = heldValues, make([]bool, node.Values.Len())
+		output.accepts, output.accepted = heldValues, make([]bool, len(node.Values))
 		for _, voter := range j.Voters {
 			output.accepted[voter.ValueID] = true
 		}
@@ -131,7 +131,7 @@ func (o *Output) rejects(in evidence.Input) bool {
 	case onlyValue:
 		return in.Key != o.value
 	case heldValues:
-		id, found := in.Dep.Values.Find(in.Key)
+		id, found := in.Dep.Values[in.Key]
 		return !found || !o.accepted[id]
 	case usableBranches:
 		taken := in.Branch

@@ -53,6 +53,12 @@ type baseline struct {
 // Size returns the number of scopes, and of pairs of a write and a distinct prefix read that covers it.
 func (x *Index) Size() (scopes, covers int) { return x.scopes, x.covers }
 
+// Open readies an empty index, with room for ledgers of so many branches that each touch a key or two.
+func (x *Index) Open(branches int) {
+	x.keys, x.prefixes, x.baselines = make(map[string]*Scope, 3*branches/2), map[string]*Scope{}, map[baseline]bool{}
+	x.newReaders, x.newWrites, x.unsettled = make([]*Branch, 0, branches), make([]*Write, 0, branches), make([]*Scope, 0, branches)
+}
+
 // Begin opens a message. It indexes the last message's reads. Only later evidence has to find them, and in a call there is none.
 func (x *Index) Begin() {
 	x.gapsBefore = x.gaps.start()
@@ -121,9 +127,6 @@ func (x *Index) newScope(key string, prefix bool) *Scope {
 func (x *Index) key(key string) *Scope {
 	scope := x.keys[key]
 	if scope == nil {
-		if x.keys == nil {
-			x.keys = map[string]*Scope{}
-		}
 		scope = x.newScope(key, false)
 		x.keys[key] = scope
 	}
@@ -133,9 +136,6 @@ func (x *Index) key(key string) *Scope {
 func (x *Index) prefix(text string) *Scope {
 	scope := x.prefixes[text]
 	if scope == nil {
-		if x.prefixes == nil {
-			x.prefixes = map[string]*Scope{}
-		}
 		scope = x.newScope(text, true)
 		x.prefixes[text], x.newPrefixes = scope, append(x.newPrefixes, scope)
 	}
@@ -147,9 +147,6 @@ func (x *Index) AddBaseline(text string, sequence uint64) (fresh bool) {
 	key := x.key(text)
 	if x.baselines[baseline{key, sequence}] {
 		return false
-	}
-	if x.baselines == nil {
-		x.baselines = map[baseline]bool{}
 	}
 	x.baselines[baseline{key, sequence}] = true
 	key.writablePast().baselines.add(sequence, struct{}{})

@@ -11,6 +11,7 @@ import (
 func TestAnIrreversibleWriteTouchesOnlyTheReadsThatItCanChange(t *testing.T) {
 	for reversible, want := range map[bool][]string{false: nil, true: {"after the draft"}} {
 		var index Index
+		index.Open(0)
 		send := func(node string, ledger *pb.Ledger) (touched []string) {
 			index.Begin()
 			index.Add(&Branch{Node: &Node{ID: node}}, ledger)

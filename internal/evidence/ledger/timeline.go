@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 )
 
 // endOfTime is the end of an interval that nothing has closed.
@@ -50,15 +51,7 @@ func (t *timeline[T]) inOrder() timeline[T] { return timeline[T]{t.events[:t.ord
 
 // countBefore returns the number of events strictly before the sequence.
 func (t *timeline[T]) countBefore(sequence uint64) int {
-	low, high := 0, len(t.events)
-	for low < high {
-		if middle := (low + high) / 2; t.events[middle].sequence < sequence {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low
+	return sort.Search(len(t.events), func(i int) bool { return t.events[i].sequence >= sequence })
 }
 
 func (t *timeline[T]) countThrough(sequence uint64) int {
