@@ -80,7 +80,7 @@ func TestEvaluate(t *testing.T) {
 }
 
 func TestSimulate(t *testing.T) {
-	arbiterctl(t, "", "simulate", "--runs", "2").want(t, 0, "thin-ancestor", "in 24 runs within the bound", "0 by the arbiter")
+	arbiterctl(t, "", "simulate", "--runs", "2").want(t, 0, "thin-ancestor", "in 32 runs within the bound", "0 by the arbiter")
 	arbiterctl(t, "", "simulate", "--runs", "2", "-o", "json").want(t, 0,
 		`{"scenario":"healthy","gate":"arbiter","within_bound":true,"runs":2,"commits":2,"wrong_commits":0,`, `"branches":`)
 	arbiterctl(t, "", "simulate", "--runs", "0").want(t, exitBadInput, "--runs: 0")

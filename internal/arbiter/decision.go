@@ -80,7 +80,7 @@ func (p *presenter) brief(st *state) *pb.Decision {
 
 // hasNoDetails reports whether the node's outline is its whole decision.
 func (p *presenter) hasNoDetails(st *state) bool {
-	return st.Output.HandsDown == pb.Verdict_VERDICT_COMMIT && len(st.Findings) == 0 && st.lineageReach == 0 && !p.explain
+	return st.Output.Sound && len(st.Findings) == 0 && st.lineageReach == 0 && !p.explain
 }
 
 // whole is "The answer" in the rules. It cuts only the lists that would take most of the room, which is in bytes.

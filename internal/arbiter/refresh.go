@@ -42,7 +42,7 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 		if err := s.proceed(ctx, 0); err != nil {
 			return err
 		}
-		output, path := st.Output, st.path
+		verdict, output, path := st.Verdict, st.Output, st.path
 		if err := s.judge(st); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 		if st.Node.Checked != nil {
 			s.outdate(s.of(st.Node.Checked), verdicts)
 		}
-		if !st.Output.Equal(&output) || !path.Equal(&st.path) {
+		if verdict != st.Verdict || !st.Output.Equal(&output) || !path.Equal(&st.path) {
 			for _, next := range st.Node.Dependents {
 				s.outdate(s.of(next), verdicts)
 			}

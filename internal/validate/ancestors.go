@@ -11,7 +11,11 @@ import (
 func handedDown(node *evidence.Node, g *Graph) pb.Verdict {
 	verdict := pb.Verdict_VERDICT_COMMIT
 	for _, dep := range node.Deps {
-		verdict = max(verdict, g.Judged(dep).Output.HandsDown)
+		if above := g.Judged(dep); above.Verdict == pb.Verdict_VERDICT_ESCALATE {
+			return above.Verdict
+		} else if !above.Output.Sound {
+			verdict = pb.Verdict_VERDICT_PROVISIONAL
+		}
 	}
 	return verdict
 }

@@ -4,13 +4,12 @@ import (
 	"slices"
 
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Output is all that a node's consumers need to know of it.
 type Output struct {
-	// HandsDown is the mildest verdict that the node leaves its consumers.
-	HandsDown pb.Verdict
+	// Sound means that the node holds no consumer back. It is settled, or would be if it did not rest on one sample.
+	Sound bool
 	// ambiguous means that a consumer has to say what it took.
 	ambiguous bool
 
@@ -53,9 +52,7 @@ func outputOf(j *Judgement, g *Graph) Output {
 		output = votedOutput(j)
 	}
 	output.rejectsSilence = output.hasSole && output.rejects(evidence.Input{Dep: node, Key: output.sole})
-	if output.HandsDown = j.Verdict; j.Verdict == pb.Verdict_VERDICT_REEXPAND {
-		output.HandsDown = pb.Verdict_VERDICT_PROVISIONAL
-	}
+	output.Sound = j.Settled()
 	if output.inLanes = node.NearestDraft != nil; output.inLanes {
 		output.bottleneck = bottleneckAbove(node, g)
 		if node.Given() || output.bottleneck == nil && output.hasSole {
@@ -120,7 +117,7 @@ func mayVary(node *evidence.Node, g *Graph) bool {
 
 // Equal reports whether consumers are sure to be judged alike under both outputs.
 func (o *Output) Equal(other *Output) bool {
-	return !o.inLanes && o.HandsDown == other.HandsDown && o.ambiguous == other.ambiguous && o.accepts == other.accepts &&
+	return !o.inLanes && o.Sound == other.Sound && o.ambiguous == other.ambiguous && o.accepts == other.accepts &&
 		o.value == other.value && o.sole == other.sole && o.hasSole == other.hasSole && o.opaque == other.opaque &&
 		slices.Equal(o.accepted, other.accepted)
 }

@@ -22,7 +22,8 @@ import (
 type suite struct{ pkg, tests string }
 
 var (
-	exhaustive = suite{"test/exhaustive", "SoundAndLive"}
+	exhaustive = suite{"test/exhaustive", "TestSoundAndLive"}
+	lanes      = suite{"test/exhaustive", "Lanes"}
 	streams    = suite{"test/exhaustive", "Given|Budget"}
 	simulation = suite{"internal/ctl/simulate", "Scenarios|Restored"}
 	rules      = suite{"internal/arbiter", "."}
@@ -30,7 +31,6 @@ var (
 
 // A mutant forces a condition in the rules to one value, wherever its file has it. Paths start at internal/.
 // Where the condition's text alone would match too much, it stands between « and » in its context.
-// Neighbours with one name are one mutant.
 type mutant struct {
 	killer                suite
 	name, file, condition string
@@ -38,47 +38,70 @@ type mutant struct {
 }
 
 var mutants = []mutant{
-	{exhaustive, "poisoned branches vote", "validate/inputs.go", "offer.rejects(in.Dep, in.Key)", false},
-	{rules, "silent consumers are never poisoned", "validate/offer.go", "offer.hasSole && offer.rejects(j.Node, offer.sole)", false},
-	{exhaustive, "failed branches vote", "validate/inputs.go", "b.Msg.Status == pb.BranchStatus_BRANCH_STATUS_FAILED", false},
-	{rules, "invalid values vote", "validate/inputs.go", "b.Value.Flaw != match.NoFlaw", false},
-	{exhaustive, "discarded branches vote", "validate/inputs.go", "b.Discarded", false},
-	{exhaustive, "a pending seat leaves no ambiguity", "validate/offer.go", "node.Pending() > 0", false},
-	{exhaustive, "dissent leaves no ambiguity", "validate/offer.go", "node.Values.Len() > 1", false},
-	{streams, "a replaced given node is not ambiguous", "validate/offer.go", "node.Stated.Replaced", false},
-	{rules, "a given node needs no reason to change", "arbiter/session.go", "!validate.MayBeReplaced(sent.Node, sent.Consumed, s.judged)", false},
-	{rules, "a given node forgets that it was poisoned", "arbiter/refresh.go", "st.Poisoned()", false},
-	{rules, "no sample id is needed", "validate/provenance.go", `b.Msg.SampleId == ""`, false},
-	{rules, "no parent hash is needed", "validate/provenance.go", `b.Msg.ParentStateHash == ""`, false},
-	{rules, "no history is needed", "validate/provenance.go", "!knownLog(b)", false},
-	{rules, "no ledger is needed", "validate/ledger.go", "b.Msg.Ledger == nil", false},
-	{rules, "no read is in doubt", "validate/ledger.go", "slices.ContainsFunc(b.Ledger.Reads, inDoubt)", false},
-	{simulation, "ordered writes are never seen", "validate/entanglement.go", "read.SawForeignWrite()", false},
-	{rules, "unordered writes are never seen", "validate/entanglement.go", "siblings.MayPrecede(read)", false},
-	{simulation, "every key can be restored", "validate/entanglement.go", "b.Ledger.SawLastingWrite(ordered[first:])", false},
-	{rules, "SAME_HISTORY is SAME_WORLD", "validate/history.go", "node.HistoryRule == pb.HistoryRule_HISTORY_RULE_SAME_HISTORY", false},
-	{simulation, "SAME_WORLD sees no conflict", "validate/history.go", "len(conflicts) > 0", false},
-	{rules, "a fault domain has many seats", "validate/replication.go", `b.Msg.FaultDomain == ""`, true},
-	{exhaustive, "a fault domain has many votes", "validate/count.go", `voter.Msg.FaultDomain == ""`, true},
-	{exhaustive, "a fault domain has many votes", "validate/count.go", `(«domain == ""» ||`, true},
-	{exhaustive, "duplicates vote", "validate/duplicates.go", "earlier[i] == i", true},
+	{exhaustive, "poisoned branches vote", "validate/voters.go", "output.rejects(in)", false},
+	{rules, "silent consumers are never poisoned", "validate/output.go", "= «output.hasSole» && output.rejects(", false},
+	{exhaustive, "failed branches vote", "validate/voters.go", "b.Failed()", false},
+	{rules, "invalid values vote", "validate/voters.go", "b.Value.Flaw != match.NoFlaw", false},
+	{exhaustive, "discarded branches vote", "validate/voters.go", "b.Discarded", false},
+	{exhaustive, "a pending seat leaves no ambiguity", "validate/output.go", "ambiguous: «node.Pending() > 0»", false},
+	{exhaustive, "dissent leaves no ambiguity", "validate/output.go", "len(node.Values) > 1", false},
+	{streams, "a replaced given node is not ambiguous", "validate/output.go", "node.Stated.Replaced", false},
+	{rules, "a given node needs no reason to change", "arbiter/session.go", "!validate.MayBeReplaced(sent.Node, sent.Consumed, &s.graph)", false},
+	{rules, "a given node forgets that it was poisoned", "arbiter/refresh.go", "st.Poisoned", false},
+	{rules, "no sample id is needed", "validate/applies.go", `b.Msg.SampleId == ""`, false},
+	{rules, "no parent hash is needed", "validate/applies.go", `b.Msg.ParentStateHash == ""`, false},
+	{rules, "no history is needed", "validate/applies.go", "!knownLog(b)", false},
+	{rules, "no ledger is needed", "validate/applies.go", "b.Msg.Ledger == nil", false},
+	{rules, "no read is in doubt", "validate/applies.go", "slices.ContainsFunc(b.Ledger.Reads, inDoubt)", false},
+	{simulation, "ordered writes are never seen", "validate/applies.go", "read.SawForeignWrite()", false},
+	{rules, "unordered writes are never seen", "validate/applies.go", "siblings.MayPrecede(read)", false},
+	{simulation, "every key can be restored", "validate/applies.go", "b.Ledger.SawLastingWrite(ordered[first:])", false},
+	{rules, "SAME_HISTORY is SAME_WORLD", "validate/applies.go", "j.Node.HistoryRule == pb.HistoryRule_HISTORY_RULE_SAME_HISTORY", false},
+	{simulation, "SAME_WORLD sees no conflict", "validate/applies.go", "len(conflictsOf(j.Voters)) > 0", false},
+	{exhaustive, "a fault domain has many seats", "validate/replication.go", `domain != ""`, false},
+	{exhaustive, "duplicates vote", "validate/count.go", "samples.first(i) == i", true},
 	{rules, "only the first sample id counts", "evidence/graph.go", "!yield(id)", true},
-	{exhaustive, "no quorum is needed", "validate/count.go", "c.support >= c.quorum", true},
-	{exhaustive, "no lead is needed", "validate/count.go", "c.support >= c.rival(node, replicas)+node.Pending()+leadOf(node)", true},
-	{rules, "a tie is not named", "validate/count.go", "c.support == c.runnerUp", false},
+	{exhaustive, "no quorum is needed", "validate/count.go", "c.Support >= c.Quorum", true},
+	{exhaustive, "no lead is needed", "validate/count.go", "c.Support >= rival(j)+node.Pending()+leadOf(node)", true},
+	{rules, "a tie is not named", "validate/count.go", "c.Support == c.RunnerUp", false},
 	{exhaustive, "a lead needs no more seats than faults", "validate/count.go", "if «node.Quorum.Majority» {", true},
 	{exhaustive, "a lead needs a majority too", "validate/count.go", "if «needsMajority(node)» {", true},
 	{rules, "a summary needs no runner-up", "validate/count.go", "summary.RunnerUp == nil", false},
-	{rules, "an unvouched winner commits", "validate/targets.go", "len(winning) > 0", false},
 	{rules, "void votes are counted", "validate/judge.go", "!j.Void", true},
-	{exhaustive, "unsettled ancestors hand nothing down", "validate/judge.go", "!above.Settled()", false},
-	{rules, "ESCALATE is not handed down", "validate/judge.go", "above.Verdict == pb.Verdict_VERDICT_ESCALATE", false},
-	{rules, "unsettled checkers count", "validate/crosscheck.go", "!checker.Settled()", false},
-	{rules, "replaying checkers count", "validate/crosscheck.go", "slices.ContainsFunc(checker.count.endorsers, replays)", false},
-	{rules, "dissenting checkers agree", "validate/crosscheck.go", "checker.winningKey() != winner", false},
-	{simulation, "there is no budget", "validate/remedy.go", "j.spent()+j.price() > j.Node.MaxBranches", false},
+	{exhaustive, "unsettled ancestors hand nothing down", "validate/ancestors.go", "!above.Output.Sound", false},
+	{rules, "ESCALATE is not handed down", "validate/ancestors.go", "above.Verdict == pb.Verdict_VERDICT_ESCALATE", false},
+	{rules, "unsettled checkers count", "validate/ancestors.go", "!checker.Settled()", false},
+	{rules, "replaying checkers count", "validate/ancestors.go", "slices.ContainsFunc(checker.Count.Endorsers, replays)", false},
+	{rules, "dissenting checkers agree", "validate/ancestors.go", "winningKey(checker) != winningKey(j)", false},
+	{simulation, "there is no budget", "validate/remedy.go", "spent(j)+price(j, r) > j.Node.MaxBranches", false},
 	{streams, "a new summary has a new budget", "evidence/statement.go", "!now.continues(old)", false},
 	{rules, "there is no floor", "evidence/settings.go", "floor != nil", false},
+
+	{rules, "every target is vouched", "validate/count.go", "!target.Vouched", false},
+	{rules, "no target is vouched", "validate/count.go", "!target.Vouched", true},
+	{rules, "an unvouched winner commits", "validate/count.go", "slices.ContainsFunc(j.Count.Endorsers, hasUnvouched)", false},
+	{rules, "an unvouched loser escalates", "validate/count.go", "slices.ContainsFunc(j.Count.Endorsers, hasUnvouched)", true},
+
+	{simulation, "drafts join no lanes", "evidence/drafts.go", "n.MaxFaults > 0", false},
+	{rules, "no draft is taken on trust", "evidence/drafts.go", "n.MaxFaults > 0", true},
+	{lanes, "lanes end at a given node", "evidence/drafts.go", "n.Given()", false},
+	{lanes, "a bottleneck joins no lanes", "validate/lanes.go", "bottleneckAbove(node, g) != nil", false},
+	{lanes, "a walk ends after one step", "validate/lanes.go", "lanes.joins < most", false},
+	{lanes, "a draft's seats join no lanes", "validate/lanes.go", "seating.shared.joins > 0", false},
+	{simulation, "copies of a draft join no lanes", "validate/lanes.go", "s.at.Node.JoinsLanes()", false},
+	{rules, "copies at two drafts join no lanes", "validate/lanes.go", "!node.SharesSamples", true},
+	{rules, "a fault domain joins no families", "evidence/drafts.go", `domain != ""`, false},
+	{lanes, "a draft's branch need not be named", "validate/output.go", "len(node.Branches) != 1", false},
+	{rules, "a value names a draft's branch", "validate/output.go", "in.Branch == nil", false},
+	{lanes, "a failed draft poisons nobody", "validate/output.go", "!o.accepted[taken.Place]", false},
+	{rules, "a draft may be misquoted", "validate/output.go", "in.Key != taken.Value.Key", false},
+	{rules, "a stream misses a change of lanes", "validate/output.go", "!o.inLanes", true},
+	{rules, "a draft commits", "validate/judge.go", "node.Draft() || node.NearestDraft != nil", false},
+	{rules, "a given node commits on a draft", "validate/judge.go", "node.NearestDraft != nil", false},
+	{rules, "one check of a suspect draft counts", "validate/ancestors.go", "&& «weakerThanItsDrafts(node)»", false},
+	{rules, "lanes need one history", "evidence/settings.go", "if «inLanes» {", false},
+	{rules, "discards leave lanes joined", "validate/remedy.go", "len(discard) > 0", false},
+	{rules, "finding lanes has no limit", "arbiter/refresh.go", "s.graph.Effort > mostLaneEffort+s.store.Bytes()", false},
 }
 
 // Each finding has a mutant too, in which it is never made. The rules' own tests must kill those not named here.
@@ -109,12 +132,12 @@ func TestEveryMutantIsKilled(t *testing.T) {
 			t.Fatalf("%v: %s", err, out)
 		}
 	}
-	for _, s := range []suite{exhaustive, streams, simulation, rules} {
+	for _, s := range []suite{exhaustive, lanes, streams, simulation, rules} {
 		if out, err := run(s, "none"); err != nil {
 			t.Fatalf("%s fails with no check disabled:\n%s", s.pkg, out)
 		}
 	}
-	all := slices.CompactFunc(slices.Clone(mutants), func(a, b mutant) bool { return a.name == b.name })
+	all := slices.Clone(mutants)
 	for code := range pb.FindingCode(len(pb.FindingCode_name)) {
 		if !slices.Contains(indispensable, code) {
 			all = append(all, mutant{killer: cmp.Or(findingKillers[code], rules), name: code.String()})

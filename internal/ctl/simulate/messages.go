@@ -22,7 +22,7 @@ func policyOf(task *world.Task) *pb.Policy {
 func nodeMessage(task *world.Task, n *world.Node, earlier *pb.Node, wave []*world.Branch) *pb.Node {
 	message := &pb.Node{
 		Id: n.ID, Launched: earlier.GetLaunched() + uint32(len(wave)), FirstSequence: earlier.GetFirstSequence(),
-		RequiredObservations: []string{world.VerifyTool},
+		RequiredObservations: []string{world.VerifyTool}, Draft: n.Draft,
 	}
 	for _, dep := range n.Deps {
 		message.DependsOn = append(message.DependsOn, task.Nodes[dep].ID)
@@ -47,7 +47,7 @@ func branchMessage(task *world.Task, n *world.Node, b *world.Branch) *pb.Branch 
 		message.History.Observations[i] = &pb.Observation{Key: call.Tool, Digest: call.Result}
 	}
 	for i, dep := range n.Deps {
-		message.Inputs = append(message.Inputs, &pb.Input{NodeId: task.Nodes[dep].ID, Value: b.Inputs[i]})
+		message.Inputs = append(message.Inputs, &pb.Input{NodeId: task.Nodes[dep].ID, Value: b.Inputs[i], BranchId: b.Drafts[i]})
 	}
 	if n.SharesStore {
 		message.Ledger = &pb.Ledger{

@@ -35,7 +35,7 @@ func newOrchestrator(p *playing, repairs bool) *orchestrator {
 func (o *orchestrator) run(ctx context.Context, widths []int) (decision *pb.Decision, err error) {
 	for node, width := range widths {
 		o.index[o.task.Nodes[node].ID] = node
-		if !o.task.AskAtEachNode && node < o.task.Last() {
+		if o.task.Nodes[node].Draft || !o.task.AskAtEachNode && node < o.task.Last() {
 			o.vote(node, width, func(wave []*world.Branch) { o.report(node, wave) })
 			continue
 		}
@@ -112,7 +112,14 @@ func (o *orchestrator) relaunch(decision *pb.Decision, remedy *pb.Remedy) error 
 	o.next.Discard = remedy.Discard
 	if remedy.Branches > 0 {
 		o.reexpansions++
-		o.report(node, o.world.Launch(node, int(remedy.Branches), o.values))
+		lanes := o.world.FreeLanes(node, int(remedy.Branches))
+		for _, id := range remedy.FreshInputs {
+			draft := o.index[id]
+			if missing := slices.DeleteFunc(slices.Clone(lanes), func(lane int) bool { return o.world.HasLane(draft, lane, o.values) }); len(missing) > 0 {
+				o.report(draft, o.world.LaunchIn(draft, missing, o.values))
+			}
+		}
+		o.report(node, o.world.LaunchIn(node, lanes, o.values))
 	}
 	return nil
 }
@@ -127,7 +134,8 @@ func (o *orchestrator) ask(ctx context.Context, node int) (asked *pb.Decision, e
 		return nil, err
 	}
 	for _, decision := range decisions {
-		if o.task.Healthy && decision.Verdict != pb.Verdict_VERDICT_COMMIT {
+		soundDraft := o.task.Nodes[o.index[decision.NodeId]].Draft && len(decision.Remedies) == 0
+		if o.task.Healthy && decision.Verdict != pb.Verdict_VERDICT_COMMIT && !soundDraft {
 			return nil, o.breach(decision, "a healthy vote was refused")
 		}
 		if decision.Verdict == pb.Verdict_VERDICT_COMMIT {

@@ -39,7 +39,7 @@ func play(t *testing.T, runs int, seed uint64) map[string]simulate.Row {
 
 func TestScenarios(t *testing.T) {
 	rows := play(t, 40, 1)
-	for _, name := range []string{"thin-ancestor", "cache-fill", "stale-checkpoint", "cached-samples", "scratch-write", "fast-skipper", "mixed"} {
+	for _, name := range []string{"thin-ancestor", "cache-fill", "stale-checkpoint", "cached-samples", "scratch-write", "fast-skipper", "mixed", "thin-draft", "cached-draft"} {
 		row := rows[name]
 		if row.Majority.WrongCommits == 0 || row.Arbiter.WrongCommits+row.Restart.WrongCommits > 0 {
 			t.Errorf("%s must fool the majority alone: %+v", name, row)
@@ -48,8 +48,10 @@ func TestScenarios(t *testing.T) {
 			t.Errorf("%s: repairs must mostly succeed, and cost much less than restarts: %+v", name, row)
 		}
 	}
-	if healthy := rows["healthy"]; healthy.Arbiter.Commits != 40 || healthy.Arbiter.Branches != healthy.Majority.Branches {
-		t.Errorf("healthy runs must commit with no extra branch: %+v", healthy)
+	for _, name := range []string{"healthy", "healthy-lanes", "faulty-lanes"} {
+		if row := rows[name]; row.Arbiter.Commits != 40 || row.Arbiter.Branches != row.Majority.Branches {
+			t.Errorf("%s must commit with no extra branch: %+v", name, row)
+		}
 	}
 	for _, name := range []string{"too-many-faults", "shared-poison"} {
 		if score := rows[name].Arbiter; score.WithinBound || score.WrongCommits == 0 {
@@ -70,7 +72,7 @@ func TestTheSeedAloneSettlesTheScores(t *testing.T) {
 }
 
 func TestAKeyThatCannotBeRestoredEndsInEscalate(t *testing.T) {
-	// In this task a reversible draft is read, and then overwritten for good.
+	// In this task a reversible note is read, and then overwritten for good.
 	if score := play(t, 1, 8566060727573257133)["mixed"].Arbiter; score.Escalations != 1 {
 		t.Errorf("got %+v", score)
 	}

@@ -35,10 +35,10 @@ type fate struct {
 	lookup  string
 	misled  bool
 	replays bool // the wave's first sample
-	// drafts writes a wrong draft where its siblings read.
-	drafts, irreversibly bool
-	crashes, straggles   bool
-	faulty               bool
+	// scribbles writes a wrong note where its siblings read.
+	scribbles, irreversibly bool
+	crashes, straggles      bool
+	faulty                  bool
 	// If it is faulty, it is fast, and may show it by leaving out a tool call.
 	hurries, skipsCall bool
 }
@@ -66,7 +66,7 @@ func (i incident) fates(d dice, nth, size, maxFaults int) []fate {
 			f.replays = strikes && b > 0 && d.chance(replayRate)
 		case scratchWrite:
 			if strikes && b == pivot {
-				f.drafts, f.irreversibly, f.crashes = true, d.chance(irreversibleRate), d.chance(0.5)
+				f.scribbles, f.irreversibly, f.crashes = true, d.chance(irreversibleRate), d.chance(0.5)
 			}
 		case crashes:
 			f.crashes, f.straggles = d.chance(crashRate), d.chance(straggleRate)

@@ -3,7 +3,7 @@ package world
 // Scenario is a family of tasks.
 type Scenario struct {
 	Name string
-	// WithinBound means that no node ever seats more than f faulty samples, and that no poison reaches all its voters unseen.
+	// WithinBound means that no node ever seats more than f faulty samples or lanes, and that no poison reaches all its voters unseen.
 	WithinBound bool
 	// Plan marks the scenarios that differ only in where they spend their branches.
 	Plan bool
@@ -39,6 +39,10 @@ func Scenarios() []Scenario {
 		within("noisy-tool", earlyInOneOfTen(noisyTool)),
 		within("noisy-tool-no-memo", earlyInOneOfTen(noisyToolNoMemo)),
 		within("mixed", mixed),
+		within("healthy-lanes", func(t *Task, d dice) { t.withDrafts(d, 0); t.Healthy = true }),
+		within("faulty-lanes", func(t *Task, d dice) { t.withDrafts(d, attackRate) }),
+		within("thin-draft", thinDraft),
+		within("cached-draft", func(t *Task, d dice) { t.withDrafts(d, backgroundRate).suffer(cachedSamples) }),
 		{Name: "too-many-faults", draw: onAnyGraph(tooManyFaults)},
 		{Name: "shared-poison", draw: onAnyGraph(atOneNode(sharedPoison))},
 		plan("plan-thin", 1, 3),

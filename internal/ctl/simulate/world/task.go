@@ -21,7 +21,9 @@ type Task struct {
 
 	// unbounded lifts the limit of MaxFaults faulty samples among a node's seats.
 	unbounded bool
-	seed      uint64
+	// faultyLanes takes the place of that limit in a task with drafts. Only these lanes may have faults.
+	faultyLanes []int
+	seed        uint64
 }
 
 // Node is one step of a task.
@@ -34,6 +36,8 @@ type Node struct {
 	Cost int
 	// SharesStore is false if the branches touch only private state.
 	SharesStore bool
+	// Draft means that no two branches give the same text, and that each consumer gets one of them.
+	Draft bool
 
 	incident incident
 	// These are chances, for each branch.

@@ -2,6 +2,7 @@ package world
 
 import (
 	"hash/fnv"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -21,15 +22,16 @@ type Branch struct {
 	Sample string
 	Parent string
 	Calls  []Call
-	// Inputs holds the value consumed from each of the node's Deps.
-	Inputs      []string
-	Read, Write *Access
-	Latency     time.Duration
-	Crashed     bool
+	// Inputs holds the value consumed from each of the node's Deps, and Drafts the branch's id where that is a draft.
+	Inputs, Drafts []string
+	Read, Write    *Access
+	Latency        time.Duration
+	Crashed        bool
 	// Straggles means that it reports well after the rest of its wave.
 	Straggles bool
 
-	faulty bool
+	faulty  bool
+	misread bool // it consumed a wrong draft
 }
 
 // Call is a tool call and its result.
@@ -47,19 +49,22 @@ type World struct {
 	task  *Task
 	nodes []nodeState
 	right map[string]bool
-	// drafts holds, by key, the writes that left a wrong draft in the store.
-	drafts map[string]*Access
-	clock  uint64
+	// scratch holds, by key, the writes that left a wrong note in the store.
+	scratch map[string]*Access
+	clock   uint64
 }
 
 type nodeState struct {
 	launched, waves int
 	faultySeats     []*Branch
+	// lanes has the seated branches that kept to their lanes. A restart forgets them, and the first wave.
+	lanes     map[int]*Branch
+	firstWave []*Branch
 }
 
 // New starts a playing of the task.
 func New(task *Task) *World {
-	return &World{task: task, nodes: make([]nodeState, len(task.Nodes)), right: map[string]bool{}, drafts: map[string]*Access{}}
+	return &World{task: task, nodes: make([]nodeState, len(task.Nodes)), right: map[string]bool{}, scratch: map[string]*Access{}}
 }
 
 // Right reports whether a value came from sound work on right inputs. A node may have several.
@@ -74,12 +79,12 @@ func (w *World) Tick() uint64 {
 	return w.clock
 }
 
-// Restore undoes the draft at a key, and reports whether that could be done.
+// Restore undoes the wrong note at a key, and reports whether that could be done.
 func (w *World) Restore(key string) bool {
-	if draft := w.drafts[key]; draft != nil && draft.Irreversible {
+	if note := w.scratch[key]; note != nil && note.Irreversible {
 		return false
 	}
-	delete(w.drafts, key)
+	delete(w.scratch, key)
 	return true
 }
 
@@ -87,33 +92,45 @@ func (w *World) Restore(key string) bool {
 func (w *World) Discard(node int, ids []string) {
 	state := &w.nodes[node]
 	state.faultySeats = slices.DeleteFunc(state.faultySeats, func(b *Branch) bool { return slices.Contains(ids, b.ID) })
+	maps.DeleteFunc(state.lanes, func(_ int, b *Branch) bool { return slices.Contains(ids, b.ID) })
 }
 
 // Restart frees every seat and empties the store. Branches after it get new draws.
 func (w *World) Restart() {
-	clear(w.drafts)
+	clear(w.scratch)
 	for i := range w.nodes {
-		w.nodes[i].faultySeats = nil
+		w.nodes[i] = nodeState{launched: w.nodes[i].launched, waves: w.nodes[i].waves}
 	}
 }
 
-// Launch runs a wave of branches at a node. Values holds the value to consume for each node upstream.
+// Launch runs a wave of branches at a node. Values holds the value to consume for each voted node upstream.
 func (w *World) Launch(node, size int, values []string) []*Branch {
+	return w.LaunchIn(node, w.FreeLanes(node, size), values)
+}
+
+// LaunchIn runs one branch in each of the lanes.
+func (w *World) LaunchIn(node int, lanes []int, values []string) []*Branch {
 	state, n := &w.nodes[node], &w.task.Nodes[node]
-	inputs := make([]string, len(n.Deps))
-	for i, dep := range n.Deps {
-		inputs[i] = values[dep]
-	}
-	parent := hashOf(append([]string{n.ID}, inputs...)...)
 	const waveStream = 1 << 31
-	fates := n.incident.fates(w.dice(node, waveStream+state.waves), state.waves, size, w.task.MaxFaults)
+	fates := n.incident.fates(w.dice(node, waveStream+state.waves), state.waves, len(lanes), w.task.MaxFaults)
 	state.waves++
 
-	wave := make([]*Branch, size)
+	wave := make([]*Branch, len(lanes))
+	if state.firstWave == nil {
+		state.firstWave, state.lanes = wave, map[int]*Branch{}
+	}
 	for i, fate := range fates {
 		id := n.ID + "." + strconv.Itoa(state.launched)
-		b := &Branch{ID: id, Sample: id, Parent: parent, Inputs: inputs, Crashed: fate.crashes, Straggles: fate.straggles}
-		w.play(b, node, fate, w.dice(node, state.launched))
+		b := &Branch{ID: id, Sample: id, Crashed: fate.crashes, Straggles: fate.straggles}
+		ownLane := w.consume(b, node, lanes[i], values)
+		if ownLane {
+			state.lanes[lanes[i]] = b
+		}
+		mayFail := w.roomForFault(node)
+		if w.task.faultyLanes != nil {
+			mayFail = ownLane && slices.Contains(w.task.faultyLanes, lanes[i])
+		}
+		w.play(b, node, fate, mayFail, w.dice(node, state.launched))
 		if fate.replays {
 			b.Value, b.Sample, b.faulty = wave[0].Value, wave[0].Sample, wave[0].faulty
 		}
@@ -130,12 +147,12 @@ func (w *World) dice(node, stream int) dice {
 	return newDice(w.task.seed, uint64(node)<<32|uint64(stream))
 }
 
-func (w *World) play(b *Branch, node int, fate fate, d dice) {
+func (w *World) play(b *Branch, node int, fate fate, mayFail bool, d dice) {
 	n := &w.task.Nodes[node]
-	tempted := d.chance(n.faultRate) || fate.faulty || fate.drafts
-	b.faulty = tempted && w.roomForFault(node)
-	// A draft's writer holds it as its answer, so where the bound has no room for that, it must not vote.
-	b.Crashed = b.Crashed || fate.drafts && !b.faulty
+	tempted := d.chance(n.faultRate) || fate.faulty || fate.scribbles
+	b.faulty = tempted && mayFail
+	// A wrong note's writer holds it as its answer, so where the bound has no room for that, it must not vote.
+	b.Crashed = b.Crashed || fate.scribbles && !b.faulty
 
 	if fate.stale {
 		b.Parent = hashOf(b.Parent, "stale")
@@ -147,7 +164,7 @@ func (w *World) play(b *Branch, node int, fate fate, d dice) {
 	if d.chance(0.5) && w.task.Exploring {
 		slices.Reverse(b.Calls)
 	}
-	sawDraft := n.SharesStore && w.useStore(b, "notes/"+n.ID, fate)
+	sawScratch := n.SharesStore && w.useStore(b, "notes/"+n.ID, fate)
 
 	b.Latency = time.Duration(float64(time.Second) * math.Exp(0.25*d.NormFloat64()))
 	if b.Straggles {
@@ -156,9 +173,13 @@ func (w *World) play(b *Branch, node int, fate fate, d dice) {
 		b.Latency /= 2
 	}
 
+	rightInputs := !slices.ContainsFunc(b.Inputs, func(input string) bool { return !w.right[input] })
 	switch {
 	case b.Crashed:
-	case b.faulty || fate.stale || fate.misled || sawDraft:
+	case n.Draft:
+		b.Value = hashOf(b.ID, "text")
+		w.right[b.Value] = !b.faulty && rightInputs
+	case b.faulty || b.misread || fate.stale || fate.misled || sawScratch:
 		// Whatever misleads them, wrong branches agree: that is the worst case for a vote.
 		b.Value = hashOf(b.Parent, "wrong")
 	default:
@@ -167,7 +188,7 @@ func (w *World) play(b *Branch, node int, fate fate, d dice) {
 			answer = "other" + strconv.Itoa(d.IntN(2))
 		}
 		b.Value = hashOf(b.Parent, answer)
-		w.right[b.Value] = !slices.ContainsFunc(b.Inputs, func(input string) bool { return !w.right[input] })
+		w.right[b.Value] = rightInputs
 	}
 }
 
@@ -179,14 +200,14 @@ func (w *World) roomForFault(node int) bool {
 	return w.task.unbounded || len(samples) < w.task.MaxFaults
 }
 
-// useStore reads the node's notes, then writes a draft over them or to a key of the branch's own.
-func (w *World) useStore(b *Branch, notes string, fate fate) (sawDraft bool) {
-	b.Read, sawDraft = &Access{Key: notes, Sequence: w.Tick()}, w.drafts[notes] != nil
+// useStore reads the node's notes, then writes a wrong one over them or to a key of the branch's own.
+func (w *World) useStore(b *Branch, notes string, fate fate) (sawScratch bool) {
+	b.Read, sawScratch = &Access{Key: notes, Sequence: w.Tick()}, w.scratch[notes] != nil
 	b.Write = &Access{Key: b.ID, Sequence: w.Tick(), Irreversible: fate.irreversibly}
-	if fate.drafts {
-		b.Write.Key, w.drafts[notes] = notes, b.Write
+	if fate.scribbles {
+		b.Write.Key, w.scratch[notes] = notes, b.Write
 	}
-	return sawDraft
+	return sawScratch
 }
 
 func digest(parts ...string) uint64 {
