@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -344,5 +345,28 @@ func TestLanesThatWouldTakeTooLongToFindAreRefused(t *testing.T) {
 	_, err := defaultArbiter(t).Arbitrate(t.Context(), req)
 	if tooLarge := wantRefusal(t, err, "", "vote on a step in between"); !tooLarge {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAStreamOverturnsAVoteWhoseLanesTurnOutToMeet(t *testing.T) {
+	req := lanesThrough(3, "summary", "plan", "decide")
+	req.Branches = append(req.Branches, cleanBranch("summary", "summary3", "v"), cleanBranch("plan", "plan3", "v", &pb.Input{NodeId: "summary", BranchId: "summary3"}))
+	session := defaultArbiter(t).NewSession()
+	if got := apply(t, session, arbiter.AsMessage(req))[0]; got.Verdict != pb.Verdict_VERDICT_COMMIT {
+		t.Fatalf("got %v", got)
+	}
+	// Both drafts keep three seats, so nothing changes for them but their lanes.
+	copied := proto.CloneOf(branchIn(req, "summary1"))
+	copied.SampleIds = []string{"summary0"}
+	if got := apply(t, session, &pb.ArbitrateStreamRequest{Branches: []*pb.Branch{copied}}); len(got) != 1 || got[0].Count.Replicas != 2 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAValueDoesNotNameADraftsBranch(t *testing.T) {
+	req := lanesThrough(3, "summary", "decide")
+	branchIn(req, "decide1").Inputs = []*pb.Input{{NodeId: "summary", Value: "v"}}
+	if got := decide(t, req); !slices.Equal(findingOf(got, pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN).GetBranchIds(), []string{"decide1"}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -60,7 +60,7 @@ func TestLanesAreSoundLiveAndRepairable(t *testing.T) {
 					repaired++
 				}
 			})
-			t.Logf("%d decided, %d committed, %d owed a commit, %d repaired", decided, committed, owed, repaired)
+			t.Logf("%d graphs, %d decided, %d committed, %d owed a commit, %d repaired", tried, decided, committed, owed, repaired)
 			if shape.given == 0 && (committed == 0 || repaired == 0) {
 				t.Error("the graphs show nothing")
 			}

@@ -18,15 +18,16 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// A suite is a package's tests. All but the last know no expected decision, only the truth.
-type suite struct{ pkg, tests string }
+// A suite is a package's tests. All but the last two know no expected decision, only the truth.
+type suite struct{ pkg, tests, skipped string }
 
 var (
-	exhaustive = suite{"test/exhaustive", "TestSoundAndLive"}
-	lanes      = suite{"test/exhaustive", "Lanes"}
-	streams    = suite{"test/exhaustive", "Given|Budget"}
-	simulation = suite{"internal/ctl/simulate", "Scenarios|Restored"}
-	rules      = suite{"internal/arbiter", "."}
+	exhaustive = suite{"test/exhaustive", "TestSoundAndLive", ""}
+	lanes      = suite{"test/exhaustive", "Lanes", ""}
+	streams    = suite{"test/exhaustive", "Given|Budget", ""}
+	simulation = suite{"internal/ctl/simulate", "Scenarios|Restored", ""}
+	rules      = suite{"internal/arbiter", ".", "Lane|Draft"}
+	laneRules  = suite{"internal/arbiter", "Cases|Lane|Draft", ""}
 )
 
 // A mutant forces a condition in the rules to one value, wherever its file has it. Paths start at internal/.
@@ -75,6 +76,7 @@ var mutants = []mutant{
 	{rules, "dissenting checkers agree", "validate/ancestors.go", "winningKey(checker) != winningKey(j)", false},
 	{simulation, "there is no budget", "validate/remedy.go", "spent(j)+price(j, r) > j.Node.MaxBranches", false},
 	{streams, "a new summary has a new budget", "evidence/statement.go", "!now.continues(old)", false},
+	{rules, "no lineage is fast", "validate/latency.go", "score > bestScore", false},
 	{rules, "there is no floor", "evidence/settings.go", "floor != nil", false},
 
 	{rules, "every target is vouched", "validate/count.go", "!target.Vouched", false},
@@ -83,25 +85,25 @@ var mutants = []mutant{
 	{rules, "an unvouched loser escalates", "validate/count.go", "slices.ContainsFunc(j.Count.Endorsers, hasUnvouched)", true},
 
 	{simulation, "drafts join no lanes", "evidence/drafts.go", "n.MaxFaults > 0", false},
-	{rules, "no draft is taken on trust", "evidence/drafts.go", "n.MaxFaults > 0", true},
+	{laneRules, "no draft is taken on trust", "evidence/drafts.go", "n.MaxFaults > 0", true},
 	{lanes, "lanes end at a given node", "evidence/drafts.go", "n.Given()", false},
 	{lanes, "a bottleneck joins no lanes", "validate/lanes.go", "bottleneckAbove(node, g) != nil", false},
 	{lanes, "a walk ends after one step", "validate/lanes.go", "lanes.joins < most", false},
-	{lanes, "a draft's seats join no lanes", "validate/lanes.go", "seating.shared.joins > 0", false},
+	{laneRules, "a draft's seats join no lanes", "validate/lanes.go", "seating.shared.joins > 0", false},
 	{simulation, "copies of a draft join no lanes", "validate/lanes.go", "s.at.Node.JoinsLanes()", false},
-	{rules, "copies at two drafts join no lanes", "validate/lanes.go", "!node.SharesSamples", true},
-	{rules, "a fault domain joins no families", "evidence/drafts.go", `domain != ""`, false},
+	{laneRules, "copies at two drafts join no lanes", "validate/lanes.go", "!node.SharesSamples", true},
+	{laneRules, "a fault domain joins no families", "evidence/drafts.go", `domain != ""`, false},
 	{lanes, "a draft's branch need not be named", "validate/output.go", "len(node.Branches) != 1", false},
-	{rules, "a value names a draft's branch", "validate/output.go", "in.Branch == nil", false},
+	{laneRules, "a value names a draft's branch", "validate/output.go", "in.Branch == nil", false},
 	{lanes, "a failed draft poisons nobody", "validate/output.go", "!o.accepted[taken.Place]", false},
-	{rules, "a draft may be misquoted", "validate/output.go", "in.Key != taken.Value.Key", false},
-	{rules, "a stream misses a change of lanes", "validate/output.go", "!o.inLanes", true},
-	{rules, "a draft commits", "validate/judge.go", "node.Draft() || node.NearestDraft != nil", false},
-	{rules, "a given node commits on a draft", "validate/judge.go", "node.NearestDraft != nil", false},
-	{rules, "one check of a suspect draft counts", "validate/ancestors.go", "&& «weakerThanItsDrafts(node)»", false},
-	{rules, "lanes need one history", "evidence/settings.go", "if «inLanes» {", false},
-	{rules, "discards leave lanes joined", "validate/remedy.go", "len(discard) > 0", false},
-	{rules, "finding lanes has no limit", "arbiter/refresh.go", "s.graph.Effort > mostLaneEffort+s.store.Bytes()", false},
+	{laneRules, "a draft may be misquoted", "validate/output.go", "in.Key != taken.Value.Key", false},
+	{laneRules, "a stream misses a change of lanes", "validate/output.go", "!o.inLanes", true},
+	{laneRules, "a draft commits", "validate/judge.go", "node.Draft() || node.NearestDraft != nil", false},
+	{laneRules, "a given node commits on a draft", "validate/judge.go", "node.NearestDraft != nil", false},
+	{laneRules, "one check of a suspect draft counts", "validate/ancestors.go", "&& «weakerThanItsDrafts(node)»", false},
+	{laneRules, "lanes need one history", "evidence/settings.go", "if «inLanes» {", false},
+	{laneRules, "discards leave lanes joined", "validate/remedy.go", "len(discard) > 0", false},
+	{laneRules, "finding lanes has no limit", "arbiter/refresh.go", "s.graph.Effort > mostLaneEffort+s.store.Bytes()", false},
 }
 
 // Each finding has a mutant too, in which it is never made. The rules' own tests must kill those not named here.
@@ -113,9 +115,10 @@ var findingKillers = map[pb.FindingCode]suite{
 	pb.FindingCode_FINDING_CODE_ENTANGLED:        simulation,
 }
 
-// Without these findings the rules would crash, which proves nothing. The mutants above disable their conditions.
+// These are made another way, or the rules would crash without them, which proves nothing. The mutants above disable their conditions.
 var indispensable = []pb.FindingCode{
 	pb.FindingCode_FINDING_CODE_UNSPECIFIED, pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED,
+	pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY,
 	pb.FindingCode_FINDING_CODE_TIE, pb.FindingCode_FINDING_CODE_NO_QUORUM,
 }
 
@@ -123,7 +126,7 @@ func TestEveryMutantIsKilled(t *testing.T) {
 	dir := t.TempDir()
 	overlay := writeOverlay(t, dir)
 	run := func(s suite, mutant string) ([]byte, error) {
-		test := exec.Command(filepath.Join(dir, filepath.Base(s.pkg)+".test"), "-test.failfast", "-test.timeout=5m", "-test.run="+s.tests)
+		test := exec.Command(filepath.Join(dir, filepath.Base(s.pkg)+".test"), "-test.failfast", "-test.timeout=5m", "-test.run="+s.tests, "-test.skip="+s.skipped)
 		test.Dir, test.Env = "../../"+s.pkg, append(os.Environ(), "MUTANT="+mutant)
 		return test.CombinedOutput()
 	}
@@ -132,7 +135,7 @@ func TestEveryMutantIsKilled(t *testing.T) {
 			t.Fatalf("%v: %s", err, out)
 		}
 	}
-	for _, s := range []suite{exhaustive, lanes, streams, simulation, rules} {
+	for _, s := range []suite{exhaustive, lanes, streams, simulation, rules, laneRules} {
 		if out, err := run(s, "none"); err != nil {
 			t.Fatalf("%s fails with no check disabled:\n%s", s.pkg, out)
 		}
