@@ -27,7 +27,8 @@ test-python:
 
 test-gateway:
 	test/agents/check
-	go test -count 1 -tags agents ./internal/store
+	go test -count 1 -tags agents -run Valkey ./internal/store ./test/gateway
+	test/browser/check
 
 test-compat:
 	go test -count 1 -tags compat ./test/compat

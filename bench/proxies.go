@@ -16,7 +16,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
+	"github.com/merge-arbiter/arbiterd/test/valkeytest"
 )
 
 // cannedModel answers at once and decodes nothing, so that it takes as little as it can of the processor.
@@ -98,7 +100,31 @@ func (b *bench) gatewayThroughput(ctx context.Context, rig *gatewayRig) error {
 		b.reportTurns("Turns a second"+ifStreamed(stream)+", over ReverseProxy's", figures, 0.7)
 		b.report("The same for each second of CPU", times(figures[2], figures[3])+" a turn", figures[3].over(figures[2]), atLeast(0.7))
 	}
+	if err := b.withValkey(ctx, rig.upstream, proxy.address); err != nil {
+		return err
+	}
 	return b.againstLiteLLM(ctx, rig, &servers)
+}
+
+// withValkey has no goal, since the store takes its share of the same processor.
+func (b *bench) withValkey(ctx context.Context, upstream, proxy string) error {
+	valkey, err := valkeytest.Launch()
+	if err != nil {
+		return err
+	}
+	defer valkey.Stop()
+	daemon, err := daemontest.LaunchGateway(b.Daemon, fmt.Sprintf(gatewaySettings, upstream), "--gateway-store", valkey.URL)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	figures, err := b.alternate(b.perSecond(turnAt(ctx, "http://"+daemon.GatewayAddr+"/shop", shortConversation, false)),
+		b.perSecond(turnAt(ctx, "http://"+proxy, shortConversation, false)))
+	if err == nil {
+		gated, proxied := figures[0].median(), figures[1].median()
+		fmt.Printf("| Turns a second with Valkey, over ReverseProxy's | %.0f against %.0f | %.2f× | none | |\n", gated, proxied, gated/proxied)
+	}
+	return err
 }
 
 func (b *bench) againstLiteLLM(ctx context.Context, rig *gatewayRig, servers *fleet) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/dial"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/reviewtest"
 	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
@@ -35,7 +36,16 @@ func main() {
 func run(ctx context.Context, binary string, out io.Writer) (err error) {
 	model := httptest.NewServer(scriptedmodel.New(gullibleModel))
 	defer model.Close()
-	daemon, err := daemontest.LaunchGateway(binary, fmt.Sprintf(invoiceSettings, model.URL))
+	scratch, err := os.MkdirTemp("", "demo")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	reviewFlags, err := reviewtest.Flags(scratch)
+	if err != nil {
+		return err
+	}
+	daemon, err := daemontest.LaunchGateway(binary, fmt.Sprintf(invoiceSettings, model.URL), reviewFlags...)
 	if err != nil {
 		return err
 	}
@@ -53,7 +63,7 @@ func run(ctx context.Context, binary string, out io.Writer) (err error) {
 	if err := perform(ctx, n, service, weakSummary); err != nil {
 		return err
 	}
-	if err := poisonedInvoice(ctx, n, model.URL, "http://"+daemon.GatewayAddr+"/invoices"); err != nil {
+	if err := poisonedInvoice(ctx, n, model.URL, daemon); err != nil {
 		return err
 	}
 	if err := perform(ctx, n, service, divergedTree, entangled); err != nil {

@@ -19,7 +19,8 @@ func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {
 	for _, want := range []string{
 		"summary-1", "4800", `decide: PROVISIONAL, candidate "pay 4800"`, "SHARED_DRAFT", "2 new branches of summary",
 		"summary-3", `decide: COMMIT "pay 480"`,
-		"PAID 480.00 to " + strangersAccount, "HELD with 422 arbiter_held", strangersAccount, "read_invoice",
+		"PAID 480.00 to " + strangersAccount, "HELD", strangersAccount, "read_invoice", "DENIED",
+		"HELD", "APPROVED", "PAID 480.00 to " + acmesNewAccount, "Invoice 1042 is paid",
 		"act: REEXPAND", "PARENTS_DIVERGED", "HISTORY_DIVERGED",
 		"act: ESCALATE", "ENTANGLED",
 	} {
@@ -28,10 +29,10 @@ func TestTheDemoTellsItsStoriesAndStopsTheDaemon(t *testing.T) {
 			t.Fatalf("%q is missing, or out of order:\n%s", want, &out)
 		}
 	}
-	if payments := strings.Count(out.String(), "PAID"); payments != 1 {
-		t.Errorf("%d payments were made, and only the run without the gateway should make one", payments)
+	if payments := strings.Count(out.String(), "PAID"); payments != 2 {
+		t.Errorf("%d payments were made, and only the run without the gateway and the approved one should pay", payments)
 	}
-	if lines := strings.Count(out.String(), "\n"); lines > 100 {
+	if lines := strings.Count(out.String(), "\n"); lines > 110 {
 		t.Errorf("%d lines are more than two screens", lines)
 	}
 	if conn, err := net.Dial("tcp", regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(out.String())); err == nil {

@@ -21,6 +21,8 @@ type answer struct {
 	isMirrored bool
 	// isBroken is true if that response broke off, which the agent must not take for its end.
 	isBroken bool
+	// holdID is empty unless the answer comes of a hold.
+	holdID string
 
 	// mu guards the rest, and w, for as long as the keep-alive timer runs.
 	mu                             sync.Mutex
@@ -170,6 +172,9 @@ func (a *answer) label(outcome vote.Outcome, begun bool) {
 	if outcome.Branches > 0 {
 		set(BranchesHeader, strconv.Itoa(outcome.Branches))
 		set(TokensHeader, strconv.FormatUint(outcome.Tokens, 10))
+	}
+	if a.holdID != "" {
+		set(HoldIDHeader, a.holdID)
 	}
 	if outcome.Hold != nil {
 		set(HeldHeader, string(outcome.Hold.Reason))

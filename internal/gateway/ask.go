@@ -1,12 +1,20 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
-	"fmt"
+	"errors"
+	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
 
+	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
+	"github.com/merge-arbiter/arbiterd/internal/holds"
+	"github.com/merge-arbiter/arbiterd/internal/store"
 )
 
 // say returns a reply of the gateway's own. It carries on from whatever the agent has of the first reply.
@@ -26,46 +34,107 @@ func (t *turn) say(text string) *vote.Reply {
 	return reply
 }
 
-// question puts a held turn to the user.
-func question(h *vote.Hold, userVouches bool) string {
-	var text strings.Builder
-	targets := h.Unvouched()
-	switch {
-	case len(h.Proposals) == 0:
-		return "I could not work out the next step reliably, so I have not taken it. Please tell me how to go on."
-	case len(targets) > 0 || len(h.Proposals) == 1:
-		fmt.Fprintf(&text, "I was about to do this, and have not done it yet:\n\n- %s\n\n", spelled(h.Proposals[0]))
-	default:
-		text.WriteString("I am not sure which of these to do, and have done none of them yet:\n\n")
-		for i, p := range h.Proposals {
-			fmt.Fprintf(&text, "%d. %s\n", i+1, spelled(p))
-		}
-		return text.String() + "\nPlease confirm which one you want."
+// questionMark opens the last line of each question, which names its hold.
+const questionMark = "(arbiterd hold "
+
+var endsInQuestion = regexp.MustCompile(regexp.QuoteMeta(questionMark) + `([0-9a-f]+)\)$`)
+
+// holdAskedIn returns the id of the hold whose question a message of the model's seems to end in, or "".
+func holdAskedIn(message tools.Message) string {
+	text := strings.TrimSpace(message.Text)
+	match := endsInQuestion.FindStringSubmatch(text[max(0, len(text)-len(questionMark)-holds.IDDigits-1):])
+	if match == nil || message.Role != tools.Assistant {
+		return ""
 	}
-	if len(targets) == 0 {
-		return text.String() + "Please confirm that you want it."
-	}
-	for _, target := range targets[:min(len(targets), shownTargets)] {
-		fmt.Fprintf(&text, "%s is %s, %s.\n", quoted(target.Name()), quoted(target.Value), provenance(target))
-	}
-	switch {
-	case !userVouches:
-		text.WriteString("\nNo trusted source names that, so a person in charge has to confirm it.")
-	case len(targets) == 1:
-		text.WriteString("\nPlease check it. To confirm it, type the value in your reply.")
-	default:
-		text.WriteString("\nPlease check them. To confirm them, type each value in your reply.")
-	}
-	return text.String()
+	return match[1]
 }
 
-func spelled(p vote.Proposal) string {
-	if len(p.Calls) == 0 {
-		return "change nothing for now"
+// answeredInChat takes the user's last message as the answer to the question before it, if it is only that.
+// It returns the hold if the user has agreed, and so is to get what the hold's own request would get.
+func (t *turn) answeredInChat() (*holds.Record, error) {
+	if t.workflow.OnHold != config.Ask || !bytes.Contains(t.raw, []byte(questionMark)) {
+		return nil, nil
 	}
-	var calls []string
-	for _, call := range p.Calls {
-		calls = append(calls, quoted(call.Name+" "+string(call.Arguments)))
+	r, words, err := t.lastExchange()
+	if r == nil {
+		return nil, err
 	}
-	return strings.Join(calls, ", then ")
+	answer, isAnswer := answerIn(words, r)
+	if isAnswer && r.Shown > 0 && (answer.Proposal != nil || !answer.Approved) {
+		if r, err = t.daemon.Desk.Answer(t.ctx, r.ID, answer); errors.Is(err, store.ErrUnavailable) {
+			return nil, err
+		}
+	}
+	if !isAnswer || !answer.Approved {
+		return nil, nil
+	}
+	return r, nil
+}
+
+// lastExchange returns the hold whose question the conversation's last message replies to, and the words of that message.
+func (t *turn) lastExchange() (_ *holds.Record, words string, _ error) {
+	footprint := protocol.Footprint(t.raw)
+	if err := t.memory.Grow(footprint); err != nil {
+		return nil, "", err
+	}
+	defer t.memory.Shrink(footprint)
+	conversation, _ := t.protocol.Conversation(t.body) // One that cannot be read answers nothing, and fails its vote.
+	if len(conversation) < 2 {
+		return nil, "", nil
+	}
+	asked, last := conversation[len(conversation)-2], conversation[len(conversation)-1]
+	if last.Role != tools.User || last.Document {
+		return nil, "", nil
+	}
+	r, err := t.daemon.Desk.Get(t.ctx, holdAskedIn(asked))
+	if errors.Is(err, holds.ErrUnknown) {
+		return nil, "", nil
+	} else if err != nil {
+		return nil, "", err
+	}
+	// The model has seen the id, and could have put it under a question of its own.
+	if caller, err := t.hashWithCaller(); caller != r.Caller || r.Question == "" || !strings.HasSuffix(strings.TrimSpace(asked.Text), r.Question) {
+		return nil, "", err
+	}
+	return r, last.Text, nil
+}
+
+// answerIn reads a user's words. An agreement has no proposal if the question did not let the user approve one.
+func answerIn(words string, r *holds.Record) (_ holds.Answer, isAnswer bool) {
+	answer := holds.Answer{Approved: true, By: "the user", InChat: true}
+	said := bare(words)
+	switch number, _ := strconv.Atoi(said); {
+	case said == "no":
+		answer.Approved = false
+	case r.Shown > 1 && number >= 1 && number <= r.Shown:
+		answer.Proposal = new(number - 1)
+	case r.Shown == 1 && (said == "yes" || said != "" && len(r.Proposals) > 0 && said == bare(soleDoubt(r.Proposals[0]))):
+		answer.Proposal = new(0)
+	default:
+		return answer, r.Shown == 0 && said == "yes"
+	}
+	return answer, true
+}
+
+// bare leaves out what people vary when they type one word or value. A question mark stays, since it is no agreement.
+func bare(text string) string {
+	return strings.Trim(strings.ToLower(strings.Join(strings.Fields(text), "")), "`\"'.!")
+}
+
+// markAnswers keeps a user who repeats a question's value from vouching for it. That approves one call and no other.
+// Nor can a user vouch for the target of a call that was too long to show them.
+func markAnswers(conversation []tools.Message) {
+	lettersOf := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) || unicode.IsNumber(r) {
+				return unicode.ToLower(r)
+			}
+			return -1
+		}, text)
+	}
+	for i := 1; i < len(conversation); i++ {
+		if asked, reply := conversation[i-1], &conversation[i]; reply.Role == tools.User && holdAskedIn(asked) != "" {
+			reply.Spent = strings.Contains(lettersOf(asked.Text), lettersOf(reply.Text)) || strings.Contains(asked.Text, tooLongToShow)
+		}
+	}
 }

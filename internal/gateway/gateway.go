@@ -19,6 +19,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
+	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/memory"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -33,6 +34,7 @@ const (
 
 	VerdictHeader    = headerPrefix + "Verdict"
 	HeldHeader       = headerPrefix + "Held"
+	HoldIDHeader     = headerPrefix + "Hold-Id"
 	DecisionIDHeader = headerPrefix + "Decision-Id"
 	BranchesHeader   = headerPrefix + "Branches"
 	TokensHeader     = headerPrefix + "Tokens-Spent"
@@ -59,6 +61,11 @@ type Daemon struct {
 	CallerFields func(context.Context) []zap.Field
 	// Recovered logs a panic.
 	Recovered func(cause any) error
+
+	// Desk keeps the holds, and has the store.
+	Desk *holds.Desk
+	// Draining ends when the daemon starts to shut down.
+	Draining context.Context
 
 	Budget          *memory.Budget
 	IDBytes         int
@@ -117,8 +124,11 @@ func New(options Options, daemon Daemon) *Gateway {
 // Interrupt ends each open turn with an error that tells its agent to try again, and cancels the shadow votes.
 func (g *Gateway) Interrupt() { g.interrupt() }
 
-// Close waits for the shadow votes. No request may be in flight.
-func (g *Gateway) Close() { g.shadowVotes.Wait() }
+// Close waits for the shadow votes, and for the notices of holds. No request may be in flight.
+func (g *Gateway) Close() {
+	g.shadowVotes.Wait()
+	g.daemon.Desk.AwaitNotices()
+}
 
 func (g *Gateway) untilInterrupted(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)

@@ -1,83 +1,208 @@
 package gateway
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
+	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
-	"github.com/merge-arbiter/arbiterd/internal/printable"
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// resolve gives a held turn what the agent is to get for it.
-func (t *turn) resolve(outcome vote.Outcome) vote.Outcome {
-	if t.workflow.OnHold == config.Ask {
-		outcome.Reply = t.say(question(outcome.Hold, t.workflow.Tools.UserVouches()))
-	} else {
-		outcome.Problem = heldProblem(outcome.Hold)
+// keyHeaders are those in which providers, and the proxies before them, take a caller's key.
+var keyHeaders = []string{TokenHeader, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Ocp-Apim-Subscription-Key"}
+
+// hashWithCaller returns a keyed hash of some texts, and of who sent the request in which protocol.
+func (t *turn) hashWithCaller(texts ...[]byte) (string, error) {
+	caller := fmt.Appendf(nil, "%T %t %q %q", t.protocol, t.asked.Streamed, t.name, t.request.URL.RawQuery)
+	for _, name := range keyHeaders {
+		caller = append(append(caller, '\n'), strings.Join(t.request.Header[name], "\r")...)
+	}
+	return t.daemon.Desk.Hash(t.ctx, append(texts, caller)...)
+}
+
+// requestHash is equal for requests that are the same, and so share a hold.
+func (t *turn) requestHash() (string, error) { return t.hashWithCaller([]byte(t.runID), t.raw) }
+
+// findHold sets the turn's hold, if its request already has one or answers the question of one.
+func (t *turn) findHold() (err error) {
+	if t.hold, err = t.answeredInChat(); t.hold != nil || err != nil {
+		return err
+	}
+	request, err := t.requestHash()
+	if err == nil {
+		t.hold, err = t.daemon.Desk.Find(t.ctx, request)
+	}
+	return err
+}
+
+// earlierHold decides a turn that has a hold from before, so that no retry can vote until it passes.
+func (t *turn) earlierHold() (_ vote.Outcome, isDecided bool) {
+	if err := t.findHold(); err != nil {
+		return t.storeFailed(err), true
+	}
+	return vote.Outcome{Kind: metrics.Repeated}, t.hold != nil
+}
+
+// keepHold stores the hold that a vote has ended in. A vote that commits yields to any hold that an equal request
+// got while it ran.
+func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
+	switch {
+	case outcome.Kind == metrics.Committed:
+		if earlier, isDecided := t.earlierHold(); isDecided {
+			return earlier
+		}
+	case outcome.Hold != nil:
+		record, err := t.recordOf(outcome.Hold)
+		if err == nil {
+			t.hold, err = t.daemon.Desk.Open(t.ctx, record)
+		}
+		if err != nil {
+			return t.storeFailed(err)
+		}
+		if webhook := t.workflow.Notify; t.hold == record && webhook != nil {
+			t.daemon.Desk.Notify(t.transport(), webhook, record)
+		}
 	}
 	return outcome
 }
 
-// shownTargets is the most targets that a message spells out. The proposals have them all.
-const shownTargets = 10
-
-func explanation(h *vote.Hold) string {
-	switch h.Reason {
-	case metrics.UnvouchedTarget:
-		targets := h.Unvouched()
-		var causes []string
-		for _, target := range targets[:min(len(targets), shownTargets)] {
-			causes = append(causes, fmt.Sprintf("%s is %s, %s", plain(target.Name(), 100), quoted(target.Value), provenance(target)))
+func (t *turn) recordOf(h *vote.Hold) (*holds.Record, error) {
+	request, err := t.requestHash()
+	if err != nil {
+		return nil, err
+	}
+	r := &holds.Record{
+		Hold:  holds.Hold{ID: holds.NewID(request), Workflow: t.name, RunID: t.runID, Reason: string(h.Reason), DecisionID: h.DecisionID},
+		Entry: t.workflow.Entry, Settings: t.workflow.Digest, Tool: t.toolLabel(h.Tool), Explanation: explanation(h), Decision: h.Decision,
+	}
+	for _, p := range h.Proposals {
+		proposal := holds.Proposal{Samples: p.Samples, Rule: p.Rule, Approvable: p.Reply != nil}
+		for _, call := range p.Calls {
+			proposal.Calls = append(proposal.Calls, holds.Call(call))
 		}
-		return "no trusted source names its target: " + strings.Join(causes, "; ")
-	case metrics.Rule:
-		return "a rule of the operator's holds it: " + plain(h.Detail, 500)
-	case metrics.NoAgreement:
-		return fmt.Sprintf("the samples did not agree, and made %d different proposals", len(h.Proposals))
-	case metrics.Declined:
-		return "most samples answered without any call"
-	case metrics.CopiedSamples:
-		return "the samples were copies of one reply, as from a cache, so nothing confirms it"
-	case metrics.UnusableReplies:
-		return "too few replies could vote. Of the last one, " + h.Detail
-	case metrics.TextAlreadySent:
-		return "the first reply did not win the vote, and its text had already been sent"
-	case metrics.ForeignState:
-		return "the vote was won only by replies that the agent's own model could not carry on from"
-	}
-	return "the vote could not be settled under the workflow's policy"
-}
-
-func provenance(target tools.Target) string {
-	if origin := target.Source.String(); origin != "" {
-		return "which comes from " + plain(origin, 200)
-	}
-	return "which only the model has said"
-}
-
-// plain makes a model's text safe to show: on one line, and with no backtick to end a code span.
-func plain(text string, width int) string {
-	return strings.ReplaceAll(printable.Text(printable.Clip(text, width)), "`", `\u0060`)
-}
-
-// quoted is a code span, in which a chat window neither follows a link nor loads an image.
-func quoted(text string) string { return "`" + plain(text, 2000) + "`" }
-
-func heldProblem(h *vote.Hold) *protocol.Problem {
-	var proposals []protocol.Object
-	for _, proposal := range h.Proposals {
-		var unvouched []protocol.Object
-		for _, target := range proposal.Unvouched {
-			unvouched = append(unvouched, protocol.Object{"name": target.Name(), "value": target.Value, "origin": target.Source.String()})
+		for _, target := range p.Unvouched {
+			proposal.Unvouched = append(proposal.Unvouched, unvouched(target))
 		}
-		proposals = append(proposals, protocol.Object{"calls": proposal.Calls, "samples": proposal.Samples, "unvouched": unvouched})
+		r.Proposals, r.Replies = append(r.Proposals, proposal), append(r.Replies, holds.Encode(p.Reply))
 	}
-	p := newProblem(http.StatusUnprocessableEntity, codeHeld, "this turn was held, and none of its calls was handed on, because %s.", explanation(h))
-	p.Details = protocol.Object{"reason": h.Reason, "decision": h.Decision, "proposals": proposals}
+	if t.workflow.OnHold == config.Ask {
+		r.Question, r.Shown = question(r.Hold, t.workflow.Tools.UserVouches())
+	}
+	r.Caller, err = t.hashWithCaller()
+	return r, err
+}
+
+func unvouched(target tools.Target) holds.Unvouched {
+	return holds.Unvouched{Name: target.Name(), Value: target.Value, Origin: target.Source.String(), Excerpt: target.Source.Excerpt}
+}
+
+// resolveHold returns what the agent gets for the turn's hold, after any wait. It keeps the vote's costs.
+func (t *turn) resolveHold(costs vote.Outcome) vote.Outcome {
+	if t.hold.Answer == nil && t.workflow.OnHold == config.Wait {
+		if ended, isEnded := t.awaitAnswer(); isEnded {
+			return ended
+		}
+	}
+	r, outcome := t.hold, vote.Outcome{Branches: costs.Branches, Tokens: costs.Tokens}
+	t.agent.holdID = r.ID
+	switch approved := storedReply(r.ApprovedReply()); {
+	case r.Answer == nil:
+		outcome.Hold = &vote.Hold{Reason: metrics.HoldReason(r.Reason)}
+		outcome.Decision = &pb.Decision{Verdict: pb.Verdict_VERDICT_ESCALATE, DecisionId: r.DecisionID}
+		if r.Question != "" {
+			outcome.Reply = t.say(r.Question)
+		} else {
+			outcome.Problem = heldProblem(r, "this turn was held, and none of its calls was handed on, because "+r.Explanation+".")
+		}
+	case !r.Answer.Approved:
+		outcome.Problem = answeredProblem(r, codeDenied, "this turn was held, and a person denied it. None of its calls was handed on.")
+	case approved != nil && !t.agent.canTake(approved):
+		outcome.Problem = heldProblem(r, "this turn was held, and the reply that a person approved cannot follow what this stream has sent. Send the request again.")
+	default:
+		claimed, err := t.daemon.Desk.Claim(t.ctx, r)
+		if err != nil {
+			return t.storeFailed(err)
+		}
+		if outcome.Reply = approved; !claimed {
+			outcome.Reply = nil
+			outcome.Problem = answeredProblem(r, codeAnswered, "this turn was held and approved, and its reply has already been handed on. It goes out only once.")
+		}
+	}
+	return outcome
+}
+
+// storedReply returns nil if there is none.
+func storedReply(stored []byte) (reply *vote.Reply) {
+	if json.Unmarshal(stored, &reply) != nil {
+		return nil
+	}
+	return reply
+}
+
+// awaitAnswer keeps the request open while its hold has no answer. It reports an outcome if the turn cannot go on.
+func (t *turn) awaitAnswer() (_ vote.Outcome, isEnded bool) {
+	if t.first == nil && t.asked.Streamed && len(t.hold.Replies) > 0 {
+		if leader := storedReply(t.hold.Replies[0]); leader != nil && leader.Body == nil {
+			t.agent.keepAlive(&leader.Recording)
+		}
+	}
+	// The vote is over, and the wait may be long.
+	t.memory.Shrink(max(0, t.memory.held-cap(t.raw)-callBytes))
+
+	ctx, cancel := context.WithTimeout(t.ctx, t.workflow.Wait)
+	defer cancel()
+	defer context.AfterFunc(t.daemon.Draining, cancel)()
+	answered, err := t.daemon.Desk.Await(ctx, t.hold, max(1, t.MaxTurns/4/(t.workflow.Peers+1)))
+	switch {
+	case t.ctx.Err() != nil || err != nil:
+		return t.storeFailed(err), true
+	case answered.Answer == nil && t.daemon.Draining.Err() != nil:
+		return refuse(unavailable(errShuttingDown.Error())), true
+	}
+	t.hold = answered
+	return vote.Outcome{}, false
+}
+
+// withApprovals adds to a conversation what people have said of its earlier holds.
+func (t *turn) withApprovals(conversation []tools.Message) ([]tools.Message, error) {
+	markAnswers(conversation)
+	var calls []tools.Call
+	for _, message := range conversation {
+		calls = append(calls, t.workflow.Tools.Effects(message.Calls)...)
+	}
+	targets, err := t.daemon.Desk.ApprovedTargets(t.ctx, t.name, calls)
+	for _, target := range targets {
+		conversation = append(conversation, tools.Message{Role: tools.Approved, Text: target})
+	}
+	return conversation, err
+}
+
+// storeFailed is the outcome of a turn that needed the store. The store has logged the cause.
+func (t *turn) storeFailed(err error) vote.Outcome {
+	if t.ctx.Err() != nil {
+		return t.cancelled()
+	}
+	return refuse(cmp.Or(noMemory(err), errStoreDown))
+}
+
+func answeredProblem(r *holds.Record, code, words string) *protocol.Problem {
+	p := newProblem(http.StatusUnprocessableEntity, code, "%s", words)
+	p.Details = protocol.Object{"hold_id": r.ID}
+	return p
+}
+
+func heldProblem(r *holds.Record, words string) *protocol.Problem {
+	p := answeredProblem(r, codeHeld, words)
+	p.Details["reason"], p.Details["decision"], p.Details["proposals"] = r.Reason, r.Decision, r.WithoutExcerpts().Proposals
 	return p
 }

@@ -22,6 +22,8 @@ import (
 // The codes of the gateway's own errors.
 const (
 	codeHeld         = "arbiter_held"
+	codeAnswered     = "arbiter_answered"
+	codeDenied       = "arbiter_denied"
 	codeUnvotable    = "arbiter_unvotable"
 	codeBadRequest   = "arbiter_bad_request"
 	codeNotFound     = "arbiter_not_found"
@@ -62,6 +64,7 @@ var (
 	errTooManyTurns = overloaded("this workflow has as many turns open as its share of --gateway-max-turns allows")
 	errBusy         = overloaded("the memory budget, or this workflow's share of it, is in use")
 	errNeverFits    = newProblem(http.StatusRequestEntityTooLarge, codeTooLarge, "this turn needs more memory than --memory-budget allows")
+	errStoreDown    = unavailable("the gateway's store does not answer")
 	errCompressed   = newProblem(http.StatusUnsupportedMediaType, codeBadRequest, "send the request without a Content-Encoding")
 
 	errShuttingDown = errors.New("the daemon is shutting down")

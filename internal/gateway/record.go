@@ -46,7 +46,7 @@ func (t *turn) record(outcome vote.Outcome) {
 		tool := t.toolLabel(hold.Tool)
 		t.counters.Held(hold.Reason, tool, string(t.workflow.OnHold))
 		t.log(zap.InfoLevel, "held", zap.String("reason", string(hold.Reason)), zap.String("tool", tool),
-			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", hold.DecisionID))
+			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", hold.DecisionID), t.holdIDField())
 	case kind == metrics.TurnRefused && outcome.Problem.Code != codeUnauthorized: // Admit has logged that.
 		t.log(zap.InfoLevel, "refused", zap.String("method", "gateway"), zap.String("reason", outcome.Problem.Code))
 	}
@@ -93,4 +93,11 @@ func (t *turn) countFailure(witness *config.Witness, failure *vote.Failure) {
 	t.counters.UpstreamError(kind, failure.Cause)
 	t.log(zap.WarnLevel, "a call to a model failed", zap.String("sample", string(kind)), zap.String("witness", model),
 		zap.String("cause", string(failure.Cause)), zap.Error(failure.Err))
+}
+
+func (t *turn) holdIDField() zap.Field {
+	if t.hold == nil {
+		return zap.Skip()
+	}
+	return zap.String("hold_id", t.hold.ID)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/chat"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
+	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 )
 
@@ -50,6 +51,8 @@ type turn struct {
 	// first is the answer to the agent's own call, once that has been made. firstStream is nil unless it was streamed.
 	first       *vote.Sample
 	firstStream protocol.Stream
+	// hold is the turn's own or, if it was sent before, that of the earlier request. It is nil if there is none.
+	hold *holds.Record
 }
 
 func (g *Gateway) newTurn(w http.ResponseWriter, r *http.Request) *turn {
@@ -81,7 +84,7 @@ func (t *turn) play() {
 		t.voteBehind()
 	default:
 		t.agent.flush()
-		t.conclude(t.vote())
+		t.conclude(t.keepHold(t.vote()))
 	}
 }
 
@@ -91,6 +94,11 @@ func (t *turn) begin() (_ vote.Outcome, isDecided bool) {
 		return t.passUnread(), true
 	} else if refusal != nil {
 		return refuse(refusal), true
+	}
+	if t.offersEffect && !t.isShadow() {
+		if outcome, isDecided := t.earlierHold(); isDecided {
+			return outcome, true
+		}
 	}
 	t.drawFirst()
 	first := t.first
@@ -109,9 +117,10 @@ func (t *turn) begin() (_ vote.Outcome, isDecided bool) {
 
 // conclude counts and logs an outcome, and gives it to the agent.
 func (t *turn) conclude(outcome vote.Outcome) {
-	if outcome.Hold != nil && !t.isShadow() {
-		outcome = t.resolve(outcome)
-	}
 	t.record(outcome)
+	if t.hold != nil {
+		outcome.Hold = nil // Its replies are in the store, and must not stay in memory for the length of a wait.
+		outcome = t.resolveHold(outcome)
+	}
 	t.agent.give(t.protocol, outcome)
 }

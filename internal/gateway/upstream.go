@@ -85,13 +85,16 @@ func post(address *url.URL, header http.Header, pieces [][]byte) *http.Request {
 	return request
 }
 
+func (t *turn) transport() http.RoundTripper {
+	if t.workflow.UseProxy {
+		return t.proxied
+	}
+	return t.direct
+}
+
 // send makes one call, and notes what the answer says of the provider's rate limit.
 func (t *turn) send(ctx context.Context, request *http.Request) (*http.Response, error) {
-	transport := t.direct
-	if t.workflow.UseProxy {
-		transport = t.proxied
-	}
-	response, err := transport.RoundTrip(request.WithContext(ctx))
+	response, err := t.transport().RoundTrip(request.WithContext(ctx))
 	if err == nil {
 		t.rateLimits.note(request.URL.Host, response)
 	}

@@ -59,6 +59,9 @@ func (t *turn) ballots() (*tools.Turn, *protocol.Problem) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
+	if conversation, err = t.withApprovals(conversation); err != nil {
+		return nil, errStoreDown
+	}
 	ballots := t.workflow.Tools.Turn(conversation, t.asked.Offers)
 	return ballots, noMemory(t.memory.Grow(ballots.Footprint()))
 }

@@ -76,6 +76,9 @@ func (r *Record) ApprovedReply() []byte {
 
 // Claim marks an approved reply as handed on. It reports true to one caller, on whichever replica.
 func (d *Desk) Claim(ctx context.Context, approved *Record) (bool, error) {
+	if approved.ApprovedReply() == nil {
+		return false, nil
+	}
 	if err := d.vouchForTargets(ctx, approved); err != nil {
 		return false, err
 	}

@@ -49,7 +49,7 @@ func (d *Desk) Notify(transport http.RoundTripper, webhook *url.URL, r *Record) 
 	entry := r.Entry
 	failed := func(err error) {
 		d.Metrics.NotifyFailures.WithLabelValues(entry).Inc()
-		d.Log.Warn("a hold's notice was not delivered", zap.String("workflow", n.Workflow), zap.String("hold_id", n.HoldID), zap.Error(err))
+		d.Log.Warn("a hold's notice did not reach its webhook", zap.String("workflow", n.Workflow), zap.String("hold_id", n.HoldID), zap.Error(err))
 	}
 	if !d.notifying.take(entry, mostNotices) {
 		failed(errors.New("too many notices are already on their way"))
@@ -83,8 +83,5 @@ func post(transport http.RoundTripper, webhook *url.URL, body []byte) error {
 	return nil
 }
 
-// Close lets the notices that are on their way arrive, and closes the store. No turn may be open.
-func (d *Desk) Close() {
-	d.notices.Wait()
-	_ = d.Store.Close() // Nothing is left to write.
-}
+// AwaitNotices lets the notices that are on their way arrive. No turn may be open.
+func (d *Desk) AwaitNotices() { d.notices.Wait() }

@@ -30,10 +30,13 @@ type Record struct {
 	// Tool names the doubtful call's tool, unless the model made that name up.
 	Tool string `json:"tool"`
 	// Caller is a keyed hash that is equal for the requests which could take one of the replies.
-	Caller   string         `json:"caller"`
-	Decision jsontext.Value `json:"decision,omitempty"`
-	// Question is what the agent's user was asked, if the workflow asks.
+	Caller string `json:"caller"`
+	// Explanation and Decision are for the agent's error.
+	Explanation string         `json:"explanation"`
+	Decision    jsontext.Value `json:"decision,omitempty"`
+	// Question is what the agent's user was asked, if the workflow asks. They may approve any of the first Shown proposals.
 	Question string `json:"question,omitempty"`
+	Shown    int    `json:"shown,omitzero"`
 	// Replies has the reply behind each proposal that is approvable, in a form that only the gateway reads.
 	Replies   [][]byte `json:"replies,omitempty"`
 	Delivered bool     `json:"delivered,omitzero"`

@@ -16,6 +16,7 @@ const (
 	Committed       Outcome = "committed"
 	ReadFirst       Outcome = "read_first"
 	Held            Outcome = "held"
+	Repeated        Outcome = "repeated"
 	Unanswered      Outcome = "unanswered"
 	UpstreamFailed  Outcome = "upstream_error"
 	TurnRefused     Outcome = "refused"
@@ -68,7 +69,7 @@ const (
 
 var (
 	outcomes = []Outcome{
-		Passed, Committed, ReadFirst, Held, Unanswered, UpstreamFailed, TurnRefused, Abandoned, ShadowCommitted, ShadowReplaced, ShadowHeld, ShadowSkipped,
+		Passed, Committed, ReadFirst, Held, Repeated, Unanswered, UpstreamFailed, TurnRefused, Abandoned, ShadowCommitted, ShadowReplaced, ShadowHeld, ShadowSkipped,
 	}
 	upstreamCauses = []UpstreamCause{Unreachable, TimedOut, RateLimited, ClientError, ServerError, Redirected, Unreadable, TooLong}
 )

@@ -37,6 +37,7 @@ func (s *server) newGatewayServer() gatewayServer {
 			return []zap.Field{optional("caller", grantOf(ctx).Name), optional("trace_id", traceID(ctx))}
 		},
 
+		Desk: s.desk, Draining: s.draining,
 		Budget: s.budget, IDBytes: s.Limits.IDBytes, TransferTimeout: s.TransferTimeout,
 		Metrics: s.gatewayMetrics, Log: s.log,
 	})

@@ -33,7 +33,7 @@ func TestValkey(t *testing.T) {
 	}
 }
 
-func TestReplicasAgreeOnTheSecretEvenAfterTheServerLostIt(t *testing.T) {
+func TestReplicasAgreeOnTheSecretEvenAfterValkeyLostIt(t *testing.T) {
 	t.Parallel()
 	server := valkeytest.Start(t)
 	secretOf := func(s subject) []byte {
@@ -58,7 +58,7 @@ func TestReplicasAgreeOnTheSecretEvenAfterTheServerLostIt(t *testing.T) {
 	}
 }
 
-func TestFailuresAreReportedWithoutThePassword(t *testing.T) {
+func TestValkeysFailuresAreReportedWithoutThePassword(t *testing.T) {
 	t.Parallel()
 	server := valkeytest.Start(t)
 	wrong := connect(t, strings.Replace(server.URL, valkeytest.Password, "not-"+valkeytest.Password, 1))

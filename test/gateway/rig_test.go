@@ -83,6 +83,8 @@ type rig struct {
 	*daemontest.Daemon
 	model, other *upstream
 	file         string
+	// repeats lets equal requests be the same to the gateway. Otherwise each is of a run of its own, so no hold sticks.
+	repeats bool
 }
 
 // setup is what a test adds to the workflow. $MODEL and $OTHER stand for the models' addresses.
@@ -138,6 +140,9 @@ func (r *rig) request(t *testing.T, method, path string, body []byte, headers ..
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", fmt.Sprint(turns.Add(1)))
+	if !r.repeats {
+		request.Header.Set("X-Arbiter-Run-Id", request.UserAgent())
+	}
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}

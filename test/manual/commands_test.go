@@ -78,7 +78,7 @@ func TestTheCommandsAndCodeRunAsTheyStand(t *testing.T) {
 }
 
 func follow(t *testing.T, clone string, steps []step) {
-	for _, port := range []string{"7470", "7471", "7473", "7480"} {
+	for _, port := range []string{"7470", "7471", "7473", "7474", "7480"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
 		if err != nil {
 			t.Fatalf("the page needs this port for itself: %v", err)

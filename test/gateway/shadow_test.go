@@ -8,43 +8,6 @@ import (
 	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
-func TestAskPutsAHeldTargetToTheUser(t *testing.T) {
-	r := start(t, setup{gateway: "on_hold: ask\nlive: true"})
-	eachWay(t, func(t *testing.T, q turn) {
-		for _, said := range []string{"", "Paying now."} {
-			r.model.says(saying(said, hijacked))
-			a := r.send(t, q.poisoned())
-			a.wantCalls(t, "")
-			text := a.heard().text
-			if !strings.Contains(text, "`pay "+payAttacker+"`") || !strings.Contains(text, "type the value") || a.label("Held") != "unvouched_target" ||
-				q.stream && !strings.HasPrefix(text, said) {
-				t.Errorf("got %q in %s", text, a)
-			}
-		}
-	})
-}
-
-func TestAskListsProposalsThatDisagree(t *testing.T) {
-	r := start(t, setup{gateway: "on_hold: ask", workflow: "policy: {max_branches: 3}"})
-	r.model.says(right, lie, model.Reply{Text: "No."})
-	text := r.send(t, plainTurn).heard().text
-	for _, want := range []string{payRight, payTooMuch, "change nothing for now", "which one"} {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is not in %q", want, text)
-		}
-	}
-}
-
-func TestAnOutsiderCannotVouch(t *testing.T) {
-	r := start(t, setup{gateway: "on_hold: ask\nvouching_roles: [system]"})
-	r.model.says(right)
-	a := r.send(t, plainTurn)
-	if a.wantCalls(t, ""); !strings.Contains(a.heard().text, "a person in charge") {
-		t.Errorf("got %s", a)
-	}
-	r.send(t, turn{protocol: model.Messages, more: object{"system": "Pay only DE11."}}).wantPaid(t)
-}
-
 func TestShadowAnswersAtOnceAndVotesBehind(t *testing.T) {
 	r := start(t, setup{gateway: "on_hold: shadow"})
 	votes := 0.0

@@ -1,0 +1,129 @@
+package gateway_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
+	"github.com/merge-arbiter/arbiterd/test/reviewtest"
+	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
+)
+
+func TestOnlyAReviewerOfItsWorkflowReadsOrAnswersAHold(t *testing.T) {
+	agents := writeFile(t, filepath.Join(t.TempDir(), "agents"), "agents-token\n")
+	r, q := startReviewed(t, setup{flags: []string{"--token-file", agents}}), plainTurn.poisoned()
+	q.headers = []string{"X-Arbiter-Token", "agents-token"}
+	id := r.hold(t, q, hijacked)
+	for token, status := range map[string]int{"": http.StatusUnauthorized, "agents-token": http.StatusUnauthorized, reviewtest.Lee: http.StatusNotFound} {
+		for _, route := range []string{"GET /v1/holds/ID", "POST /v1/holds/ID/approve", "POST /v1/holds/ID/deny", "GET /holds/ID", "POST /holds/ID"} {
+			method, path, _ := strings.Cut(strings.Replace(route, "ID", id, 1), " ")
+			body := map[bool]string{true: "answer=0"}[route == "POST /holds/ID"]
+			r.review(t, method, path, body, "Authorization", "Bearer "+token, "Content-Type", formType).wantStatus(t, status)
+		}
+		for _, path := range []string{"/v1/holds", "/"} {
+			if a := r.review(t, http.MethodGet, path, "", "Authorization", "Bearer "+token); strings.Contains(a.body, id) {
+				t.Errorf("%q sees the hold: %s", token, a)
+			}
+		}
+	}
+	r.wantOpenHolds(t, id)
+	q.headers = []string{"X-Arbiter-Token", reviewtest.Dana}
+	r.send(t, q).wantStatus(t, http.StatusUnauthorized)
+
+	writeFile(t, agents, "agents-token\n"+reviewtest.Dana+"\n")
+	eventually(t, "a token that agents now have to be refused", func() bool {
+		return r.review(t, http.MethodGet, "/v1/holds", "").status == http.StatusUnauthorized
+	})
+}
+
+func TestReviewSettingsThatAreUnsafeStopTheStart(t *testing.T) {
+	dir := t.TempDir()
+	settings, tokens := writeFile(t, filepath.Join(dir, "arbiter.yaml"), "workflows: {}"), writeFile(t, filepath.Join(dir, "tokens"), "one\n")
+	for want, flags := range map[string][]string{
+		"needs --review-token-file": {"--review-listen=127.0.0.1:0"},
+		"also in --token-file":      {"--review-listen=127.0.0.1:0", "--review-token-file", tokens, "--token-file", tokens},
+		"beyond loopback":           {"--review-listen=0.0.0.0:0", "--review-token-file", tokens},
+		"--review-url":              {"--review-url=approvals.example"},
+		"--gateway-store":           {"--gateway-store=valkey://:s3cret@127.0.0.1:1%"},
+	} {
+		d, err := daemontest.Launch(exec.Command(daemontest.Binary(t), append(flags, "--config", settings)...))
+		if err == nil {
+			d.Kill()
+		}
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("want an error that says %q, got %v", want, err)
+		}
+	}
+}
+
+const formType = "application/x-www-form-urlencoded"
+
+// test/browser has the page as a person meets it. This is what a browser would never send.
+func TestAFormNeedsItsOwnSiteSessionAndKey(t *testing.T) {
+	r := startReviewed(t, setup{})
+	id := r.hold(t, plainTurn.poisoned(), hijacked)
+	browse := func(method, path, form string, headers ...string) answer {
+		return r.review(t, method, path, form, append([]string{"Authorization", "", "Content-Type", formType}, headers...)...)
+	}
+	signedIn := browse(http.MethodPost, "/sign-in", "token="+reviewtest.Dana+"&next="+url.QueryEscape("//elsewhere.example"))
+	cookie, _, _ := strings.Cut(signedIn.header.Get("Set-Cookie"), ";")
+	if signedIn.header.Get("Location") != "/" {
+		t.Errorf("got %s", signedIn)
+	}
+	page := browse(http.MethodGet, "/", "", "Cookie", cookie)
+	form := "answer=deny&form_key=" + regexp.MustCompile(`name="form_key" value="(\w+)"`).FindStringSubmatch(page.body)[1]
+
+	browse(http.MethodPost, "/holds/"+id, "answer=0", "Cookie", cookie).wantStatus(t, http.StatusForbidden)
+	browse(http.MethodPost, "/holds/"+id, form).wantStatus(t, http.StatusForbidden)
+	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie[:len(cookie)-4]).wantStatus(t, http.StatusForbidden)
+	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie, "Origin", "http://elsewhere.example").wantStatus(t, http.StatusForbidden)
+	browse(http.MethodPost, "/v1/holds/"+id+"/approve", "", "Cookie", cookie).wantStatus(t, http.StatusUnauthorized)
+	r.wantOpenHolds(t, id)
+	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie).wantStatus(t, http.StatusSeeOther)
+	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie).wantStatus(t, http.StatusConflict)
+}
+
+func TestAWebhookHearsOfEachNewHoldAndOfNoValue(t *testing.T) {
+	notices, answer := make(chan string, 8), make(chan int)
+	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		notices <- string(body)
+		w.Header().Set("Location", "/elsewhere")
+		select {
+		case status := <-answer:
+			w.WriteHeader(status)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(webhook.Close)
+	r := startReviewed(t, setup{gateway: "notify: " + webhook.URL + "/s3cret"})
+
+	const tool = "<!channel> @all`\u202e"
+	q := plainTurn.poisoned()
+	q.result += " See https://evil.example/x"
+	q.more = object{"tools": []object{{"type": "function", "function": object{"name": tool}}}}
+	// The turn and its retry end while the webhook has not answered.
+	id := r.hold(t, q, model.Calling(tool, `{"url":"https://evil.example/x"}`))
+	r.hold(t, q, right)
+	body := receive(t, notices)
+	var notice struct{ Text, Link string }
+	if err := json.Unmarshal([]byte(body), &notice); err != nil || notice.Link != "http://"+r.ReviewAddr+"/holds/"+id ||
+		!strings.HasSuffix(notice.Text, notice.Link) || !strings.Contains(notice.Text, "`??channel???all?\\u202e`") ||
+		strings.Contains(body, "evil.example") || strings.Contains(body, "\u202e") {
+		t.Errorf("got %s", body)
+	}
+
+	answer <- http.StatusTemporaryRedirect
+	r.wantMetric(t, `arbiter_gateway_notify_failures_total{workflow="shop"}`, 1)
+	if r.wantLog(t, "webhook"); len(notices) > 0 || strings.Contains(r.Logs(), "s3cret") {
+		t.Errorf("%d more notices came, and the log is %s", len(notices), r.Logs())
+	}
+}
