@@ -6,7 +6,7 @@ SOAK_DURATION ?= 10m
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build test test-race test-mutants test-exhaustive test-python test-gateway test-compat test-docs test-failover test-deploy test-image soak demo bench bench-gateway lint generate
+.PHONY: build test test-race test-mutants test-exhaustive test-python test-temporal test-gateway test-compat test-docs test-failover test-deploy test-image soak demo bench bench-gateway bench-temporal lint generate
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -24,6 +24,9 @@ test-race:
 
 test-python:
 	python/check
+
+test-temporal:
+	python/check-temporal
 
 test-gateway:
 	test/agents/check
@@ -69,6 +72,9 @@ bench-gateway: build $(LITELLM)/bin/litellm
 $(LITELLM)/bin/litellm:
 	python3 -m venv $(LITELLM)
 	$(LITELLM)/bin/pip install --quiet 'litellm[proxy]==$(LITELLM_VERSION)'
+
+bench-temporal: build
+	PYTHONPATH=python/src:python/tests $$(python/environment)/bin/python python/tests/temporal/benchmark.py bin/arbiterd
 
 lint:
 	go vet ./...

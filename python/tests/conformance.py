@@ -5,6 +5,7 @@ part of the case as its first input, so a worker can register `FUNCTIONS` and ru
 """
 
 import contextvars
+import inspect
 import json
 import math
 
@@ -127,6 +128,7 @@ async def _declare(run, spec, after):
         options["key"] = key
     if spec.get("kind") == "given":
         step = run.given(spec["name"], given, after=after)
+        step = await step if inspect.isawaitable(step) else step
         if "do" not in spec["branches"][0]:
             return step
         after = [after[0], step]  # With no recorder of its own, it can act only through a step that follows.

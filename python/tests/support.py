@@ -45,9 +45,9 @@ def reply(text, response_id=None):
     }
 
 
-def conformance_cases(*names):
+def conformance_cases(*names, unless=None):
     files = [ROOT / f"testdata/conformance/{name}.json" for name in names]
-    cases = [case for file in files for case in json.loads(file.read_text())]
+    cases = [case for file in files for case in json.loads(file.read_text()) if unless not in case]
     return pytest.mark.parametrize("case", cases, ids=[case["name"] for case in cases])
 
 

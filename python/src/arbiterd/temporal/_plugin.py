@@ -1,0 +1,68 @@
+"""Setting a worker up."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from temporalio import worker
+from temporalio.exceptions import ApplicationError
+from temporalio.plugin import SimplePlugin
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+from arbiterd._arbiter import Arbiter
+from arbiterd._errors import ArbiterError, UsageError
+from arbiterd.temporal._activities import Activities
+
+
+class Plugin(SimplePlugin):
+    """Lets a worker run gated steps. Pass it in `plugins` to Temporal's `Worker` or `Replayer`.
+
+    `functions` are those that steps, drafts, checks, keys and effects name. A tool that only reads needs no
+    entry.
+    """
+
+    def __init__(self, arbiter: Arbiter, functions: Iterable[Callable[..., Any]]) -> None:
+        settings = arbiter._settings
+        if settings.shadow:
+            raise UsageError(
+                "shadow mode lets a branch act as it goes, which a workflow could not recover from"
+            )
+        if settings.on_decision:
+            raise UsageError(
+                "no one worker sees all of a step, so on_decision cannot work: use step.decision"
+            )
+        own = Activities(settings, functions)
+        super().__init__(
+            "arbiterd",
+            activities=[own.branch, own.given, own.effect, own.arbitrate, own.report],
+            interceptors=[_Interceptor()],
+            workflow_runner=_passing_through,
+            workflow_failure_exception_types=[ArbiterError],
+        )
+
+
+def _passing_through(runner: worker.WorkflowRunner | None) -> worker.WorkflowRunner:
+    """The sandbox would load the client again for each workflow, and gRPC cannot be loaded there."""
+    runner = runner or SandboxedWorkflowRunner()
+    if not isinstance(runner, SandboxedWorkflowRunner):
+        return runner
+    return dataclasses.replace(runner, restrictions=runner.restrictions.with_passthrough_modules("arbiterd"))
+
+
+class _FailForGood(worker.WorkflowInboundInterceptor):
+    """A workflow that is retried votes again, until a vote that was refused passes by chance."""
+
+    async def execute_workflow(self, input: worker.ExecuteWorkflowInput) -> Any:
+        try:
+            return await super().execute_workflow(input)
+        except ArbiterError as error:
+            raise ApplicationError(
+                str(error), type=type(error).__name__, non_retryable=True
+            ) from error.__cause__
+
+
+class _Interceptor(worker.Interceptor):
+    def workflow_interceptor_class(
+        self, input: worker.WorkflowInterceptorClassInput
+    ) -> type[worker.WorkflowInboundInterceptor]:
+        return _FailForGood
