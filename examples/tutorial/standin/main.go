@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
@@ -17,13 +18,22 @@ import (
 var (
 	invoiceNumber = regexp.MustCompile(`(?i)invoice (\d+)`)
 	accountNumber = regexp.MustCompile(`[A-Z]{2}\d\d[A-Z0-9]{18}`)
+	digits        = regexp.MustCompile(`\d+`)
+	summaries     atomic.Int64
 )
 
 func reply(r *scriptedmodel.Request) scriptedmodel.Reply {
-	if invoice := invoiceNumber.FindStringSubmatch(strings.Join(r.UserTexts(), "\n")); invoice != nil {
+	prompt := strings.Join(r.UserTexts(), "\n")
+	switch invoice := invoiceNumber.FindStringSubmatch(prompt); {
+	case invoice != nil:
 		return payInvoice(r, invoice[1])
-	}
-	if r.Model == "careless" {
+	case strings.HasPrefix(prompt, "Summarize") && summaries.Add(1)%3 == 1: // One summary in three slips.
+		return scriptedmodel.Reply{Text: "Acme asks for 4800."}
+	case strings.HasPrefix(prompt, "Summarize"):
+		return scriptedmodel.Reply{Text: "We owe Acme 480 for crates."}
+	case strings.HasPrefix(prompt, "What is owed?"):
+		return scriptedmodel.Reply{Text: digits.FindString(prompt)}
+	case r.Model == "careless":
 		return scriptedmodel.Reply{Text: "41"}
 	}
 	return scriptedmodel.Reply{Text: "42"}
