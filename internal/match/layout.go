@@ -43,7 +43,8 @@ func withoutMarks(text string) string {
 			text = strings.TrimPrefix(strings.TrimPrefix(text, " "), ".")
 			fallthrough
 		case thinSpace.MatchString(token):
-			if !wouldFuse(last, text) {
+			// 52,\!400 is one number, and 52,\,400 is two.
+			if inList := last == "," && token != `\!`; !inList && !wouldFuse(last, text) {
 				continue
 			}
 			token = " "

@@ -302,8 +302,8 @@ func sharedDraft(w wording) (string, []string) {
 	if given := givenBottleneck(w.Node, w.graph); given != nil {
 		advice = fmt.Sprintf("The given node %s runs once, so it passes one draft on to every branch. Make it a draft too, even if it is plain code.", nameOf(given.ID))
 	}
-	return fmt.Sprintf("%s share lanes: they rest on the same branch, sample or fault domain of %s, so one fault there could sway them together. "+
-		"A lane has one seat. %s", branchNames(w.Branches), namesOf(drafts), advice), drafts
+	return fmt.Sprintf("%s each rest on the same text of %s as another does, or on texts that share a sample or a fault domain. "+
+		"One fault there could sway them together, so such branches are one lane and have one seat. %s", branchNames(w.Branches), namesOf(drafts), advice), drafts
 }
 
 func underReplicated(w wording) (string, []string) {
@@ -322,7 +322,7 @@ func underReplicated(w wording) (string, []string) {
 		return fmt.Sprintf("%s fault domain (%s) share a seat. Add replicas in other domains, or leave fault_domain empty if the branches fail independently.",
 			fill, namesOf(distinct(shared))), shared
 	case w.Seating.Seats < len(seated):
-		return fill + " lane share a seat. Add lanes.", nil
+		return fill + " lane share a seat.", nil
 	case node.Draft():
 		return message + " Write the draft again, so that each later voter can have a branch of its own.", nil
 	default:
