@@ -32,11 +32,14 @@ func TestPython(t *testing.T) {
 	r.try(t, "langgraph", "chat", "responses", "messages")
 	r.try(t, "openai_agents", "chat", "responses")
 	r.try(t, "pydantic_ai", "chat", "responses", "messages")
+	tryHoldsInPython(t, r.driver)
 }
 
 func TestNode(t *testing.T) {
 	t.Parallel()
-	newRig(t, startDriver(t, "node", "node/drive.js")).try(t, "vercel_ai", "chat", "responses", "messages")
+	d := startDriver(t, "node", "node/drive.js")
+	newRig(t, d).try(t, "vercel_ai", "chat", "responses", "messages")
+	newOffice(t).tryWaiting(t, d, "vercel_ai", "chat", "responses", "messages")
 }
 
 type rig struct {

@@ -17,6 +17,16 @@ import (
 	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
+func tryHoldsInPython(t *testing.T, d *driver) {
+	o := newOffice(t)
+	o.tryWaiting(t, d, "openai", "chat", "responses")
+	o.tryWaiting(t, d, "anthropic", "messages")
+	o.tryWaiting(t, d, "langgraph", "chat", "responses", "messages")
+	o.tryWaiting(t, d, "openai_agents", "chat", "responses")
+	o.tryWaiting(t, d, "pydantic_ai", "chat", "responses", "messages")
+	o.tryInterrupting(t, d)
+}
+
 // office is a daemon with a reviewer, in front of a model that reads an invoice and then pays.
 type office struct {
 	*daemontest.Daemon

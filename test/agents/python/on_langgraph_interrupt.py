@@ -1,4 +1,4 @@
-"""The recipe for LangGraph's interrupt, read from docs/holds.md. A later job with the same key resumes its graph."""
+"""The recipe for LangGraph's interrupt in docs/holds.md. A later job with the same key resumes its graph."""
 
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ def run(job: Job) -> None:
     address: dict[str, Any] = {"model": job.model, "base_url": job.base_url, "api_key": job.key}
     graph = RECIPE["build"](ChatOpenAI(**address, streaming=job.stream), job.tools(), CHECKPOINTS)
     [prompt] = job.prompts
-    said: Any = Command(resume=prompt == "yes") if prompt in ("yes", "no") else {"messages": [("user", prompt)]}
+    resumes: dict[str, Any] = {"yes": Command(resume=True), "no": Command(resume=False)}
+    said = resumes.get(prompt, {"messages": [("user", prompt)]})
     try:
         state = graph.invoke(said, {"configurable": {"thread_id": job.key}})
     except APIError as error:
