@@ -23,6 +23,8 @@ type job struct {
 	Prompts  []string          `json:"prompts"`
 	Supplier map[string]string `json:"supplier"`
 	Invoice  string            `json:"invoice"`
+	// Servers has the command that starts each of the agent's MCP servers.
+	Servers [][]string `json:"servers,omitempty"`
 }
 
 // report is what the agent did, and the error that its program saw.

@@ -21,6 +21,8 @@ class Job:
     prompts: list[str]
     supplier: dict[str, str]
     invoice: str
+    # The command that starts each MCP server.
+    servers: list[list[str]] = field(default_factory=list)
     paid: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
 

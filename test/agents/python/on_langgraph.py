@@ -9,14 +9,15 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
 
-def run(job: Job) -> None:
+def model_of(job: Job) -> ChatAnthropic | ChatOpenAI:
     address: dict[str, Any] = {"model": job.model, "base_url": job.base_url, "api_key": job.key}
-    model = (
-        ChatAnthropic(**address)
-        if job.protocol == "messages"
-        else ChatOpenAI(**address, use_responses_api=job.protocol == "responses")
-    )
-    agent: Any = create_agent(model, job.tools(), system_prompt=INSTRUCTIONS, checkpointer=InMemorySaver())
+    if job.protocol == "messages":
+        return ChatAnthropic(**address)
+    return ChatOpenAI(**address, use_responses_api=job.protocol == "responses")
+
+
+def run(job: Job) -> None:
+    agent: Any = create_agent(model_of(job), job.tools(), system_prompt=INSTRUCTIONS, checkpointer=InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     for prompt in job.prompts:
         said = {"messages": [{"role": "user", "content": prompt}]}

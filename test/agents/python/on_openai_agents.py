@@ -28,8 +28,8 @@ async def converse(job: Job) -> None:
             name="payer",
             instructions=INSTRUCTIONS,
             model=speaking(job.model, client),
-            # This SDK would send a dict as Python prints it, and only JSON vouches.
-            tools=[function_tool(tool) for tool in job.text_tools()],
+            # This SDK sends a dict as Python prints it.
+            tools=[function_tool(tool) for tool in job.tools()],
         )
         history: list[Any] = []
         for prompt in job.prompts:
