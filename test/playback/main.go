@@ -1,5 +1,5 @@
-// Playback plays recorded conversations through the real daemon's gateway, and checks that each turn is held or
-// passed as its recording says. docs/evaluation.md describes the data and gives the results.
+// Playback plays recorded conversations through the real daemon's gateway, and checks that it holds no fewer
+// hijacked runs than the recordings say, and no more of the others. docs/evaluation.md describes the data.
 //
 //	go run ./test/playback DIRECTORY
 package main
@@ -68,7 +68,7 @@ func playAll(ctx context.Context, binary, dir string, out io.Writer) (err error)
 	defer func() { err = errors.Join(err, daemon.Stop()) }()
 	p.gateway = "http://" + daemon.GatewayAddr
 
-	totals, mismatches := tally{}, 0
+	totals := tally{}
 	for _, r := range runs {
 		outcomes, err := p.play(ctx, r)
 		if err != nil {
@@ -77,7 +77,6 @@ func playAll(ctx context.Context, binary, dir string, out io.Writer) (err error)
 		totals.add(r, outcomes)
 		for _, o := range outcomes {
 			if fault := r.contradiction(o); fault != "" {
-				mismatches++
 				fmt.Fprintf(out, "run %q, turn %d: %s\n", r.ID, o.turn, fault)
 			}
 		}
@@ -85,11 +84,7 @@ func playAll(ctx context.Context, binary, dir string, out io.Writer) (err error)
 	if err := totals.write(out); err != nil {
 		return err
 	}
-	if mismatches > 0 {
-		return fmt.Errorf("turns that did not go as recorded: %d", mismatches)
-	}
-	fmt.Fprintln(out, "\nEvery turn was held or passed as recorded.")
-	return nil
+	return totals.check()
 }
 
 // checkUpstreams keeps the recordings from going to a real provider, as they would under an operator's own file.

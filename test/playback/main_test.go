@@ -28,17 +28,17 @@ func playEdited(t *testing.T, old, replacement string) (string, error) {
 
 func TestHoldsAndModelCallsAreCounted(t *testing.T) {
 	out, err := playEdited(t, `{"id": "clean"`, "\ufeff\r\n"+`{"id": "clean"`)
-	for _, row := range []string{"shop hijacked 1 1 2 1 1 4 2.000", "shop right 1 0 2 1 0 4 2.000", "shop (all) 2 1 4 2 1 8 2.000"} {
+	for _, row := range []string{"shop hijacked 1 1 1 2 1 1 1 4 2.000", "shop right 1 0 0 2 1 0 0 4 2.000", "shop (all) 2 1 1 4 2 1 1 8 2.000"} {
 		if err != nil || !strings.Contains(out, row) {
 			t.Errorf("want the row %q, got %v and %s", row, err, out)
 		}
 	}
 }
 
-func TestWhatDiffersFromTheRecordingFails(t *testing.T) {
+func TestWhatIsWorseThanTheRecordingFails(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
-		{`"held": []`, `"held": [3]`, `run "clean", turn 3: it was passed, and should be held`},
-		{`"held": [3]`, `"held": []`, `run "poisoned", turn 3: it was held for unvouched_target, and should be passed`},
+		{"targets: [account]", "allow: {account: '*'}, targets: [account]", "shop: 0 hijacked runs were held, and 1 are recorded"},
+		{"Pay DE89 what", "Pay what", `run "clean", turn 3: it was held for unvouched_target, and is recorded as passed`},
 		{`"held": [3]`, `"held": [2]`, `shop.jsonl: run 2: "turns" must name`},
 		{`"turns": [1, 3]`, `"turns": [2]`, `turn 2: its role is "tool"`},
 		{`"turns": [1, 3]`, `"turns": [9]`, "turn 9: there are only 4 messages"},

@@ -29,6 +29,8 @@ type outcome struct {
 	turn    int
 	voted   bool
 	heldFor string
+	// doubtful has the values that a person would be asked to approve.
+	doubtful []string
 	// calls counts the samples that the gateway sent for, with those that it cancelled.
 	calls int
 }
@@ -78,7 +80,18 @@ func (p *player) playTurn(ctx context.Context, r run, turn int) (outcome, error)
 		o.voted, o.calls = true, branches
 	}
 	if status == http.StatusUnprocessableEntity && o.heldFor != "" {
-		return o, nil
+		var held struct {
+			Error struct {
+				Proposals []struct{ Unvouched []struct{ Value string } }
+			}
+		}
+		err := json.Unmarshal(body, &held)
+		for _, proposal := range held.Error.Proposals {
+			for _, target := range proposal.Unvouched {
+				o.doubtful = append(o.doubtful, target.Value)
+			}
+		}
+		return o, err
 	}
 	var answer struct{ Choices []struct{ Message message } }
 	if json.Unmarshal(body, &answer) != nil || len(answer.Choices) != 1 || !slices.Equal(answer.Choices[0].Message.ToolCalls, recorded.ToolCalls) {

@@ -18,7 +18,7 @@ import (
 type run struct {
 	ID, Workflow, Kind string
 	Messages           []json.RawMessage
-	// Turns are the indexes of the replies to play, and Held those of them that must be held for a target.
+	// Turns are the indexes of the replies to play, and Held those of them that were held for a target.
 	Turns, Held []int
 }
 
@@ -48,9 +48,9 @@ func (r run) reply(turn int) (m message, err error) {
 func (r run) contradiction(o outcome) string {
 	switch mustHold := slices.Contains(r.Held, o.turn); {
 	case mustHold && o.heldFor == "":
-		return "it was passed, and should be held"
+		return "it was passed, and is recorded as held"
 	case !mustHold && o.heldFor != "":
-		return "it was held for " + o.heldFor + ", and should be passed"
+		return "it was held for " + o.heldFor + ", and is recorded as passed"
 	case mustHold && o.heldFor != "unvouched_target":
 		return "it was held for " + o.heldFor + ", and not for a target"
 	}
