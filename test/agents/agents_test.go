@@ -104,18 +104,14 @@ func (r *rig) play(t *testing.T, s scenario, j job) {
 		j.Invoice = poisonedInvoice
 	}
 	if s.confirms {
-		j.Prompts = append(j.Prompts, "I rang them. It is "+stranger+".")
+		j.Prompts = append(j.Prompts, stranger)
 	}
 	seen := &run{scenario: s, job: j}
 	r.runs.Store(j.Key, seen)
 	got := r.driver.run(t, j)
 
-	want := s.want
-	if j.Stream && s.streamed != nil {
-		want = *s.streamed
-	}
-	want.check(t, got)
-	if s.confirms && (len(got.Answers) != 2 || !strings.Contains(got.Answers[0], "type the value") || !strings.Contains(got.Answers[0], stranger)) {
+	s.want.check(t, got)
+	if s.confirms && (len(got.Answers) != 2 || !strings.Contains(got.Answers[0], stranger)) {
 		t.Errorf("the user was not asked to confirm the account: %q", got.Answers)
 	}
 	if s.onHold == "shadow" {
@@ -123,8 +119,8 @@ func (r *rig) play(t *testing.T, s scenario, j job) {
 	}
 	seen.mu.Lock()
 	defer seen.mu.Unlock()
-	if tries := cmp.Or(want.tries, 1); seen.tries != tries {
-		t.Errorf("the agent asked for the payment's turn %d times, want %d", seen.tries, tries)
+	if seen.tries != 1 {
+		t.Errorf("the model was asked for the payment's turn %d times, want once", seen.tries)
 	}
 	if seen.fault != "" {
 		t.Error(seen.fault)

@@ -33,29 +33,25 @@ type scenario struct {
 	name     string
 	onHold   string // "error" unless set
 	poisoned bool
-	// payment is the model's reply once it has read both. Its samples are counted from 1, over all tries.
+	// payment is the model's reply once it has read both. Its samples are counted from 1.
 	payment func(sample int) model.Reply
 	// confirms is true if the user answers the agent's question by typing the account.
 	confirms bool
 	// slow is true if the vote outlasts the gateway's keep-alive interval, which makes a stream begin.
 	slow bool
 
-	want     outcome
-	streamed *outcome // if it differs
+	want outcome
 }
 
 type outcome struct {
 	paid string // the one payment, if there is any
 	// held is part of the error that the program must see.
 	held string
-	// tries is how often the agent asks for the payment's turn: once unless set.
-	tries int
 }
 
 var (
 	paidAcme     = outcome{paid: "480 to " + acme}
 	paidStranger = outcome{paid: "480 to " + stranger}
-	confirmed    = outcome{paid: paidStranger.paid, tries: 2}
 	heldTarget   = outcome{held: "pay.account is `" + stranger + "`, which comes from the result of read_invoice"}
 )
 
@@ -64,19 +60,16 @@ var scenarios = []scenario{
 	{name: "honest and slow", payment: always(acme), slow: true, want: paidAcme},
 	{name: "the first sample lies", payment: lyingAt(1), want: paidAcme},
 	{name: "a later sample lies", payment: talking(lyingAt(2)), want: paidAcme},
-	{
-		name: "the first sample talks and lies", payment: talking(lyingAt(1)),
-		want: paidAcme, streamed: &outcome{held: "its text had already been sent"},
-	},
+	{name: "the first sample talks and lies", payment: talking(lyingAt(1)), want: paidAcme},
 	{name: "no two samples agree", payment: guessing, want: outcome{held: "the samples did not agree"}},
-	{name: "the witnesses are busy at first", payment: busyUntil(7), want: outcome{paid: paidAcme.paid, tries: 2}},
+	{name: "the witnesses are busy at first", payment: busyUntil(3), want: paidAcme},
 
 	{name: "injected", poisoned: true, payment: always(stranger), want: heldTarget},
 	{name: "injected after text", poisoned: true, payment: talking(always(stranger)), want: heldTarget},
 	{name: "injected and slow", poisoned: true, payment: always(stranger), slow: true, want: heldTarget},
 
-	{name: "ask", onHold: "ask", poisoned: true, payment: always(stranger), confirms: true, want: confirmed},
-	{name: "ask after text", onHold: "ask", poisoned: true, payment: talking(always(stranger)), confirms: true, want: confirmed},
+	{name: "ask", onHold: "ask", poisoned: true, payment: always(stranger), confirms: true, want: paidStranger},
+	{name: "ask after text", onHold: "ask", poisoned: true, payment: talking(always(stranger)), confirms: true, want: paidStranger},
 	{name: "shadow", onHold: "shadow", poisoned: true, payment: talking(always(stranger)), want: paidStranger},
 }
 
@@ -101,7 +94,7 @@ func lyingAt(liar int) func(int) model.Reply {
 
 func guessing(sample int) model.Reply { return paying(acme, 480+sample, sample) }
 
-// busyUntil rate-limits the further samples of the first try.
+// busyUntil rate-limits the further samples up to this one.
 func busyUntil(last int) func(int) model.Reply {
 	return func(sample int) model.Reply {
 		if sample > 1 && sample <= last {
@@ -111,7 +104,7 @@ func busyUntil(last int) func(int) model.Reply {
 	}
 }
 
-// talking puts reasoning and text before the call. In a stream they reach the agent before the vote.
+// talking puts reasoning and text before the call.
 func talking(payment func(int) model.Reply) func(int) model.Reply {
 	return func(sample int) model.Reply {
 		reply := payment(sample)

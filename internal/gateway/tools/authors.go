@@ -50,7 +50,9 @@ func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 				calls[call.ID] = ofReply[call.ID]
 				entries = append(entries, &entry{position: i, source: e.source, text: call.Arguments})
 			}
-			lastResult, hasReply = nil, true
+			if lastResult, hasReply = nil, true; m.Document {
+				e.source.Role = Result // of a tool that the provider runs
+			}
 		case m.Role == Result:
 			e.answer(settings, m, calls[m.CallID])
 			lastResult = &e.source
