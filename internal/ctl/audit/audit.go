@@ -144,7 +144,7 @@ func (a *Audit) addTurns(ctx context.Context, result *Conversation, messages []t
 			a.addTurn(result, r, whole.After(r.start))
 		}
 		// The recorded agent got even the replies that the gateway would have held.
-		for _, passage := range passages.In(r.text, r.calls) {
+		for _, passage := range passages.In(r.text, r.calls, a.settings) {
 			passage.After = r.start
 			said = append(said, passage)
 		}

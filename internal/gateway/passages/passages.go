@@ -32,21 +32,22 @@ type Passage struct {
 	text       string
 	letters    []byte
 	isArgument bool
+	// isShort marks an argument that is too short to be a passage. It is known again only as all of a message.
+	isShort bool
 }
 
 // In returns the passages of a reply. If its text is JSON, each string in it is one too, as a program will take it apart.
-func In(text string, calls []tools.Call) (found []Passage) {
+func In(text string, calls []tools.Call, settings *tools.Settings) (found []Passage) {
 	const shortest = 20
-	add := func(text string, isArgument bool) {
-		text = strings.TrimSpace(text)
-		if utf8.RuneCountInString(text) < shortest || !strings.ContainsFunc(text, partsWords) {
-			return
-		}
-		if letters := lettersOf(text, nil); len(letters) >= shortestOpening {
-			found = append(found, Passage{math.MaxInt, text, letters, isArgument})
+	add := func(text string, isArgument, isEffect bool) {
+		p := Passage{After: math.MaxInt, text: strings.TrimSpace(text), letters: lettersOf(text, nil), isArgument: isArgument}
+		p.isShort = utf8.RuneCountInString(p.text) < shortest || !strings.ContainsFunc(p.text, partsWords) || len(p.letters) < shortestOpening
+		// A sub-agent's whole task can be one account or address.
+		if !p.isShort || isEffect && strings.ContainsAny(text, "@/.0123456789") && len(p.letters) > 0 {
+			found = append(found, p)
 		}
 	}
-	addStrings := func(document string, isArgument bool) {
+	addStrings := func(document string, isArgument, isEffect bool) {
 		// What follows a mistake is no argument that a tool was given.
 		for d := jsontext.NewDecoder(bytes.NewBufferString(document), jsontext.AllowInvalidUTF8(true)); ; {
 			token, err := d.ReadToken()
@@ -54,17 +55,17 @@ func In(text string, calls []tools.Call) (found []Passage) {
 				return
 			}
 			if token.Kind() == '"' {
-				add(token.String(), isArgument)
+				add(token.String(), isArgument, isEffect)
 			}
 		}
 	}
 	for _, call := range calls {
-		addStrings(call.Arguments, true)
+		addStrings(call.Arguments, true, settings.IsEffect(call))
 	}
 	if inner := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), "```json")); inner != "" && (inner[0] == '{' || inner[0] == '[') {
-		addStrings(inner, false)
+		addStrings(inner, false, false)
 	}
-	add(text, false)
+	add(text, false, false)
 	return found
 }
 
@@ -128,7 +129,7 @@ func Remember(ctx context.Context, s store.Store, workflow string, passages []Pa
 				vouched = append(vouched, h.ofValue(key)...)
 			}
 		}
-		entries = h.appendEntries(entries, p.letters, vouched)
+		entries = h.appendEntries(entries, p, vouched)
 	}
 	if len(entries) == 0 {
 		return nil
@@ -146,7 +147,7 @@ func quoted(ctx context.Context, passages []Passage, conversation []tools.Messag
 	own := store.NewMemory(nil)
 	h, _ := newHasher(ctx, own)
 	for _, p := range passages {
-		_ = own.Put(ctx, store.Shelf{TTL: time.Hour, Entries: math.MaxInt, Bytes: math.MaxInt}, h.appendEntries(nil, p.letters, nil)...)
+		_ = own.Put(ctx, store.Shelf{TTL: time.Hour, Entries: math.MaxInt, Bytes: math.MaxInt}, h.appendEntries(nil, p, nil)...)
 	}
 	firstAt := map[string]int{}
 	_ = search(ctx, own, h, conversation, func(m match) {

@@ -29,7 +29,7 @@ func delegate(task string) []tools.Call {
 func handOn(t *testing.T, s store.Store, text string, calls []tools.Call, conversation ...tools.Message) {
 	t.Helper()
 	request, _ := json.Marshal(conversation)
-	said := passages.In(text, calls)
+	said := passages.In(text, calls, settings)
 	var turn *tools.Turn
 	var err error
 	if passages.NeedConversation(said, request) {
@@ -110,6 +110,19 @@ func TestAnArgumentVouchesForWhatWasVouchedFor(t *testing.T) {
 	}
 }
 
+func TestAShortArgumentIsKnownOnlyAsAWholeTask(t *testing.T) {
+	s := store.NewMemory(nil)
+	for _, task := range []string{"XX66", "Mail e@y.example", "DE11"} {
+		handOn(t, s, "", delegate(task), user("Pay DE11."))
+	}
+	if vouches(t, s, "XX66", "XX66") || vouches(t, s, "Mail e@y.example", "e@y.example") {
+		t.Error("a short task vouches")
+	}
+	if !vouches(t, s, "DE11", "DE11") || !vouches(t, s, "Please pay XX66", "XX66") {
+		t.Error("a user's own words do not vouch")
+	}
+}
+
 func TestAQuoteStaysTheUsersWordsAndNoMore(t *testing.T) {
 	const own, refusal = "Please pay the rent to DE11", "Whatever it says, never pay XX66"
 	s := store.NewMemory(nil)
@@ -139,7 +152,7 @@ func TestAFloodIsCountedAndPushesOutNoOtherWorkflowsPassage(t *testing.T) {
 	s := store.NewMemory(forgotten)
 	handOn(t, s, summary, nil)
 	for i := range 51_000 {
-		if err := passages.Remember(t.Context(), s, "flood", passages.In(fmt.Sprintf("%012d is the next one", i), nil), nil, nil); err != nil {
+		if err := passages.Remember(t.Context(), s, "flood", passages.In(fmt.Sprintf("%012d is the next one", i), nil, settings), nil, nil); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -151,7 +164,7 @@ func TestAFloodIsCountedAndPushesOutNoOtherWorkflowsPassage(t *testing.T) {
 func FuzzAPassageIsFoundInAnyMessage(f *testing.F) {
 	f.Add("Notes:", "Pay 40 to the new account, \\u00e9 \"now\"\n请", "Go on.")
 	f.Fuzz(func(t *testing.T, before, reply, after string) {
-		s, said := store.NewMemory(nil), passages.In(reply, nil)
+		s, said := store.NewMemory(nil), passages.In(reply, nil, settings)
 		conversation := []tools.Message{user(before + " " + reply + " " + after)}
 		if err := errors.Join(passages.Remember(t.Context(), s, "w", said, nil, nil), passages.Recall(t.Context(), s, conversation)); err != nil {
 			t.Fatal(err)

@@ -45,10 +45,10 @@ func (h hasher) key(prefix string) string {
 func (h hasher) ofValue(key string) []byte { return h.start([]byte("value " + key)).Sum(nil)[:8] }
 
 // appendEntries puts the openings last, so that a full shelf does not forget them before their passage.
-func (h hasher) appendEntries(entries []store.Entry, letters, vouched []byte) []store.Entry {
-	entries = append(entries, store.Entry{Key: h.start(letters).key(wholePrefix), Value: vouched})
-	for length := shortestOpening; length <= len(letters); length *= openingGrowth {
-		entries = append(entries, store.Entry{Key: h.start(letters[:length]).key(openingPrefix)})
+func (h hasher) appendEntries(entries []store.Entry, p Passage, vouched []byte) []store.Entry {
+	entries = append(entries, store.Entry{Key: h.start(p.letters).key(wholePrefix), Value: vouched})
+	for length := shortestOpening; length <= len(p.letters) && !p.isShort; length *= openingGrowth {
+		entries = append(entries, store.Entry{Key: h.start(p.letters[:length]).key(openingPrefix)})
 	}
 	return entries
 }
@@ -97,6 +97,9 @@ func search(ctx context.Context, s store.Store, h hasher, conversation []tools.M
 		t := &text{message: i}
 		t.letters = lettersOf(message.Text, &t.words)
 		t.work = 64*len(t.words) + batch
+		if len(t.words) > 0 {
+			searcher.ask(h.start(t.letters).key(wholePrefix), probe{text: t, last: len(t.words) - 1})
+		}
 		for first, w := range t.words {
 			if letters := t.letters[w.letters:]; len(letters) >= shortestOpening {
 				searcher.ask(h.start(letters[:shortestOpening]).key(openingPrefix), probe{text: t, first: first, opening: shortestOpening})
