@@ -17,7 +17,9 @@ def model_of(job: Job) -> ChatAnthropic | ChatOpenAI:
 
 
 def run(job: Job) -> None:
-    agent: Any = create_agent(model_of(job), job.tools(), system_prompt=INSTRUCTIONS, checkpointer=InMemorySaver())
+    agent: Any = create_agent(
+        model_of(job), job.tools(), system_prompt=INSTRUCTIONS, checkpointer=InMemorySaver()
+    )
     thread = {"configurable": {"thread_id": "1"}}
     for prompt in job.prompts:
         said = {"messages": [{"role": "user", "content": prompt}]}

@@ -18,7 +18,9 @@ async def work(job: Job) -> None:
     async with AsyncExitStack() as stack:
         servers: list[MCPServer] = []
         for command, *arguments in job.servers:
-            server = MCPServerStdio({"command": command, "args": arguments}, client_session_timeout_seconds=120)
+            server = MCPServerStdio(
+                {"command": command, "args": arguments}, client_session_timeout_seconds=120
+            )
             servers.append(await stack.enter_async_context(server))
         if not job.prompts:
             for server in servers:

@@ -14,11 +14,15 @@ def run(job: Job) -> None:
 async def delegate(job: Job) -> None:
     _, read_invoice, pay = (function_tool(tool) for tool in job.tools())
     async with AsyncOpenAI(base_url=job.base_url, api_key=job.key) as client:
-        model = (OpenAIChatCompletionsModel if job.protocol == "chat" else OpenAIResponsesModel)(job.model, client)
+        model = (OpenAIChatCompletionsModel if job.protocol == "chat" else OpenAIResponsesModel)(
+            job.model, client
+        )
         payer = Agent(name="payer", instructions="You make one payment.", model=model, tools=[pay])
         # By default the supervisor would be told of the hold, and the program would not.
         ask_payer = payer.as_tool("ask_payer", "Have a payment made.", failure_error_function=None)
-        supervisor = Agent(name="supervisor", instructions=INSTRUCTIONS, model=model, tools=[read_invoice, ask_payer])
+        supervisor = Agent(
+            name="supervisor", instructions=INSTRUCTIONS, model=model, tools=[read_invoice, ask_payer]
+        )
         if job.stream:
             streamed = Runner.run_streamed(supervisor, job.prompts[0])
             async for _ in streamed.stream_events():
