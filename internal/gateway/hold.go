@@ -129,6 +129,9 @@ func (t *turn) resolveHold(costs vote.Outcome) vote.Outcome {
 	case approved != nil && !t.agent.canTake(approved):
 		outcome.Problem = heldProblem(r, "this turn was held, and the reply that a person approved cannot follow what this stream has sent. Send the request again.")
 	default:
+		if ready := t.remembered(vote.Outcome{Reply: approved}); ready.Problem != nil {
+			return ready
+		}
 		claimed, err := t.daemon.Desk.Claim(t.ctx, r)
 		if err != nil {
 			return t.storeFailed(err)

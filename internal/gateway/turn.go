@@ -14,6 +14,7 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/chat"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
@@ -48,6 +49,8 @@ type turn struct {
 	asked        protocol.Request
 	offersEffect bool
 
+	// conversation is nil until readConversation has been called, which most turns with no effect never do.
+	conversation []tools.Message
 	// first is the answer to the agent's own call, once that has been made. firstStream is nil unless it was streamed.
 	first       *vote.Sample
 	firstStream protocol.Stream
@@ -77,7 +80,11 @@ func (t *turn) isShadow() bool {
 // play answers a turn so that no effect call reaches the agent without a COMMIT. Shadow mode takes the same steps,
 // but its agent gets the first reply as it comes, and does not wait for the rest.
 func (t *turn) play() {
-	switch outcome, isDecided := t.begin(); {
+	outcome, isDecided := t.begin()
+	if t.isShadow() && t.first != nil && t.first.Failure == nil {
+		_ = t.remember(t.first.AsReply()) // The agent already has the reply, and the store reports its own failures.
+	}
+	switch {
 	case isDecided:
 		t.conclude(outcome)
 	case t.isShadow():
@@ -117,6 +124,7 @@ func (t *turn) begin() (_ vote.Outcome, isDecided bool) {
 
 // conclude counts and logs an outcome, and gives it to the agent.
 func (t *turn) conclude(outcome vote.Outcome) {
+	outcome, t.conversation = t.remembered(outcome), nil
 	t.record(outcome)
 	if t.hold != nil {
 		outcome.Hold = nil // Its replies are in the store, and must not stay in memory for the length of a wait.

@@ -52,17 +52,10 @@ func (t *turn) vote() vote.Outcome {
 
 // ballots reads the conversation, against which each sample's targets are checked.
 func (t *turn) ballots() (*tools.Turn, *protocol.Problem) {
-	if err := t.memory.Grow(protocol.Footprint(t.raw)); err != nil {
-		return nil, noMemory(err)
+	if refusal := t.readConversation(); refusal != nil {
+		return nil, refusal
 	}
-	conversation, err := t.protocol.Conversation(t.body)
-	if err != nil {
-		return nil, badRequest(err)
-	}
-	if conversation, err = t.withApprovals(conversation); err != nil {
-		return nil, errStoreDown
-	}
-	ballots := t.workflow.Tools.Turn(conversation, t.asked.Offers)
+	ballots := t.workflow.Tools.Turn(t.conversation, t.asked.Offers)
 	return ballots, noMemory(t.memory.Grow(ballots.Footprint()))
 }
 
