@@ -48,7 +48,7 @@ func (b *bench) throughGateway(ctx context.Context) error {
 		{scripted(slow), b.votedLatency},
 		{cannedModel(answering), b.conversationGrowth("a turn with no effect")},
 		{scripted(refunding), b.conversationGrowth("a voted turn")},
-		{scripted(scriptedmodel.Reply{Text: "One moment.", Calls: refunding.Calls, Pause: opened}), b.openTurns(opened)},
+		{talkingUntil(opened), b.openTurns(opened)},
 	} {
 		if err := b.withGateway(ctx, part.model, part.measure); err != nil {
 			return err
@@ -59,6 +59,13 @@ func (b *bench) throughGateway(ctx context.Context) error {
 
 func scripted(reply scriptedmodel.Reply) http.Handler {
 	return scriptedmodel.New(func(*scriptedmodel.Request) scriptedmodel.Reply { return reply })
+}
+
+// talkingUntil says too much to wait for the verdict, so that each stream begins. No two samples say the same.
+func talkingUntil(goOn <-chan struct{}) http.Handler {
+	return scriptedmodel.New(func(r *scriptedmodel.Request) scriptedmodel.Reply {
+		return scriptedmodel.Reply{Text: fmt.Sprint(answering.Text, r.Number), Calls: refunding.Calls, Pause: goOn}
+	})
 }
 
 func (b *bench) withGateway(ctx context.Context, model http.Handler, measure func(context.Context, *gatewayRig) error) error {

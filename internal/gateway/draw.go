@@ -41,6 +41,9 @@ func (t *turn) drawFirst() {
 				t.agent.setPulse(r.stream.Pulse(true))
 			}
 		case s.Spoke || !t.offersEffect || t.workflow.Live && kind == protocol.Text || s.Words.TextCharacters > shortText:
+			if !s.Spoke {
+				t.agent.setPulse(protocol.Event{}) // The provider's own events get through now.
+			}
 			s.Spoke, r.passedSize = true, s.Size()
 			t.agent.send(&s.Recording)
 			return

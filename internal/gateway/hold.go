@@ -18,8 +18,8 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// keyHeaders are those in which providers, and the proxies before them, take a caller's key.
-var keyHeaders = []string{TokenHeader, "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Ocp-Apim-Subscription-Key"}
+// keyHeaders tell one caller from another.
+var keyHeaders = append([]string{TokenHeader}, protocol.KeyHeaders...)
 
 // hashWithCaller returns a keyed hash of some texts, and of who sent the request in which protocol.
 func (t *turn) hashWithCaller(texts ...[]byte) (string, error) {

@@ -169,9 +169,16 @@ func (r *reading) readStream(body io.Reader) {
 	// The calls are about to be written anew, which takes a few copies of them.
 	if err := r.charge(2 * r.sample.Unrecorded); err != nil {
 		r.failToRead(err)
-	} else if err := r.stream.End(); errors.Is(err, protocol.ErrEndedEarly) {
+	} else if err := r.stream.End(); err != nil {
+		r.failToParse(err)
+	}
+}
+
+// failToParse tells a stream that broke off, which another try may mend, from one that cannot be read.
+func (r *reading) failToParse(err error) {
+	if errors.Is(err, protocol.ErrEndedEarly) {
 		r.fail(metrics.Unreachable, err)
-	} else if err != nil {
+	} else {
 		r.fail(metrics.Unreadable, err)
 	}
 }
@@ -182,7 +189,7 @@ func (r *reading) add(event protocol.Event) bool {
 	before := recording.Len()
 	kind, err := r.stream.Add(event)
 	if err != nil {
-		r.fail(metrics.Unreadable, err)
+		r.failToParse(err)
 		return false
 	}
 	if r.events++; kind >= protocol.Withheld {

@@ -90,6 +90,8 @@ func TestAStreamThatBreaksOffHandsOnNoCall(t *testing.T) {
 	r.model.says(model.Reply{Raw: call + `data: {"error":{"code":"overloaded","message":"Try later."}}` + "\n\n"})
 	r.send(t, q).wantError(t, http.StatusOK, "overloaded", "Try later.")
 	r.model.wantAsked(t, 1)
+	r.model.says(model.Reply{Raw: events(`{"type":"response.failed","response":{"output":[{"type":"function_call","name":"pay"}]}}`)})
+	r.send(t, turn{protocol: model.Responses, stream: true}).wantError(t, http.StatusBadGateway, "arbiter_upstream_failed", "ended before the reply did")
 }
 
 func TestPassedTextDoesNotCountAgainstTheReplyLimit(t *testing.T) {
@@ -141,4 +143,27 @@ func TestShadowReportsTheHoldsThatEnforcingWouldMake(t *testing.T) {
 		held++
 		r.wantMetric(t, `arbiter_gateway_held_turns_total{on_hold="shadow",reason="text_already_sent",tool="pay",workflow="shop"}`, held)
 	})
+}
+
+// Some SDKs take a response that is said to be in progress for all that they have so far, and would drop the text.
+func TestAResponseThatHasBegunIsKeptAliveWithoutStartingOver(t *testing.T) {
+	r := start(t, setup{flags: []string{"--gateway-keepalive=10ms"}})
+	goOn, vote := make(chan struct{}), make(chan struct{})
+	r.model.follow(func(q *model.Request) model.Reply {
+		if q.Further {
+			<-vote
+			return right
+		}
+		return model.Reply{Text: longText + "Hi.", Calls: right.Calls, Pause: goOn}
+	})
+	open := r.open(t, turn{protocol: model.Responses, stream: true})
+	open.readUntil(t, "Hi.")
+	open.readKeepAlives(t, 2)
+	close(goOn)
+	open.readUntil(t, "event: keepalive\n")
+	close(vote)
+	a := open.finish(t)
+	if a.wantPaid(t); strings.Contains(a.body[strings.Index(a.body, "Hi."):], "event: response.in_progress") {
+		t.Errorf("got %s", a)
+	}
 }

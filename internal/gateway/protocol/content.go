@@ -27,6 +27,7 @@ type Block struct {
 	Title   Loose  `json:"title"`
 	URL     Loose  `json:"url"`
 	Data    Loose  `json:"data"`
+	Stdout  Loose  `json:"stdout"` // of a shell
 	Source  Blocks `json:"source"`
 	Content Blocks `json:"content"`
 }
@@ -57,6 +58,8 @@ func (b *Block) AppendTo(conversation []tools.Message, message tools.Message) []
 	switch {
 	case b.IsText():
 		message.Text = string(b.Text)
+	case b.Stdout != "" && message.Role == tools.Result:
+		message.Text = string(b.Stdout)
 	case slices.Contains(documentKinds, b.Type) || strings.HasSuffix(string(b.Type), "_result"):
 		message.Text, message.Document = Blocks{*b}.Text(), true
 	default:
@@ -85,7 +88,7 @@ func (b Blocks) appendTexts(texts []string) []string {
 		if !block.IsText() {
 			block.Data = "" // It is encoded.
 		}
-		for _, text := range []Loose{block.Title, block.URL, block.Text, block.Data} {
+		for _, text := range []Loose{block.Title, block.URL, block.Text, block.Data, block.Stdout} {
 			if text != "" {
 				texts = append(texts, string(text))
 			}

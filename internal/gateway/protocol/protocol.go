@@ -86,5 +86,5 @@ const (
 	Failure
 )
 
-// ErrEndedEarly means that a stream stopped before it said how the reply ended.
+// ErrEndedEarly means that a stream stopped before it said how the reply ended, or with an error that carries a call.
 var ErrEndedEarly = errors.New("the stream ended before the reply did")

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// KeyHeaders are those in which providers, and the proxies before them, take a caller's key.
+var KeyHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Ocp-Apim-Subscription-Key"}
+
 var (
 	// protocolHeaders are all that a witness with a key or an upstream of its own gets. Any other could hold the caller's key.
 	protocolHeaders = []string{"Accept", "Content-Type", "User-Agent", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta"}

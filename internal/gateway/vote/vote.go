@@ -79,7 +79,8 @@ func Run(ctx context.Context, setup Setup, first *Sample) (Outcome, error) {
 		}
 	}
 	// A turn is one step, however many decisions it took. A report changes nothing, so its loss is no error.
-	v.report.Tokens, v.report.ModelCalls, v.report.Verdict = outcome.Tokens, uint32(outcome.Branches), outcome.Decision.GetVerdict()
+	v.report.Tokens, v.report.ModelCalls = outcome.Tokens, uint32(outcome.Branches)
+	v.report.Verdict = map[metrics.Outcome]pb.Verdict{metrics.Committed: pb.Verdict_VERDICT_COMMIT, metrics.Held: pb.Verdict_VERDICT_ESCALATE}[outcome.Kind]
 	if v.main.decision != nil {
 		_, _ = v.Arbiter.Apply(context.WithoutCancel(ctx), &pb.ArbitrateStreamRequest{Reports: []*pb.StepReport{v.report}})
 	}

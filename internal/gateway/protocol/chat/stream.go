@@ -72,7 +72,7 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 	}
 	switch {
 	case protocol.IsSet(chunk.Error) && hasCalls:
-		return 0, errors.New("a chunk has both an error and a call")
+		return 0, protocol.ErrEndedEarly
 	case protocol.IsSet(chunk.Error):
 		return protocol.Failure, nil
 	case !hasMore:

@@ -163,7 +163,8 @@ func (Protocol) Conversation(body protocol.Body) ([]tools.Message, error) {
 			conversation = it.Output.AppendTo(conversation, tools.Message{Index: i, Role: tools.Result, CallID: it.CallID, Failed: it.Failed()})
 		case it.Type == "message" || it.Type == "" && it.Role != "":
 			conversation = it.Content.AppendTo(conversation, tools.Message{Index: i, Role: protocol.RoleOf(it.Role)})
-		case it.Type == "" || it.Type == "item_reference":
+		case it.Type == "" || it.Type == "item_reference": // It stands for a part of a reply, which the provider has stored.
+			conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant})
 		case it.mayBeCall():
 			conversation = append(conversation, tools.Message{Index: i, Role: tools.Assistant, Calls: []tools.Call{it.call()}})
 		case len(it.Output)+len(it.Results) > 0: // what a tool of the provider's found

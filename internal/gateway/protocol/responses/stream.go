@@ -100,6 +100,8 @@ func (s *stream) add(raw protocol.Event, e *event) (protocol.Kind, error) {
 			s.last, s.final, s.rawFinal = raw, sent, e.Response
 			s.reply.Unrecorded += len(raw.Data)
 			return protocol.Last, nil
+		case len(callsOf(sent.Output)) > 0 && name == "failed":
+			return 0, protocol.ErrEndedEarly
 		case len(callsOf(sent.Output)) > 0:
 			return 0, errTwoStories
 		}
