@@ -47,7 +47,8 @@ func TestIdleHTTPConnectionsMakeRoomAndOnesInUseStay(t *testing.T) {
 	for range 3 {
 		pool := &http.Transport{}
 		defer pool.CloseIdleConnections()
-		resp := must(pool.RoundTrip(newPOST(t, url, bytes.NewReader(request), nil)))
+		resp, err := pool.RoundTrip(newPOST(t, url, bytes.NewReader(request), nil))
+		check(t, err)
 		must(io.ReadAll(resp.Body))
 		check(t, resp.Body.Close())
 	}

@@ -67,7 +67,7 @@ func must[T any](value T, err error) T {
 }
 
 // onAStream is the naive twin of trial.vote: a real session, with every remedy followed to the letter.
-func onAStream(t *testing.T, s *search, policy *trial, answers [][]answer) (value string, branches int) {
+func onAStream(t *testing.T, policy *trial, answers [][]answer) (value string, branches int) {
 	session := stock.NewSession()
 	message, more := &pb.ArbitrateStreamRequest{Policy: proto.CloneOf(policy.referee.policy)}, policy.referee.first
 	for {
@@ -103,7 +103,7 @@ func TestEveryVoteEndsAsItWouldOnAStream(t *testing.T) {
 				var want outcome
 				right := fmt.Sprint(slices.MaxFunc(slices.Concat(q.answers...), func(a, b answer) int { return int(count(a.correct) - count(b.correct)) }).value)
 				for _, answers := range q.shuffled() {
-					value, drawn := onAStream(t, s, policy, answers)
+					value, drawn := onAStream(t, policy, answers)
 					want.commits += uint8(count(value != ""))
 					want.wrong += uint8(count(value != "" && value != right))
 					branches += drawn

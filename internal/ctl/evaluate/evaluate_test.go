@@ -77,7 +77,7 @@ func TestARequestThatCannotBeGradedIsNotScored(t *testing.T) {
 	for want, req := range map[string]*pb.ArbitrateRequest{
 		`branches[0].id: branch "b0" has no label`: vote(Labels{}, "b", "r"),
 		"one label cannot stand for both":          vote(Labels{}, "a", "w"),
-		"given, summarized or a draft":                      {MergeNode: "g", Nodes: []*pb.Node{{Id: "g", Outcome: &pb.Node_Given{Given: &pb.Given{Value: "v"}}}}},
+		"given, summarized or a draft":             {MergeNode: "g", Nodes: []*pb.Node{{Id: "g", Outcome: &pb.Node_Given{Given: &pb.Given{Value: "v"}}}}},
 	} {
 		if err := evaluation.Add(t.Context(), req); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
