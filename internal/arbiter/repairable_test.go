@@ -102,7 +102,7 @@ func (o *orchestrator) follow(remedy *pb.Remedy) {
 		// A draft cannot be cross-checked, and the messy evidence never had what is missing.
 		for _, finding := range before.Findings {
 			if finding.NodeId == node.Id && finding.Effect != pb.Effect_EFFECT_NOTE {
-				o.rerun(node, &pb.Remedy{Discard: finding.BranchIds}, before)
+				o.rerun(node, &pb.Remedy{Discard: finding.BranchIds})
 			}
 		}
 	case remedy.Action == pb.Action_ACTION_SUPPLY_EVIDENCE || remedy.Action == pb.Action_ACTION_CROSS_CHECK:
@@ -118,7 +118,7 @@ func (o *orchestrator) follow(remedy *pb.Remedy) {
 		}
 		summary.Replicas, summary.Support = summary.Replicas+remedy.Branches, summary.Support+remedy.Branches
 	default:
-		o.rerun(node, remedy, before)
+		o.rerun(node, remedy)
 	}
 }
 
@@ -132,7 +132,7 @@ func (o *orchestrator) checkedValue(node *pb.Node, otherwise string) (value stri
 	return cmp.Or(value, otherwise)
 }
 
-func (o *orchestrator) rerun(node *pb.Node, remedy *pb.Remedy, before *pb.Decision) {
+func (o *orchestrator) rerun(node *pb.Node, remedy *pb.Remedy) {
 	for _, id := range remedy.Discard {
 		o.branch(id).Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
 	}

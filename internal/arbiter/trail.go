@@ -19,7 +19,7 @@ type trail struct {
 	ancestors uint8 // how many of listed are ancestors
 	pending   bool
 	raised    evidence.Raised
-	// lineageReach is how many nodes on, this one included, a lineage can still be told from the branches beside it.
+	// lineageReach is what is left here of the greatest validate.LineageReach upstream. At 0, no latency note is due.
 	lineageReach uint8
 }
 

@@ -26,7 +26,7 @@ type Node struct {
 	Branches   []*Branch // by id
 	// Values numbers, by key, the distinct values that the branches hold, whatever their status.
 	Values map[string]int
-	// Stated is the outcome of a given or summarized node, and nil for a voted one.
+	// Stated is the outcome of a given or summarized node, and nil for one that has branches.
 	Stated *Statement
 	// NearestDraft is set if lanes run through the node. It is the node itself if that joins lanes. Otherwise the node
 	// is given, or a draft that tolerates no fault, and this is a draft whose lanes it passes on.

@@ -13,7 +13,7 @@ type Finding struct {
 	Code     pb.FindingCode
 	Effect   pb.Effect
 	Branches []*evidence.Branch // by id
-	// subjects are set by the checks that find them on their way.
+	// subjects are set by a check that finds them on its way, and otherwise with the words.
 	subjects []string
 }
 

@@ -25,8 +25,8 @@ const (
 	mostTraced    = 1 << 20 // branches, inputs and edges, over all lineages
 )
 
-// LineageReach is 0 unless the node's timed branches consumed different things. Only such a node can tell a lineage
-// that began above it from the branches beside it, so LatencyNote is worth asking only for so many nodes from it on.
+// LineageReach returns how many nodes, counting down from this one, may be owed a LatencyNote on its account. That is
+// none unless its timed branches consumed different things, since only there does a lineage part from other branches.
 func LineageReach(j *Judgement) uint8 {
 	var first *evidence.Branch
 	for _, b := range j.Node.Branches {

@@ -23,18 +23,19 @@ func Describe(j *Judgement, g *Graph, above *Path) []*pb.Finding {
 	}
 	var messages []*pb.Finding
 	for _, f := range found {
-		message, subjects := wordingOf[f.Code](wording{j, f, g, above, nameOf(j.Node.ID)})
-		messages = append(messages, f.message(j.Node, message, subjects))
+		w := &wording{j, f, g, above, nameOf(j.Node.ID)}
+		words := wordingOf[f.Code](w)
+		messages = append(messages, w.message(j.Node, words))
 	}
 	return messages
 }
 
-func (f Finding) message(node *evidence.Node, message string, subjects []string) *pb.Finding {
-	return &pb.Finding{Code: f.Code, NodeId: node.ID, Effect: f.Effect, Message: message,
-		BranchIds: evidence.BranchIDs(f.Branches), Subjects: subjectsOf(subjects)}
+func (f Finding) message(node *evidence.Node, words string) *pb.Finding {
+	return &pb.Finding{Code: f.Code, NodeId: node.ID, Effect: f.Effect, Message: words,
+		BranchIds: evidence.BranchIDs(f.Branches), Subjects: subjectsOf(f.subjects)}
 }
 
-// wording is one finding, with all that its words may draw on.
+// wording is one finding, with all that its words may draw on. Wording it may set its subjects.
 type wording struct {
 	*Judgement
 	Finding
@@ -43,7 +44,7 @@ type wording struct {
 	name  string // the node's
 }
 
-var wordingOf = map[pb.FindingCode]func(wording) (message string, subjects []string){
+var wordingOf = map[pb.FindingCode]func(*wording) string{
 	pb.FindingCode_FINDING_CODE_INVALID_VALUE:         invalidValue,
 	pb.FindingCode_FINDING_CODE_REJECTED_INPUT:        rejectedInput,
 	pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN:         inputUnknown,
@@ -67,7 +68,7 @@ var wordingOf = map[pb.FindingCode]func(wording) (message string, subjects []str
 	pb.FindingCode_FINDING_CODE_CROSS_CHECK_UNSETTLED: crossCheckUnsettled,
 }
 
-func invalidValue(w wording) (string, []string) {
+func invalidValue(w *wording) string {
 	first := w.Branches[0]
 	message := fmt.Sprintf("The value of %s %v", nameOf(first.ID()), first.Value.Flaw)
 	if others := w.Branches[1:]; len(others) > 0 {
@@ -75,13 +76,13 @@ func invalidValue(w wording) (string, []string) {
 	}
 	message += ". Such a branch keeps its seat but has no vote. "
 	if slices.ContainsFunc(w.Branches, func(b *evidence.Branch) bool { return b.Value.Flaw == match.NotJSON }) {
-		return message + "Send the JSON alone, without a code fence or prose around it.", nil
+		return message + "Send the JSON alone, without a code fence or prose around it."
 	}
-	return message + "Check how the answer is taken from the model's output.", nil
+	return message + "Check how the answer is taken from the model's output."
 }
 
 // culprits returns the dependencies that fail one of the finding's consumers, by what it named or by its silence.
-func (w wording) culprits(named func(*Output, evidence.Input) bool, silent func(*Output) bool) []*evidence.Node {
+func (w *wording) culprits(named func(*Output, evidence.Input) bool, silent func(*Output) bool) []*evidence.Node {
 	var lists [][]evidence.Input
 	if w.Node.Stated != nil {
 		lists = append(lists, w.Node.Stated.Inputs)
@@ -102,30 +103,31 @@ func (w wording) culprits(named func(*Output, evidence.Input) bool, silent func(
 	})
 }
 
-func rejectedInput(w wording) (string, []string) {
-	deps := nodeIDs(w.culprits((*Output).rejects, func(o *Output) bool { return o.rejectsSilence }))
+func rejectedInput(w *wording) string {
+	w.subjects = nodeIDs(w.culprits((*Output).rejects, func(o *Output) bool { return o.rejectsSilence }))
 	if w.Node.Stated != nil {
 		return fmt.Sprintf("%s was computed from a value that was rejected at %s. Compute it again from the value that stands there.",
-			w.name, namesOf(deps)), deps
+			w.name, namesOf(w.subjects))
 	}
 	return fmt.Sprintf("%s consumed a value that was rejected at %s, so %s no vote. Any replacement must start from a value that stands there.",
-		branchNames(w.Branches), namesOf(deps), agreeing(len(w.Branches), "it has", "they have")), deps
+		branchNames(w.Branches), namesOf(w.subjects), agreeing(len(w.Branches), "it has", "they have"))
 }
 
-func inputUnknown(w wording) (string, []string) {
+func inputUnknown(w *wording) string {
 	deps := w.culprits((*Output).leavesUnknown, func(o *Output) bool { return o.ambiguous })
+	w.subjects = nodeIDs(deps)
 	message := fmt.Sprintf("More than one value could have come from %s, and the evidence does not show which %s consumed. Name it in inputs.",
-		namesOf(nodeIDs(deps)), cmp.Or(branchNames(w.Branches), w.name))
+		namesOf(w.subjects), cmp.Or(branchNames(w.Branches), w.name))
 	if i := slices.IndexFunc(deps, (*evidence.Node).Draft); i >= 0 {
 		message += fmt.Sprintf(" %s is a draft, so its input needs a branch_id.", nameOf(deps[i].ID))
 	}
 	if i := slices.IndexFunc(deps, func(dep *evidence.Node) bool { return w.graph.Judged(dep).Output.opaque }); i >= 0 {
 		message += fmt.Sprintf(" %s states no value to check an input against: set its given.value.", nameOf(deps[i].ID))
 	}
-	return message, nodeIDs(deps)
+	return message
 }
 
-func parentsDiverged(w wording) (string, []string) {
+func parentsDiverged(w *wording) string {
 	camps := campsOf(w.Voters, func(b *evidence.Branch) (string, bool) {
 		return "from " + nameOf(abridged(b.Msg.ParentStateHash)), b.Msg.ParentStateHash != ""
 	})
@@ -134,36 +136,35 @@ func parentsDiverged(w wording) (string, []string) {
 	if w.Node.BelowDraft {
 		message += " Leave what came from drafts out of the hash, since lanes differ in that by design."
 	}
-	return message, nil
+	return message
 }
 
-func historyDiverged(w wording) (string, []string) {
+func historyDiverged(w *wording) string {
 	conflicts := conflictsOf(w.Voters)
 	if w.Node.HistoryRule != pb.HistoryRule_HISTORY_RULE_SAME_HISTORY {
-		return differentAnswers(w.Voters, conflicts)
+		return differentAnswers(w, conflicts)
 	}
 	position, _ := firstDifference(w.Voters)
-	var keys []string
 	camps := campsOf(w.Voters, func(b *evidence.Branch) (string, bool) {
 		log := logOf(b)
 		if position >= len(log) {
 			return "had stopped", knownLog(b)
 		}
-		keys = append(keys, log[position].Key)
+		w.subjects = append(w.subjects, log[position].Key)
 		return fmt.Sprintf("got %s from %s", nameOf(abridged(log[position].Digest)), nameOf(log[position].Key)), true
 	})
 	advice := "No call got two different results, so if these are whole runs that may explore freely, set the history rule to SAME_WORLD. Otherwise run them again from one history."
 	if len(conflicts) > 0 {
 		advice = fmt.Sprintf("The call %s got different results. %s", nameOf(conflicts[0].key), conflictAdvice)
 	}
-	return fmt.Sprintf("The voters' histories first differ at observation %d: %s. %s", position+1, camps, advice), keys
+	return fmt.Sprintf("The voters' histories first differ at observation %d: %s. %s", position+1, camps, advice)
 }
 
 const conflictAdvice = "Run them again once the source is steady, and leave volatile parts such as timestamps out of the digest."
 
-func differentAnswers(voters []*evidence.Branch, conflicts []question) (string, []string) {
+func differentAnswers(w *wording, conflicts []question) string {
 	first := conflicts[0]
-	camps := campsOf(voters, func(b *evidence.Branch) (string, bool) {
+	camps := campsOf(w.Voters, func(b *evidence.Branch) (string, bool) {
 		nth := first.nth
 		for _, seen := range logOf(b) {
 			if seen.Key == first.key {
@@ -178,22 +179,21 @@ func differentAnswers(voters []*evidence.Branch, conflicts []question) (string, 
 	if first.nth > 0 {
 		call += fmt.Sprintf(" (asking number %d)", first.nth+1)
 	}
-	var keys []string
 	for _, conflict := range conflicts[:min(len(conflicts), maxSubjects)] {
-		keys = append(keys, conflict.key)
+		w.subjects = append(w.subjects, conflict.key)
 	}
-	return fmt.Sprintf("The voters got different results for the same call, %s: %s. %s", call, camps, conflictAdvice), keys
+	return fmt.Sprintf("The voters got different results for the same call, %s: %s. %s", call, camps, conflictAdvice)
 }
 
-func observationMissing(w wording) (string, []string) {
+func observationMissing(w *wording) string {
 	return fmt.Sprintf("%s voted without every observation that %s requires; missed: %s. Replace %s with branches that make and use those calls.",
-		branchNames(w.Branches), w.name, namesOf(w.subjects), agreeing(len(w.Branches), "it", "them")), w.subjects
+		branchNames(w.Branches), w.name, namesOf(w.subjects), agreeing(len(w.Branches), "it", "them"))
 }
 
-func entangled(w wording) (string, []string) {
+func entangled(w *wording) string {
 	w.graph.Effort += w.entanglement.ordered.Effort()
-	keys := w.entanglement.keys(w.Node)
-	message := fmt.Sprintf("%s read what another branch wrote to %s, so the votes are not independent. ", branchNames(w.Branches), namesOf(keys))
+	w.subjects = w.entanglement.keys(w.Node)
+	message := fmt.Sprintf("%s read what another branch wrote to %s, so the votes are not independent. ", branchNames(w.Branches), namesOf(w.subjects))
 	switch {
 	case len(w.entanglement.unordered) > 0:
 		message += "A read or a sibling's write has no sequence, so the read counts as later and no restore could be shown to help. " +
@@ -204,10 +204,10 @@ func entangled(w wording) (string, []string) {
 	default:
 		message += "Restore the keys, report each as a baseline, and run the voters again with scratch space of their own."
 	}
-	return message, keys
+	return message
 }
 
-func ledgerUnknown(w wording) (string, []string) {
+func ledgerUnknown(w *wording) string {
 	store, unknown := w.graph.Store, w.Branches
 	var sentences, nodes, keys []string
 	if silent := filter(unknown, noLedger); len(silent) > 0 {
@@ -253,7 +253,8 @@ func ledgerUnknown(w wording) (string, []string) {
 	// The nodes come first, as that is where the cure lies.
 	nodes = subjectsOf(nodes)
 	keys = slices.DeleteFunc(distinct(append(keys, unordered...)), func(key string) bool { return key == "" })
-	return strings.Join(sentences, " "), append(nodes, keys[:min(len(keys), maxSubjects-len(nodes))]...)
+	w.subjects = append(nodes, keys[:min(len(keys), maxSubjects-len(nodes))]...)
+	return strings.Join(sentences, " ")
 }
 
 func describeGaps(keys []string, gaps []*evidence.Node, unsequenced bool) string {
@@ -277,7 +278,7 @@ func describeGaps(keys []string, gaps []*evidence.Node, unsequenced bool) string
 		namesOf(keys), sentenceList(causes), advice)
 }
 
-func provenanceUnknown(w wording) (string, []string) {
+func provenanceUnknown(w *wording) string {
 	var gaps []string
 	gap := func(field string, lacks func(*evidence.Branch) bool) bool {
 		missing := filter(w.Branches, lacks)
@@ -293,50 +294,49 @@ func provenanceUnknown(w wording) (string, []string) {
 	if parent, history := gap("parent_state_hash", noParent), gap("history", noHistory); parent || history {
 		advice += fmt.Sprintf(" Send the state's hash and the history, even if empty, or declare %s SEALED if its branches are plain samples of one prompt.", w.name)
 	}
-	return fmt.Sprintf("The voters cannot be shown to be alike and independent: there is %s.%s", sentenceList(gaps), advice), nil
+	return fmt.Sprintf("The voters cannot be shown to be alike and independent: there is %s.%s", sentenceList(gaps), advice)
 }
 
-func sharedDraft(w wording) (string, []string) {
-	drafts := meetingPoints(w.Node, w.graph)
+func sharedDraft(w *wording) string {
+	w.subjects = meetingPoints(w.Node, w.graph)
 	advice := "Give each branch a draft of its own, sampled afresh and not from a response cache."
 	if given := givenBottleneck(w.Node, w.graph); given != nil {
 		advice = fmt.Sprintf("The given node %s runs once, so it passes one draft on to every branch. Make it a draft too, even if it is plain code.", nameOf(given.ID))
 	}
 	return fmt.Sprintf("%s each rest on the same text of %s as another does, or on texts that share a sample or a fault domain. "+
-		"One fault there could sway them together, so such branches are one lane and have one seat. %s", branchNames(w.Branches), namesOf(drafts), advice), drafts
+		"One fault there could sway them together, so such branches are one lane and have one seat. %s", branchNames(w.Branches), namesOf(w.subjects), advice)
 }
 
-func underReplicated(w wording) (string, []string) {
+func underReplicated(w *wording) string {
 	node, seated := w.Node, seatedAt(w.Node)
 	message := fmt.Sprintf("%s has %s; tolerating %s takes %d.", w.name, counted(w.Replicas, "replica"), counted(node.MaxFaults, "fault"), node.Required())
-	var shared []string
 	members := map[string]int{}
 	for _, b := range seated {
 		if members[b.Msg.FaultDomain]++; b.Msg.FaultDomain != "" && members[b.Msg.FaultDomain] == 2 {
-			shared = append(shared, b.Msg.FaultDomain)
+			w.subjects = append(w.subjects, b.Msg.FaultDomain)
 		}
 	}
 	fill := fmt.Sprintf("%s Its %d branches fill only %s, because those in one", message, len(seated), counted(w.Seating.Seats, "seat"))
 	switch {
-	case len(shared) > 0:
+	case len(w.subjects) > 0:
 		return fmt.Sprintf("%s fault domain (%s) share a seat. Add replicas in other domains, or leave fault_domain empty if the branches fail independently.",
-			fill, namesOf(distinct(shared))), shared
+			fill, namesOf(distinct(w.subjects)))
 	case w.Seating.Seats < len(seated):
-		return fill + " lane share a seat.", nil
+		return fill + " lane share a seat."
 	case node.Draft():
-		return message + " Write the draft again, so that each later voter can have a branch of its own.", nil
+		return message + " Write the draft again, so that each later voter can have a branch of its own."
 	default:
-		return message + " Add replicas. Only plain code and the user's input need none, and are declared given.", nil
+		return message + " Add replicas. Only plain code and the user's input need none, and are declared given."
 	}
 }
 
-func correlatedVotes(w wording) (string, []string) {
+func correlatedVotes(w *wording) string {
 	return fmt.Sprintf("%s %s another voter's sample_id and value, so %d voters cast only %s. "+
 		"A response cache or a replay is the usual cause: bypass it, so that each branch is sampled afresh.",
-		branchNames(w.Branches), agreeing(len(w.Branches), "repeats", "repeat"), len(w.Voters), counted(len(w.Voters)-len(w.Branches), "vote")), nil
+		branchNames(w.Branches), agreeing(len(w.Branches), "repeats", "repeat"), len(w.Voters), counted(len(w.Voters)-len(w.Branches), "vote"))
 }
 
-func undecided(w wording) (string, []string) {
+func undecided(w *wording) string {
 	c, name, pending := &w.Count, w.name, w.Node.Pending()
 	seats := counted(w.Replicas, "seat")
 	var message string
@@ -353,12 +353,12 @@ func undecided(w wording) (string, []string) {
 		message = fmt.Sprintf("The leading value at %s has %d of %s, and the runner-up, with %d, could still catch up.", name, c.Support, seats, c.RunnerUp)
 	}
 	if pending > 0 {
-		return fmt.Sprintf("%s Wait for the %s.", message, counted(pending, "pending branch")), nil
+		return fmt.Sprintf("%s Wait for the %s.", message, counted(pending, "pending branch"))
 	}
-	return message + " " + whyUndecided(w), nil
+	return message + " " + whyUndecided(w)
 }
 
-func whyUndecided(w wording) string {
+func whyUndecided(w *wording) string {
 	voters := w.Voters
 	largest, values := agreement(voters, w.Node.Match)
 	for _, looser := range [...]struct {
@@ -398,17 +398,16 @@ func agreement(voters []*evidence.Branch, rule pb.ValueMatch) (largest, groups i
 	return largest, len(sizes)
 }
 
-func unvouchedTarget(w wording) (string, []string) {
-	var names []string
+func unvouchedTarget(w *wording) string {
 	for _, target := range unvouchedTargets(w.Branches) {
-		names = append(names, target.Name)
+		w.subjects = append(w.subjects, target.Name)
 	}
 	if w.Effect == escalate {
 		return fmt.Sprintf("The winning value would act on %s. No trusted source names that, and voters who all read the same text "+
-			"add nothing to its word. Have a person check it.", describeTargets(w.Count.Endorsers)), names
+			"add nothing to its word. Have a person check it.", describeTargets(w.Count.Endorsers))
 	}
 	return fmt.Sprintf("%s did not win, but would have acted on %s, which no trusted source names.",
-		branchNames(w.Branches), describeTargets(w.Branches)), names
+		branchNames(w.Branches), describeTargets(w.Branches))
 }
 
 // unvouchedTargets lists each one once, in an order that arrival has no part in.
@@ -445,61 +444,63 @@ func describeTargets(branches []*evidence.Branch) string {
 	return sentenceList(parts)
 }
 
-func excessMargin(w wording) (string, []string) {
+func excessMargin(w *wording) string {
 	path := w.above.with(w.Judgement)
 	tightest := path.tightest
+	w.subjects = []string{tightest.node.ID}
 	advice := "The policy enforces this bound, so cross-check the value by another route."
 	if w.Effect == note {
 		advice = fmt.Sprintf("The agreement may be inherited from a bad value upstream, so trust it no more than %s.", nameOf(path.weakest.node.ID))
 	}
 	return fmt.Sprintf("%s won with %d of %s, a wider margin than the %d of %d that %s can vouch for. %s", w.name,
-		w.Count.Support, counted(w.Replicas, "seat"), tightest.margin().part, tightest.replicas, nameOf(tightest.node.ID), advice), []string{tightest.node.ID}
+		w.Count.Support, counted(w.Replicas, "seat"), tightest.margin().part, tightest.replicas, nameOf(tightest.node.ID), advice)
 }
 
-func thinAncestor(w wording) (string, []string) {
+func thinAncestor(w *wording) string {
 	thinnest := w.above.thinnest
+	w.subjects = []string{thinnest.node.ID}
 	return fmt.Sprintf("%s has %d replicas, but its ancestor %s has only %d, which the policy forbids. Cross-check the value, or give every ancestor %d.",
-		w.name, w.Replicas, nameOf(thinnest.node.ID), thinnest.replicas, w.Replicas), []string{thinnest.node.ID}
+		w.name, w.Replicas, nameOf(thinnest.node.ID), thinnest.replicas, w.Replicas)
 }
 
-func sharedFaultDomain(w wording) (string, []string) {
+func sharedFaultDomain(w *wording) string {
 	return fmt.Sprintf("%s and an ancestor both have an endorser in %s, so one fault could sway both votes, which the policy forbids. "+
-		"Cross-check the value in another fault domain.", w.name, namesOf(w.subjects)), w.subjects
+		"Cross-check the value in another fault domain.", w.name, namesOf(w.subjects))
 }
 
-func crossChecked(w wording) (string, []string) {
-	return fmt.Sprintf("The cross-check by %s reached the same value as %s by another route.", namesOf(w.subjects), w.name), w.subjects
+func crossChecked(w *wording) string {
+	return fmt.Sprintf("The cross-check by %s reached the same value as %s by another route.", namesOf(w.subjects), w.name)
 }
 
-func crossCheckFailed(w wording) (string, []string) {
+func crossCheckFailed(w *wording) string {
 	return fmt.Sprintf("The cross-check by %s settled on another value than %s did. Run the node again, and look for a mistake that its voters share.",
-		namesOf(w.subjects), w.name), w.subjects
+		namesOf(w.subjects), w.name)
 }
 
-func crossCheckUnsettled(w wording) (message string, ids []string) {
-	message = fmt.Sprintf("No cross-check of %s counts.", w.name)
+func crossCheckUnsettled(w *wording) string {
+	message := fmt.Sprintf("No cross-check of %s counts.", w.name)
 	because := func(nodes []*evidence.Node, reason string) {
 		if len(nodes) > 0 {
-			message, ids = message+" "+namesOf(nodeIDs(nodes))+" "+reason, append(ids, nodeIDs(nodes)...)
+			message, w.subjects = message+" "+namesOf(nodeIDs(nodes))+" "+reason, append(w.subjects, nodeIDs(nodes)...)
 		}
 	}
 	checkers := sortCheckers(w.Judgement, w.graph)
 	because(checkers.unsettled, "did not commit: ask for a decision there to see why. A check has to avoid any suspect ancestor.")
 	because(checkers.replayed, "reused a sample of the checked node: bypass the response cache.")
 	because(checkers.tooFewLanes, "consumed a draft that may be the suspect one: avoid the draft, or tolerate as many faults as it does.")
-	return message, ids
+	return message
 }
 
 // BudgetExhausted returns the finding of a node whose repair is over budget.
 func BudgetExhausted(j *Judgement) *pb.Finding {
 	return Finding{Code: pb.FindingCode_FINDING_CODE_BUDGET_EXHAUSTED, Effect: escalate}.message(j.Node, fmt.Sprintf(
 		"Repairing %s takes %s on top of the %d so far, and max_branches is %d. Review the step, or raise the budget if it is worth the cost.",
-		nameOf(j.Node.ID), counted(price(j, j.Repair), "more branch"), spent(j), j.Node.MaxBranches), nil)
+		nameOf(j.Node.ID), counted(price(j, j.Repair), "more branch"), spent(j), j.Node.MaxBranches))
 }
 
 func latencyAnomaly(node, from *evidence.Node, fast *lineage) *pb.Finding {
 	members := slices.SortedFunc(slices.Values(fast.members), evidence.BranchesByID)
-	return Finding{Code: pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, Effect: note, Branches: members}.message(node, fmt.Sprintf(
+	return Finding{Code: pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, Effect: note, Branches: members, subjects: []string{from.ID}}.message(node, fmt.Sprintf(
 		"%s follow from one answer at %s, and ran %.1f times as fast as the branches beside them over %d depths. Check whether that answer skipped work.",
-		branchNames(members), nameOf(from.ID), math.Exp(fast.pool.gain/fast.pool.weight), fast.depths), []string{from.ID})
+		branchNames(members), nameOf(from.ID), math.Exp(fast.pool.gain/fast.pool.weight), fast.depths))
 }
