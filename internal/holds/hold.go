@@ -104,7 +104,7 @@ func (h Hold) WithoutExcerpts() Hold {
 
 // headlines word the reasons for a person who has not read the manual.
 var headlines = map[string]string{
-	"unvouched_target":  "It would use something that no trusted source gave it.",
+	"unvouched_target":  "The agent would use something that no trusted source gave it.",
 	"rule":              "A rule of this workflow says that a person must decide.",
 	"no_agreement":      "The model was asked several times, and its answers differ.",
 	"declined":          "The model was asked several times, and mostly chose to do nothing.",

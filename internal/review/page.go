@@ -3,18 +3,12 @@ package review
 import (
 	"crypto/subtle"
 	"embed"
-	"fmt"
 	"html/template"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
-	"time"
-	"unicode"
 
 	"github.com/merge-arbiter/arbiterd/internal/holds"
-	"github.com/merge-arbiter/arbiterd/internal/printable"
 )
 
 // shownHolds is the most that one page shows.
@@ -26,8 +20,7 @@ var files embed.FS
 // layout is parsed on first use, as most daemons never serve it.
 var layout = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page.html").Funcs(template.FuncMap{
-		"pieces": pieces, "age": age, "sentence": sentence, "isDoubtful": isDoubtful, "hasLookAlikes": hasLookAlikes,
-		"deref": func(number *int) int { return *number },
+		"pieces": pieces, "age": age, "sentence": sentence, "options": options, "hasLookAlikes": hasLookAlikes,
 	}).ParseFS(files, "page.html"))
 })
 
@@ -104,48 +97,3 @@ func (s service) answerByForm(_ http.ResponseWriter, r *http.Request, v *view) e
 	v.redirect = "/holds/" + hold.ID
 	return err
 }
-
-// piece is a run of ordinary text, or the code of one character that would not show.
-type piece struct {
-	Text     string
-	IsHidden bool
-}
-
-// pieces splits a text that may be an attacker's. The page marks the hidden characters, so plain text cannot pass for one.
-func pieces(text string) (split []piece) {
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	from := 0
-	for at, r := range text {
-		if r != '\n' && r != '\t' && printable.IsInvisible(r) {
-			split = append(split, piece{Text: text[from:at]}, piece{fmt.Sprintf("%U", r), true})
-			from = at + len(string(r))
-		}
-	}
-	return append(split, piece{Text: text[from:]})
-}
-
-func isDoubtful(proposal holds.Proposal, field holds.Field) bool {
-	return slices.ContainsFunc(proposal.Unvouched, func(target holds.Unvouched) bool { return strings.Contains(field.Value, target.Value) })
-}
-
-// hasLookAlikes reports whether a value mixes Latin letters with those of the scripts that can pass for them.
-func hasLookAlikes(value string) bool {
-	has := func(scripts ...*unicode.RangeTable) bool {
-		return strings.ContainsFunc(value, func(r rune) bool { return unicode.In(r, scripts...) })
-	}
-	return has(unicode.Latin) && has(unicode.Cyrillic, unicode.Greek, unicode.Armenian, unicode.Cherokee)
-}
-
-func age(since time.Time) string {
-	switch passed := time.Since(since); {
-	case passed < 2*time.Minute:
-		return "just now"
-	case passed < 2*time.Hour:
-		return fmt.Sprintf("%d minutes ago", passed/time.Minute)
-	default:
-		return fmt.Sprintf("%d hours ago", passed/time.Hour)
-	}
-}
-
-// sentence makes one of an error's words, which start with an ASCII letter.
-func sentence(words string) string { return strings.ToUpper(words[:1]) + words[1:] + "." }

@@ -21,7 +21,7 @@ const otherSite = createServer((_, response) => {
 
 try {
   await once(otherSite.listen(0, "127.0.0.1"), "listening");
-  await review(await browser.newPage({ viewport: { width: 900, height: 620 } }));
+  await review(await browser.newPage({ viewport: { width: 900, height: 670 } }));
 } finally {
   otherSite.close();
   await browser.close();
@@ -57,6 +57,7 @@ async function review(page) {
   assert.match(await page.locator("h1").innerText(), /3 actions wait/);
   await picture("list");
 
+  assert.deepEqual((await card(disagreement).locator(".doubtful td").allInnerTexts()).sort(), ["42", "4200"]);
   const shown = await card(hostile).innerText();
   for (const text of ["<script>alert(1)</script>", '<img src="/planted" onerror="alert(2)">', "U+202E", "U+E0041", "U+3164", "different alphabets", "THE LAST LINE"]) {
     assert.ok(shown.includes(text), `${text} is not shown in ${shown}`);
