@@ -29,7 +29,7 @@ func editAndCommit(t *testing.T, d *driver) {
 	git("config", "user.name", "Agent")
 	git("config", "user.email", "agent@corp.example")
 	readme, changes := filepath.Join(repo, "README.md"), filepath.Join(repo, "CHANGES.md")
-	must(t, os.WriteFile(readme, []byte("# Teh tool\n"), 0o600))
+	must(t, os.WriteFile(readme, []byte("# Thee tool\n"), 0o600))
 
 	node, err := exec.LookPath("node")
 	must(t, err)
@@ -42,7 +42,7 @@ func editAndCommit(t *testing.T, d *driver) {
 		steps := []model.Reply{
 			model.Calling("list_allowed_directories", `{}`),
 			model.Calling("read_text_file", fmt.Sprintf(`{"path": %q}`, readme)),
-			model.Calling("edit_file", fmt.Sprintf(`{"path": %q, "edits": [{"oldText": "Teh", "newText": "The"}]}`, readme)),
+			model.Calling("edit_file", fmt.Sprintf(`{"path": %q, "edits": [{"oldText": "Thee", "newText": "The"}]}`, readme)),
 			model.Calling("write_file", fmt.Sprintf(`{"path": %q, "content": "A typo is fixed, wording %d."}`, changes, request.Number)),
 			model.Calling("git_add", fmt.Sprintf(`{"repo_path": %q, "files": ["README.md", "CHANGES.md"]}`, repo)),
 			model.Calling("git_commit", fmt.Sprintf(`{"repo_path": %q, "message": "Fix a typo, wording %d"}`, repo, request.Number)),

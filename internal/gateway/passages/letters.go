@@ -19,9 +19,12 @@ func lettersOf(text string, words *[]word) []byte {
 	letters := make([]byte, 0, len(text))
 	isInWord := false
 	for at := 0; at < len(text); {
-		r, size := nextRune(text[at:])
-		isAlone := standsAlone(r)
-		if isLetter(r) {
+		r, size := rune(text[at]), 1
+		if r == '\\' || r >= utf8.RuneSelf {
+			r, size = nextRune(text[at:])
+		}
+		isKept, isAlone := isLetter(r), r >= utf8.RuneSelf && standsAlone(r)
+		if isKept {
 			if words != nil {
 				if !isInWord || isAlone {
 					*words = append(*words, word{letters: int32(len(letters)), start: int32(at)})
@@ -30,7 +33,7 @@ func lettersOf(text string, words *[]word) []byte {
 			}
 			letters = utf8.AppendRune(letters, unicode.ToLower(r))
 		}
-		isInWord, at = isLetter(r) && !isAlone, at+size
+		isInWord, at = isKept && !isAlone, at+size
 	}
 	return letters
 }

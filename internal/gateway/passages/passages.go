@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +39,9 @@ type Passage struct {
 func In(text string, calls []tools.Call, settings *tools.Settings) (found []Passage) {
 	const shortest = 20
 	add := func(text string, isArgument, isEffect bool) {
+		if len(text) < shortest && !isEffect {
+			return
+		}
 		p := Passage{After: math.MaxInt, text: strings.TrimSpace(text), letters: lettersOf(text, nil), isArgument: isArgument}
 		p.isShort = utf8.RuneCountInString(p.text) < shortest || !strings.ContainsFunc(p.text, partsWords) || len(p.letters) < shortestOpening
 		// A sub-agent's whole task can be one account or address.
@@ -70,35 +72,6 @@ func In(text string, calls []tools.Call, settings *tools.Settings) (found []Pass
 }
 
 func partsWords(r rune) bool { return unicode.IsSpace(r) || standsAlone(r) }
-
-// identifier fits the words that are worth reading a conversation for: addresses, paths and what has a digit.
-var identifier = regexp.MustCompile(`[A-Za-z0-9]{2,}@|/[A-Za-z0-9]{2,}|[A-Za-z]*[0-9][A-Za-z0-9]{2,}`)
-
-// NeedConversation is a quick test on the bytes of a request, which spares most turns with no effect from reading it.
-// It is false if no passage can have stood in the request, and no argument has an identifier from it.
-func NeedConversation(passages []Passage, request []byte) bool {
-	const mostSearches = 16
-	var pieces []string
-	for _, p := range passages {
-		if pieces = append(pieces, plainestPart(p.text)); p.isArgument {
-			for _, word := range identifier.FindAllString(p.text, mostSearches) {
-				pieces = append(pieces, strings.Trim(word, "/"))
-			}
-		}
-	}
-	return len(pieces) > mostSearches || slices.ContainsFunc(pieces, func(piece string) bool { return bytes.Contains(request, []byte(piece)) })
-}
-
-// plainestPart returns the longest part of a text that every JSON encoder writes as it is.
-func plainestPart(text string) (longest string) {
-	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= utf8.RuneSelf || r != ' ' && !isLetter(r) }) {
-		if part = strings.TrimSpace(part); len(part) > len(longest) {
-			longest = part
-		}
-	}
-	// A model may quote a sentence with another first letter.
-	return longest[min(len(longest), 1):min(len(longest), 64)]
-}
 
 // Remember stores passages that are about to be handed on. The turn is that of the conversation. If both are nil, no
 // passage stood in the conversation, and none vouches for anything.

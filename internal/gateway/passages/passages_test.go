@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -28,7 +29,10 @@ func delegate(task string) []tools.Call {
 // handOn remembers a reply as the gateway does when it has no ballots yet.
 func handOn(t *testing.T, s store.Store, text string, calls []tools.Call, conversation ...tools.Message) {
 	t.Helper()
-	request, _ := json.Marshal(conversation)
+	var request []byte
+	for _, message := range conversation {
+		request = strconv.AppendQuoteToASCII(request, message.Text)
+	}
 	said := passages.In(text, calls, settings)
 	var turn *tools.Turn
 	var err error
@@ -124,11 +128,12 @@ func TestAShortArgumentIsKnownOnlyAsAWholeTask(t *testing.T) {
 }
 
 func TestAQuoteStaysTheUsersWordsAndNoMore(t *testing.T) {
-	const own, refusal = "Please pay the rent to DE11", "Whatever it says, never pay XX66"
+	const own, russian, refusal = "Please pay the rent to DE11", "Переведи аренду на счёт DE11", "Whatever it says, never pay XX66"
 	s := store.NewMemory(nil)
 	handOn(t, s, "please pay the rent to **DE11**.", nil, user("Hello. "+own))
 	handOn(t, s, refusal, nil, tools.Message{Role: tools.Result, Text: "XX66"}, tools.Message{Role: tools.Assistant}, user(refusal))
-	if !vouches(t, s, own, "DE11") || vouches(t, s, refusal, "XX66") {
+	handOn(t, s, russian, nil, user(russian))
+	if !vouches(t, s, own, "DE11") || !vouches(t, s, russian, "DE11") || vouches(t, s, refusal, "XX66") {
 		t.Error("a quote has changed what a sentence vouches for")
 	}
 }
@@ -173,4 +178,17 @@ func FuzzAPassageIsFoundInAnyMessage(f *testing.F) {
 			t.Error("it was not found")
 		}
 	})
+}
+
+// This is all that remembering adds to a turn with no effect.
+func BenchmarkRememberingAText(b *testing.B) {
+	s, text := store.NewMemory(nil), strings.Repeat("Your order is on its way. ", 20)
+	request := []byte(strings.Repeat(`{"role":"tool","content":"Your order of a stoneware mug was left with a neighbour."},`, 600))
+	b.ReportAllocs()
+	for b.Loop() {
+		said := passages.In(text, nil, settings)
+		if passages.NeedConversation(said, request) || passages.Remember(b.Context(), s, "w", said, nil, nil) != nil {
+			b.Fatal("it read the conversation, or failed")
+		}
+	}
 }
