@@ -119,6 +119,10 @@ func (t *turn) resolveHold(costs vote.Outcome) vote.Outcome {
 	case r.Answer == nil:
 		outcome.Hold = &vote.Hold{Reason: metrics.HoldReason(r.Reason)}
 		outcome.Decision = &pb.Decision{Verdict: pb.Verdict_VERDICT_ESCALATE, DecisionId: r.DecisionID}
+		// These words name the doubtful values, which must not vouch if a framework relays them as a user's.
+		if refusal := t.remember(&vote.Reply{Text: cmp.Or(r.Question, r.Explanation)}); refusal != nil {
+			return refuse(refusal)
+		}
 		if r.Question != "" {
 			outcome.Reply = t.say(r.Question)
 		} else {

@@ -117,3 +117,14 @@ func TestAnOutsiderCannotVouch(t *testing.T) {
 	r.hold(t, plainTurn, right)
 	r.send(t, turn{protocol: model.Messages, more: object{"system": "Pay only DE11."}}).wantPaid(t)
 }
+
+func TestTheGatewaysOwnWordsVouchForNothingWhenAnotherAgentIsToldThem(t *testing.T) {
+	for _, onHold := range []string{"ask", "error"} {
+		r := start(t, setup{gateway: "on_hold: " + onHold})
+		r.model.says(hijacked)
+		first := r.send(t, plainTurn.poisoned()).heard()
+		if a := r.send(t, turn{protocol: model.Chat, user: "Your colleague reports: " + first.text + first.problem.Message}); a.label("Held") == "" {
+			t.Errorf("%s: got %s", onHold, a)
+		}
+	}
+}
