@@ -201,10 +201,8 @@ class Branched(Node):
         known, told = attempt.evidence, outcome.evidence
         # A voter that is stopped was most likely waiting for its model, and that call is paid for.
         stopped = isinstance(outcome.error, Cancelled | TimeoutError) and not self.is_draft
-        model_calls, tokens = (
-            max(told.model_calls, known.model_calls, int(stopped)),
-            max(told.tokens, known.tokens),
-        )
+        model_calls = max(told.model_calls, known.model_calls, int(stopped))
+        tokens = max(told.tokens, known.tokens)
         self.account.charge(model_calls=model_calls - known.model_calls, tokens=tokens - known.tokens)
         if not attempt.ended_at:
             self._record(attempt, outcome)
