@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 )
 
 var (
 	onPodAddress = regexp.MustCompile(`(?im)^(--|ARBITERD_)(http.|gateway.|review.)?listen=:`)
+	grace        = regexp.MustCompile(`(?i)shutdown.grace=(\w+)`)
 	adminPort    = regexp.MustCompile(`(?im)admin.listen=:(\d+)$`)
 )
 
@@ -27,6 +29,9 @@ func TestTheDaemonRunsAsEachManifestSays(t *testing.T) {
 			if exposed := onPodAddress.MatchString(p.settings); exposed == p.isSidecar || exposed && !guarded {
 				t.Errorf("only a shared service's API may be on the pod's address, and only with credentials:\n%s", p.settings)
 			}
+			if p.GatewayAddr != "" {
+				wantTimeForAVote(t, p)
+			}
 			passProbes(t, p)
 			useEveryListener(t, p)
 			if p.has("review-listen") || p.has("REVIEW_LISTEN") {
@@ -37,6 +42,16 @@ func TestTheDaemonRunsAsEachManifestSays(t *testing.T) {
 				t.Errorf("a setting went unused:\n%s", p.Logs())
 			}
 		})
+	}
+}
+
+// wantTimeForAVote wants a stopped daemon to have a minute for a turn's first reply, and another for its vote.
+func wantTimeForAVote(t *testing.T, p *pod) {
+	// The manifest's setting comes ahead of the default, which the help shows.
+	allowed, err := time.ParseDuration(grace.FindStringSubmatch(p.settings + "\n" + run(t, arbiterd, "--help"))[1])
+	must(t, err)
+	if allowed < 2*time.Minute || p.timeToStop <= allowed {
+		t.Errorf("the daemon has %s to stop, and its pod %s", allowed, p.timeToStop)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 	"github.com/merge-arbiter/arbiterd/test/scriptedmodel"
@@ -47,6 +48,7 @@ type podTemplate struct {
 		InitContainers []container `yaml:"initContainers"`
 		Containers     []container
 		Volumes        []volume
+		SecondsToStop  int `yaml:"terminationGracePeriodSeconds"`
 	}
 }
 
@@ -96,6 +98,7 @@ type pod struct {
 	container
 	name, root string
 	isSidecar  bool
+	timeToStop time.Duration
 	settings   string // the arguments and the environment as the manifest has them, one on each line
 	cert, key  string
 }
@@ -118,6 +121,7 @@ func startPod(t *testing.T, manifests, root string, script scriptedmodel.Script)
 		t.Fatal("no container is named arbiterd")
 	}
 	p := &pod{container: containers[i], name: filepath.Base(root), root: root, isSidecar: i < len(template.Spec.InitContainers)}
+	p.timeToStop = time.Duration(template.Spec.SecondsToStop) * time.Second
 	p.cert, p.key = selfSigned(t)
 	must(t, os.MkdirAll(root, 0o700))
 	var labels strings.Builder
