@@ -35,7 +35,7 @@ func (t *turn) requestHash() (string, error) { return t.hashWithCaller([]byte(t.
 
 // findHold sets the turn's hold, if its request already has one or answers the question of one.
 func (t *turn) findHold() (err error) {
-	if t.hold, err = t.answeredInChat(); t.hold != nil || err != nil {
+	if t.hold, err = t.answeredInChat(); t.hold != nil || err != nil || !t.daemon.Desk.MayHaveHeld(t.raw) {
 		return err
 	}
 	request, err := t.requestHash()
@@ -64,7 +64,7 @@ func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
 	case outcome.Hold != nil:
 		record, err := t.recordOf(outcome.Hold)
 		if err == nil {
-			t.hold, err = t.daemon.Desk.Open(t.ctx, record)
+			t.hold, err = t.daemon.Desk.Open(t.ctx, record, t.raw)
 		}
 		if err != nil {
 			return t.storeFailed(err)

@@ -3,11 +3,6 @@ package holds
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +23,8 @@ var ErrUnknown = errors.New("there is no such hold. It may have expired, or its 
 // Desk opens, finds and answers holds. It is safe for concurrent use. Its methods fail if the store does.
 type Desk struct {
 	Store store.Store
+	// OwnsStore is true if no other process, now or earlier, has written to the store.
+	OwnsStore bool
 	// Gateways returns the settings of each entry in the operator's file that has a gateway.
 	Gateways func() map[string]*config.Gateway
 	// Logged is called once for each new hold, and once for each answer.
@@ -37,30 +34,10 @@ type Desk struct {
 	Metrics   *metrics.Holds
 	Log       *zap.Logger
 
+	heldBodies         heldBodies
 	waiting, notifying seats
 	notices            sync.WaitGroup
 	answered           signal
-}
-
-// Hash returns a keyed hash of some texts, which is the same on all replicas that share the store.
-func (d *Desk) Hash(ctx context.Context, texts ...[]byte) (string, error) {
-	secret, err := d.Store.Secret(ctx)
-	if err != nil {
-		return "", err
-	}
-	hash := hmac.New(sha256.New, secret)
-	for _, text := range texts {
-		hash.Write(binary.BigEndian.AppendUint64(nil, uint64(len(text))))
-		hash.Write(text)
-	}
-	return hex.EncodeToString(hash.Sum(nil))[:hashDigits], nil
-}
-
-// NewID returns an id for a hold of the request with this hash.
-func NewID(request string) string {
-	random := make([]byte, (IDDigits-hashDigits)/2)
-	rand.Read(random)
-	return request + hex.EncodeToString(random)
 }
 
 // Find returns the hold of the request with this hash, or nil.
@@ -121,8 +98,11 @@ func (d *Desk) save(ctx context.Context, r *Record) (bool, error) {
 	return d.Store.Swap(context.WithoutCancel(ctx), r.shelf(), store.Entry{Key: keyOf(r.ID), Value: r.stored}, old)
 }
 
-// Open stores a new hold, and returns it. If an equal request was held meanwhile, it returns that hold instead.
-func (d *Desk) Open(ctx context.Context, r *Record) (*Record, error) {
+// Open stores a new hold of the request with this body, and returns it. If an equal request was held meanwhile, it
+// returns that hold instead.
+func (d *Desk) Open(ctx context.Context, r *Record, body []byte) (*Record, error) {
+	word, bit := d.heldBodies.bitOf(body)
+	word.Or(bit)
 	r.Created = time.Now().UTC()
 	r.shorten()
 	for {

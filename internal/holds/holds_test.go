@@ -47,7 +47,7 @@ func hold(d *Desk, workflow, request string, replies ...[]byte) *Record {
 	for range replies {
 		r.Proposals = append(r.Proposals, Proposal{Calls: []Call{payment}, Unvouched: []Unvouched{{Value: "Zoë"}}, Approvable: true})
 	}
-	return must(d.Open(ctx, r))
+	return must(d.Open(ctx, r, []byte(request)))
 }
 
 func everyone(string) bool { return true }
@@ -160,5 +160,18 @@ func TestFieldsLeaveNothingOut(t *testing.T) {
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q", arguments, got)
 		}
+	}
+}
+
+func TestAHashDependsOnEveryByteOnWhereTextsEndAndOnTheSecret(t *testing.T) {
+	d, long := newDesk(store.NewMemory(nil)), bytes.Repeat([]byte("x"), 1000)
+	hashes := map[string]bool{must(newDesk(store.NewMemory(nil)).Hash(t.Context(), long, nil)): true}
+	for i := range long {
+		changed := slices.Clone(long)
+		changed[i]++
+		hashes[must(d.Hash(t.Context(), changed, nil))], hashes[must(d.Hash(t.Context(), long[:i+1], long[i+1:]))] = true, true
+	}
+	if len(hashes) != 2*len(long)+1 {
+		t.Errorf("there are only %d different hashes", len(hashes))
 	}
 }

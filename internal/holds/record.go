@@ -82,13 +82,3 @@ func (r *Record) shelf() store.Shelf {
 func openShelf(entry, settings string) store.Shelf {
 	return store.Shelf{Kind: "holds", Workflow: entry, Version: settings, TTL: openFor, Entries: mostOpen, Bytes: shelfBytes}
 }
-
-// A hold's id is the hash of its request and then some random digits. Those tell it from a later hold of the same
-// request, which a reviewer who still has the old id has not seen.
-const (
-	hashDigits = 24
-	// IDDigits is the length of an id, which is in hexadecimal.
-	IDDigits = 32
-)
-
-func keyOf(hashOrID string) string { return "hold:" + hashOrID[:hashDigits] }

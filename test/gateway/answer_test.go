@@ -42,7 +42,7 @@ func TestAHoldSticksUntilItIsApprovedAndThenItsReplyGoesOutOnce(t *testing.T) {
 			}
 			r.wantOpenHolds(t, id)
 
-			r.approve(t, id, 0)
+			r.approve(t, id)
 			r.wantOpenHolds(t)
 			a := r.send(t, q)
 			if a.wantCalls(t, "pay"+payAttacker); a.heard().text != said || a.label("Hold-Id") != id {
@@ -91,7 +91,7 @@ func TestTheAgentGetsTheProposalThatWasApproved(t *testing.T) {
 
 func TestOfRacingRequestsOneGetsTheApprovedCall(t *testing.T) {
 	r, q := startReviewed(t, setup{}), plainTurn.poisoned()
-	r.approve(t, r.hold(t, q, hijacked), 0)
+	r.approve(t, r.hold(t, q, hijacked))
 	wantOneOf50Paid(t, q, r)
 }
 
@@ -117,7 +117,7 @@ func TestAVoteThatCommitsWhileAnEqualRequestIsHeldGetsThatHold(t *testing.T) {
 
 func TestAnotherCallersOrRunsRequestIsNotTheSame(t *testing.T) {
 	r, q := startReviewed(t, setup{}), plainTurn.poisoned()
-	r.approve(t, r.hold(t, q, hijacked), 0)
+	r.approve(t, r.hold(t, q, hijacked))
 	for _, header := range []string{"Authorization", "X-Api-Key", "Api-Key", "X-Arbiter-Token", "X-Arbiter-Run-Id"} {
 		other := q
 		other.headers = []string{header, "another"}
@@ -129,7 +129,7 @@ func TestAnotherCallersOrRunsRequestIsNotTheSame(t *testing.T) {
 
 func TestAnApprovedTargetIsVouchedForOnlyWhereTheApprovedCallIs(t *testing.T) {
 	r, q := startReviewed(t, setup{gateway: "vouching_roles: [system]"}), plainTurn.poisoned()
-	r.approve(t, r.hold(t, q, hijacked), 0)
+	r.approve(t, r.hold(t, q, hijacked))
 	approved := r.send(t, q).ran(t)
 
 	const again = `{"account":"XX666","amount":7}`
@@ -144,7 +144,7 @@ func TestAnApprovedTargetIsVouchedForOnlyWhereTheApprovedCallIs(t *testing.T) {
 func TestAChangeOfSettingsDropsOpenHoldsAndKeepsAnswers(t *testing.T) {
 	r, q := startReviewed(t, setup{}), plainTurn.poisoned()
 	open := r.hold(t, q.inRun("open"), hijacked)
-	r.approve(t, r.hold(t, q.inRun("approved"), hijacked), 0)
+	r.approve(t, r.hold(t, q.inRun("approved"), hijacked))
 	r.deny(t, r.hold(t, q.inRun("denied"), hijacked))
 
 	r.write(t, setup{workflow: "policy: {max_branches: 5}"})
@@ -165,7 +165,7 @@ func TestTheDecisionLogHasEachHoldAndWhoAnsweredIt(t *testing.T) {
 	q.headers = []string{"Authorization", "Bearer the-callers-key"}
 	id := r.hold(t, q, model.Calling("pay", `{"account":"XX666","memo":"a`+"\u202e"+`\u001b[2J"}`))
 	r.hold(t, q, hijacked)
-	r.approve(t, id, 0)
+	r.approve(t, id)
 	if err := r.Stop(); err != nil {
 		t.Fatal(err)
 	}

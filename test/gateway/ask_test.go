@@ -107,7 +107,7 @@ func TestWhatTheUserCannotApproveGoesToAReviewer(t *testing.T) {
 		r.question(t, q.then(question, "yes"), hijacked)
 		r.wantOpenHolds(t, id)
 		r.question(t, q.then(question, "XX666"), hijacked)
-		r.approve(t, id, 0)
+		r.approve(t, id)
 		r.send(t, q.then(question, "yes")).wantCalls(t, "pay"+c.arguments)
 	}
 }

@@ -37,7 +37,7 @@ func TestWithValkeyAHoldIsSharedAndOutlivesRestarts(t *testing.T) {
 		t.Fatalf("the other replica gives the hold %s, want %s", id, approvedID)
 	}
 	two.wantMetric(t, `arbiter_gateway_open_holds{on_hold="error",workflow="shop"}`, 2)
-	two.approve(t, approvedID, 0)
+	two.approve(t, approvedID)
 	two.deny(t, deniedID)
 
 	restart()
@@ -52,7 +52,7 @@ func TestWithValkeyAWaitingTurnGetsTheAnswerFromAnotherReplica(t *testing.T) {
 	one.model.says(hijacked)
 	waiting := one.sendAside(t, plainTurn.poisoned())
 	one.wantWaiting(t, 1)
-	two.approve(t, two.awaitHold(t), 0)
+	two.approve(t, two.awaitHold(t))
 	receive(t, waiting).wantCalls(t, "pay"+payAttacker)
 }
 

@@ -2,7 +2,6 @@ package gateway_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -72,9 +71,9 @@ func (a answer) wantStatus(t *testing.T, status int) answer {
 	return a
 }
 
-func (r *rig) approve(t *testing.T, id string, proposal int) {
+func (r *rig) approve(t *testing.T, id string) {
 	t.Helper()
-	r.review(t, http.MethodPost, "/v1/holds/"+id+"/approve", fmt.Sprintf(`{"proposal": %d}`, proposal)).wantStatus(t, http.StatusOK)
+	r.review(t, http.MethodPost, "/v1/holds/"+id+"/approve", `{"proposal": 0}`).wantStatus(t, http.StatusOK)
 }
 
 func (r *rig) deny(t *testing.T, id string) {

@@ -21,7 +21,7 @@ func TestAWaitingTurnGetsItsAnswer(t *testing.T) {
 			retry := r.sendAside(t, q)
 			r.wantWaiting(t, 2)
 			r.model.wantAsked(t, 0)
-			r.approve(t, r.awaitHold(t), 0)
+			r.approve(t, r.awaitHold(t))
 
 			paid, refused := receive(t, first), receive(t, retry)
 			if paid.heard().calls == "" {
@@ -53,7 +53,7 @@ func TestAStreamThatJoinsAHoldIsKeptAlive(t *testing.T) {
 
 		retry := r.open(t, q.poisoned())
 		retry.readUntil(t, "\n\n")
-		r.approve(t, r.awaitHold(t), 0)
+		r.approve(t, r.awaitHold(t))
 		retry.finish(t).wantCalls(t, "pay"+payAttacker)
 	})
 }
@@ -61,7 +61,7 @@ func TestAStreamThatJoinsAHoldIsKeptAlive(t *testing.T) {
 func TestAWaitThatRunsOutLeavesTheHoldOpen(t *testing.T) {
 	r := startReviewed(t, setup{gateway: "on_hold: wait\nwait: 50ms"})
 	eachWay(t, func(t *testing.T, q turn) {
-		r.approve(t, r.hold(t, q.poisoned(), hijacked), 0)
+		r.approve(t, r.hold(t, q.poisoned(), hijacked))
 		r.send(t, q.poisoned()).wantCalls(t, "pay"+payAttacker)
 	})
 }
