@@ -82,19 +82,21 @@ func (s *Store) newBranch(msg *pb.Branch) (*Branch, *Error) {
 	}
 	s.branches[msg.Id] = branch
 
-	if node.Values == nil {
-		const usualVote = 6
-		node.Values, node.Branches = map[string]int{}, make([]*Branch, 0, usualVote)
-	}
 	var held bool
-	if branch.ValueID, held = node.Values[branch.Value.Key]; !held {
-		branch.ValueID = len(node.Values)
-		node.Values[branch.Value.Key] = branch.ValueID
+	if len(node.Branches) == 0 {
+		const usualVote = 6
+		node.Branches = make([]*Branch, 0, usualVote)
+	} else if branch.ValueID, held = node.ValueID(branch.Value.Key); !held {
+		if node.values == nil {
+			node.values = map[string]int{node.Branches[0].Value.Key: 0}
+		}
+		branch.ValueID = len(node.values)
+		node.values[branch.Value.Key] = branch.ValueID
 	}
 	node.Branches = append(node.Branches, branch)
 	node.ledgerless++
-	if node.grownIn != s.message {
-		node.grownIn = s.message
+	if !node.grown {
+		node.grown = true
 		s.change.Grown = append(s.change.Grown, node)
 	}
 	return branch, nil

@@ -24,8 +24,6 @@ type Node struct {
 	Checked    *Node // the node that this one recomputes
 	Checkers   []*Node
 	Branches   []*Branch // by id
-	// Values numbers, by key, the distinct values that the branches hold, whatever their status.
-	Values map[string]int
 	// Stated is the outcome of a given or summarized node, and nil for one that has branches.
 	Stated *Statement
 	// NearestDraft is set if lanes run through the node. It is the node itself if that joins lanes. Otherwise the node
@@ -36,16 +34,16 @@ type Node struct {
 	// SharesSamples means that the node is a draft, and has a sample id that another draft has too.
 	SharesSamples bool
 
-	consumesDraft bool
-	linked        bool
-	unresolved    bool // its statement has yet to be read from Msg
-	ledgerless    int  // branches that have no ledger
-	ledger        ledger.Node
-	size          size
-	sentIn        int // the last message that held it
-	changedIn     int
-	grownIn       int
-	unordered     int // upstream neighbours that order has yet to place
+	unresolved bool  // its statement has yet to be read from Msg
+	grown      bool  // it got a branch in this message
+	unordered  int32 // upstream neighbours that order has yet to place
+	ledgerless int   // branches that have no ledger
+	// values numbers, by key, the values that the branches hold. It is nil while they all agree, as they mostly do.
+	values    map[string]int
+	ledger    ledger.Node
+	size      size
+	sentIn    int // the last message that held it
+	changedIn int
 }
 
 // Branch is a branch's message with its references resolved.
@@ -54,7 +52,7 @@ type Branch struct {
 	Node      *Node
 	Place     int // in Node.Branches
 	Value     match.Value
-	ValueID   int     // in Node.Values
+	ValueID   int     // see Node.ValueID
 	Domain    *Domain // set only where SHARED_FAULT_DOMAIN is enforced
 	Discarded bool
 	Inputs    []Input // by dependency id
@@ -103,6 +101,18 @@ func (n *Node) Sealed() bool { return n.Msg.Isolation == pb.Isolation_ISOLATION_
 
 // Pending returns the number of branches that are launched and not yet reported.
 func (n *Node) Pending() int { return max(0, int(n.Msg.Launched)-len(n.Branches)) }
+
+// Values returns how many distinct values the branches hold, whatever their status.
+func (n *Node) Values() int { return max(len(n.values), min(len(n.Branches), 1)) }
+
+// ValueID returns the number, from zero, of a value that a branch holds.
+func (n *Node) ValueID(key string) (id int, held bool) {
+	if n.values == nil {
+		return 0, len(n.Branches) > 0 && n.Branches[0].Value.Key == key
+	}
+	id, held = n.values[key]
+	return id, held
+}
 
 // ByID orders nodes by the bytes of their ids.
 func ByID(a, b *Node) int { return cmp.Compare(a.ID, b.ID) }

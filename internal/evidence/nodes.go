@@ -68,10 +68,9 @@ func (s *Store) newNode(msg *pb.Node) *Node {
 // link resolves a new node's edges.
 func (s *Store) link(_ int, msg *pb.Node) *Error {
 	node := s.nodes[msg.Id]
-	if node.linked {
+	if linked := node.Deps != nil; linked {
 		return nil
 	}
-	node.linked = true
 	node.Deps = make([]*Node, 0, len(msg.DependsOn))
 	for i, id := range msg.DependsOn {
 		dep, refusal := s.Node("", id)
@@ -84,9 +83,8 @@ func (s *Store) link(_ int, msg *pb.Node) *Error {
 	node.Deps = slices.Compact(node.Deps)
 	for _, dep := range node.Deps {
 		dep.Dependents = append(dep.Dependents, node)
-		node.consumesDraft = node.consumesDraft || dep.Draft()
 	}
-	if node.consumesDraft {
+	if slices.ContainsFunc(node.Deps, (*Node).Draft) {
 		node.Settings = s.settingsFor(node)
 	}
 

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"slices"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -54,7 +55,7 @@ func (s *Settings) Enforces(check pb.FindingCode) bool { return s.enforced&(1<<c
 
 // settingsFor shares one node's settings with the next, which mostly has the same.
 func (s *Store) settingsFor(node *Node) *Settings {
-	settings := SettingsOf(node.Msg, node.Draft() || node.consumesDraft, s.policy, s.floor)
+	settings := SettingsOf(node.Msg, node.Draft() || slices.ContainsFunc(node.Deps, (*Node).Draft), s.policy, s.floor)
 	if last := s.lastSettings; last == nil || *last != settings {
 		s.lastSettings = new(settings)
 	}

@@ -125,6 +125,7 @@ func (s *Store) Add(msg *pb.ArbitrateStreamRequest, proceed func() error) (*Chan
 
 	s.forms = nil
 	for _, node := range s.change.Grown {
+		node.grown = false
 		slices.SortFunc(node.Branches, BranchesByID)
 		for place, branch := range node.Branches {
 			branch.Place = place

@@ -27,13 +27,13 @@ func checkCheckers(j *Judgement, g *Graph) {
 	}
 	switch checkers := sortCheckers(j, g); {
 	case len(checkers.dissenting) > 0:
-		j.Findings.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_FAILED, nil, nodeIDs(checkers.dissenting)...)
+		j.Findings.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_FAILED, nil)
 	case len(checkers.confirming) > 0:
 		if j.Verdict == pb.Verdict_VERDICT_PROVISIONAL {
 			j.Verdict, j.LiftedBy = pb.Verdict_VERDICT_COMMIT, checkers.confirming[0]
 			j.Findings = slices.DeleteFunc(j.Findings, func(f Finding) bool { return f.Effect == provisional })
 		}
-		j.Findings.add(pb.FindingCode_FINDING_CODE_CROSS_CHECKED, nil, nodeIDs(checkers.confirming)...)
+		j.Findings.add(pb.FindingCode_FINDING_CODE_CROSS_CHECKED, nil)
 	default:
 		j.Findings.add(pb.FindingCode_FINDING_CODE_CROSS_CHECK_UNSETTLED, nil)
 	}

@@ -106,10 +106,14 @@ func conflictsOf(voters []*evidence.Branch) []question {
 
 // checkRequired asks whether every voter used the observations that the node requires.
 func checkRequired(j *Judgement) {
-	required := j.Node.Msg.RequiredObservations
-	if len(required) == 0 {
-		return
+	if required := j.Node.Msg.RequiredObservations; len(required) > 0 {
+		lacking, _ := missing(required, j.Voters)
+		j.Findings.addAbout(pb.FindingCode_FINDING_CODE_OBSERVATION_MISSING, lacking)
 	}
+}
+
+// missing returns the voters whose logs lack a required key, and the keys that any of them lacks.
+func missing(required []string, voters []*evidence.Branch) (lacking []*evidence.Branch, keys []string) {
 	type usage struct {
 		last  *evidence.Branch
 		users int
@@ -118,8 +122,8 @@ func checkRequired(j *Judgement) {
 	for _, key := range required {
 		usages[key] = &usage{}
 	}
-	known := filter(j.Voters, knownLog)
-	lacking := filter(known, func(b *evidence.Branch) bool {
+	known := filter(voters, knownLog)
+	lacking = filter(known, func(b *evidence.Branch) bool {
 		used := 0
 		for _, seen := range logOf(b) {
 			if u := usages[seen.Key]; u != nil && u.last != b {
@@ -130,10 +134,7 @@ func checkRequired(j *Judgement) {
 		}
 		return used < len(usages)
 	})
-	if len(lacking) > 0 {
-		missed := slices.DeleteFunc(slices.Clone(required), func(key string) bool { return usages[key].users == len(known) })
-		j.Findings.add(pb.FindingCode_FINDING_CODE_OBSERVATION_MISSING, lacking, distinct(missed)...)
-	}
+	return lacking, slices.DeleteFunc(slices.Clone(required), func(key string) bool { return usages[key].users == len(known) })
 }
 
 // entanglement is the voters' reads that saw a foreign write.

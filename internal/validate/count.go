@@ -96,7 +96,7 @@ func divideUp(a, b int) int { return (a + b - 1) / b }
 
 // tally counts the seats behind each value. Its endorsers are the leader's.
 func tally(node *evidence.Node, voters []*evidence.Branch, seating *Seating) Count {
-	c := Count{Supports: make([]int, len(node.Values))}
+	c := Count{Supports: make([]int, node.Values())}
 	var ballots []*evidence.Branch
 	ballots, c.Duplicates = splitDuplicates(voters)
 	seatVotes := voteWithinSeats(ballots, seating)

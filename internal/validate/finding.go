@@ -13,8 +13,6 @@ type Finding struct {
 	Code     pb.FindingCode
 	Effect   pb.Effect
 	Branches []*evidence.Branch // by id
-	// subjects are set by a check that finds them on its way, and otherwise with the words.
-	subjects []string
 }
 
 // Contamination returns the kind that the finding shows, which may be none.
@@ -27,17 +25,17 @@ func (f Finding) ShowsDamage() bool { return f.Effect != note && table[f.Code].c
 type Findings []Finding
 
 // add records a finding with its usual effect.
-func (fs *Findings) add(code pb.FindingCode, branches []*evidence.Branch, subjects ...string) {
-	fs.addGraveIf(false, code, branches, subjects...)
+func (fs *Findings) add(code pb.FindingCode, branches []*evidence.Branch) {
+	fs.addGraveIf(false, code, branches)
 }
 
 // addGraveIf records a finding that has a second, graver effect in the table.
-func (fs *Findings) addGraveIf(grave bool, code pb.FindingCode, branches []*evidence.Branch, subjects ...string) {
+func (fs *Findings) addGraveIf(grave bool, code pb.FindingCode, branches []*evidence.Branch) {
 	effect := table[code].effect
 	if grave {
 		effect = table[code].grave
 	}
-	*fs = append(*fs, Finding{code, effect, branches, subjects})
+	*fs = append(*fs, Finding{code, effect, branches})
 }
 
 // addAbout records a finding about some branches, unless there are none.

@@ -14,19 +14,19 @@ import (
 type Judgement struct {
 	Node    *evidence.Node
 	Verdict pb.Verdict
+	// Poisoned is true for a given or summarized node that consumed something rejected.
+	Poisoned bool
+	// Void means that the vote does not apply.
+	Void bool
+	// Counted means that there is a vote, and it applies. Count is empty otherwise.
+	Counted bool
 	// Value is the spelling of the given value or of the winner, if there is one.
 	Value    string
 	Findings Findings
 
 	Voters []*evidence.Branch
 	// Spoiled are the failed, invalid and poisoned branches, which have a seat and no vote.
-	Spoiled []*evidence.Branch
-	// Poisoned is true for a given or summarized node that consumed something rejected.
-	Poisoned bool
-	// Void means that the vote does not apply.
-	Void bool
-	// Counted means that there is a vote, and it applies. Count is empty otherwise.
-	Counted  bool
+	Spoiled  []*evidence.Branch
 	Seating  Seating
 	Replicas int
 	Count    Count

@@ -126,7 +126,7 @@ func (g *Graph) walk(seated []*evidence.Branch, meet func(meeting), goOn func(*e
 			if !g.leave(mark{branch: s.at}, s, meet) || s.at.Discarded {
 				continue
 			}
-			if seating := &g.Judged(s.at.Node).Seating; seating.shared.joins > 0 {
+			if seating := &g.Judged(s.at.Node).Seating; seating.shared != nil {
 				g.leave(mark{seat: seating.SeatOf(s.at)}, s, meet)
 			}
 		}

@@ -100,7 +100,7 @@ type start struct {
 
 // fastStarts returns the node's lineages that are not already slower than the rest there, and counts them all.
 func fastStarts(node *evidence.Node) (starts []start, values int) {
-	byValue := make([]sample, len(node.Values))
+	byValue := make([]sample, node.Values())
 	var all sample
 	for _, b := range node.Branches {
 		if answered(b) {

@@ -96,7 +96,7 @@ func (l *lineage) descend(node *evidence.Node) {
 // split compares the node's branches inside the lineage with those outside, and notes what it carries on.
 func (l *lineage) split(node *evidence.Node, inLineage func(*evidence.Branch) bool) {
 	var inside, outside sample
-	lead := make([]int, len(node.Values))
+	lead := make([]int, node.Values())
 	first := len(l.members)
 	for _, b := range node.Branches {
 		switch {

@@ -12,20 +12,17 @@ type Output struct {
 	Sound bool
 	// ambiguous means that a consumer has to say what it took.
 	ambiguous bool
+	// opaque marks an ambiguous given that states no value, against which no input can be checked.
+	opaque bool
+	// hasSole means that a consumer who names nothing has taken sole, and rejectsSilence that this poisons it.
+	hasSole, rejectsSilence bool
+	// inLanes means that the consumers' lanes depend on evidence further up, of which the output shows nothing.
+	inLanes bool
 
 	accepts  acceptance
 	value    string // the key that onlyValue accepts
 	accepted []bool // by ValueID for heldValues, and by Place for usableBranches
-	// sole is the key that a consumer who names none has taken, if hasSole.
-	sole    string
-	hasSole bool
-	// rejectsSilence means that such a consumer is poisoned.
-	rejectsSilence bool
-	// opaque marks an ambiguous given that states no value, against which no input can be checked.
-	opaque bool
-
-	// inLanes means that the consumers' lanes depend on evidence further up, of which the output shows nothing.
-	inLanes bool
+	sole     string
 	// bottleneck is a node that puts all consumers in one lane: this one, or one above it.
 	bottleneck *evidence.Node
 }
@@ -64,7 +61,7 @@ func outputOf(j *Judgement, g *Graph) Output {
 
 func votedOutput(j *Judgement) Output {
 	node := j.Node
-	output := Output{ambiguous: node.Pending() > 0 || len(node.Values) > 1}
+	output := Output{ambiguous: node.Pending() > 0 || node.Values() > 1}
 	if !output.ambiguous && len(node.Branches) > 0 {
 		output.sole, output.hasSole = node.Branches[0].Value.Key, true
 	}
@@ -72,7 +69,7 @@ func votedOutput(j *Judgement) Output {
 	case j.Settled():
 		output.accepts, output.value = onlyValue, winningKey(j)
 	case len(node.Branches) > 0 && node.Pending() == 0:
-		output.accepts, output.accepted = heldValues, make([]bool, len(node.Values))
+		output.accepts, output.accepted = heldValues, make([]bool, node.Values())
 		for _, voter := range j.Voters {
 			output.accepted[voter.ValueID] = true
 		}
@@ -128,7 +125,7 @@ func (o *Output) rejects(in evidence.Input) bool {
 	case onlyValue:
 		return in.Key != o.value
 	case heldValues:
-		id, found := in.Dep.Values[in.Key]
+		id, found := in.Dep.ValueID(in.Key)
 		return !found || !o.accepted[id]
 	case usableBranches:
 		taken := in.Branch

@@ -14,19 +14,14 @@ func checkPath(j *Judgement, above *Path) {
 	if enforces(j.Node, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN) && exceedsMargin(j, above) {
 		j.Findings.addGraveIf(true, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN, nil)
 	}
-	if enforces(j.Node, pb.FindingCode_FINDING_CODE_THIN_ANCESTOR) && !above.empty() && above.thinnest.replicas < j.Replicas {
+	if enforces(j.Node, pb.FindingCode_FINDING_CODE_THIN_ANCESTOR) && !above.empty() && int(above.thinnest.replicas) < j.Replicas {
 		j.Findings.add(pb.FindingCode_FINDING_CODE_THIN_ANCESTOR, nil)
 	}
 	if enforces(j.Node, pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN) {
-		var shared []string
-		for _, b := range j.Count.Endorsers {
-			if b.Domain != nil && b.Domain.Shared && above.Domains.Has(b.Domain.Number) {
-				shared = append(shared, b.Msg.FaultDomain)
-			}
-		}
-		if len(shared) > 0 {
-			j.Findings.add(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN, nil, distinct(shared)...)
-		}
+		shared := filter(j.Count.Endorsers, func(b *evidence.Branch) bool {
+			return b.Domain != nil && b.Domain.Shared && above.Domains.Has(b.Domain.Number)
+		})
+		j.Findings.addAbout(pb.FindingCode_FINDING_CODE_SHARED_FAULT_DOMAIN, shared)
 	}
 }
 
@@ -58,17 +53,17 @@ type Path struct {
 // link is one node on a path.
 type link struct {
 	node     *evidence.Node
-	replicas int
+	replicas int32
 	// rank breaks ties ahead of the id. A thin draft makes all that follows it as thin, so the topmost draft comes first.
-	rank int
+	rank int32
 }
 
 // spare returns replicas - (2f+1).
-func (l link) spare() int { return l.replicas - l.node.Required() }
+func (l link) spare() int { return int(l.replicas) - l.node.Required() }
 
 // margin returns (replicas - f) / replicas, at least 0.
 func (l link) margin() fraction {
-	return fraction{max(0, l.replicas-l.node.MaxFaults), max(1, l.replicas)}
+	return fraction{max(0, int(l.replicas)-l.node.MaxFaults), max(1, int(l.replicas))}
 }
 
 // fraction keeps floating point out of verdicts.
@@ -89,9 +84,9 @@ func (p Path) Through(j *Judgement, sets *bitset.Builder) Path {
 }
 
 func (p Path) with(j *Judgement) Path {
-	if own := (link{j.Node, j.Replicas, math.MaxInt}); !j.Node.Given() {
+	if own := (link{j.Node, int32(j.Replicas), math.MaxInt32}); !j.Node.Given() {
 		if j.Node.Draft() {
-			own.rank = j.Node.Depth
+			own.rank = int32(j.Node.Depth)
 		}
 		p.Merge(&Path{weakest: own, tightest: own, thinnest: own})
 	}
@@ -121,13 +116,13 @@ func (p *Path) Merge(other *Path) {
 		p.weakest, p.tightest, p.thinnest = other.weakest, other.tightest, other.thinnest
 		return
 	}
-	keepLeast(&p.weakest, other.weakest, cmp.Or(other.weakest.spare()-p.weakest.spare(), other.weakest.replicas-p.weakest.replicas))
+	keepLeast(&p.weakest, other.weakest, cmp.Or(other.weakest.spare()-p.weakest.spare(), cmp.Compare(other.weakest.replicas, p.weakest.replicas)))
 	keepLeast(&p.tightest, other.tightest, other.tightest.margin().compare(p.tightest.margin()))
-	keepLeast(&p.thinnest, other.thinnest, other.thinnest.replicas-p.thinnest.replicas)
+	keepLeast(&p.thinnest, other.thinnest, cmp.Compare(other.thinnest.replicas, p.thinnest.replicas))
 }
 
 func keepLeast(kept *link, other link, order int) {
-	if order = cmp.Or(order, other.rank-kept.rank); order < 0 || order == 0 && other.node.ID < kept.node.ID {
+	if order = cmp.Or(order, cmp.Compare(other.rank, kept.rank)); order < 0 || order == 0 && other.node.ID < kept.node.ID {
 		*kept = other
 	}
 }

@@ -9,11 +9,11 @@ import (
 
 // Repair is a remedy without the parts that are worked out only when it is shown.
 type Repair struct {
-	Action   pb.Action
-	Branches int
-	Discard  []*evidence.Branch
+	Action pb.Action
 	// OverBudget means that the repair would take the node past max_branches.
 	OverBudget bool
+	Branches   int
+	Discard    []*evidence.Branch
 }
 
 // smallestRepair gives the node the most thorough cure that its findings need.

@@ -10,11 +10,14 @@ import (
 // Seating says which of a node's branches share a seat.
 type Seating struct {
 	Seats  int
-	shared groups
+	shared *groups // nil if each branch has a seat of its own
 }
 
 // SeatOf returns the first branch in the seat of one that is not discarded.
 func (s *Seating) SeatOf(b *evidence.Branch) *evidence.Branch {
+	if s.shared == nil {
+		return b
+	}
 	return b.Node.Branches[s.shared.first(b.Place)]
 }
 
@@ -69,5 +72,8 @@ func seat(node *evidence.Node, seated []*evidence.Branch, lanes groups) Seating 
 			}
 		}
 	}
-	return Seating{Seats: len(seated) - lanes.joins, shared: lanes}
+	if lanes.joins == 0 {
+		return Seating{Seats: len(seated)}
+	}
+	return Seating{Seats: len(seated) - lanes.joins, shared: new(lanes)}
 }

@@ -23,25 +23,27 @@ func Describe(j *Judgement, g *Graph, above *Path) []*pb.Finding {
 	}
 	var messages []*pb.Finding
 	for _, f := range found {
-		w := &wording{j, f, g, above, nameOf(j.Node.ID)}
+		w := &wording{j, f, g, above, nameOf(j.Node.ID), nil}
 		words := wordingOf[f.Code](w)
-		messages = append(messages, w.message(j.Node, words))
+		messages = append(messages, w.message(j.Node, words, w.subjects...))
 	}
 	return messages
 }
 
-func (f Finding) message(node *evidence.Node, words string) *pb.Finding {
+func (f Finding) message(node *evidence.Node, words string, subjects ...string) *pb.Finding {
 	return &pb.Finding{Code: f.Code, NodeId: node.ID, Effect: f.Effect, Message: words,
-		BranchIds: evidence.BranchIDs(f.Branches), Subjects: subjectsOf(f.subjects)}
+		BranchIds: evidence.BranchIDs(f.Branches), Subjects: subjectsOf(subjects)}
 }
 
-// wording is one finding, with all that its words may draw on. Wording it may set its subjects.
+// wording is one finding, with all that its words may draw on.
 type wording struct {
 	*Judgement
 	Finding
 	graph *Graph
 	above *Path
 	name  string // the node's
+	// subjects are set while the words are made.
+	subjects []string
 }
 
 var wordingOf = map[pb.FindingCode]func(*wording) string{
@@ -186,6 +188,8 @@ func differentAnswers(w *wording, conflicts []question) string {
 }
 
 func observationMissing(w *wording) string {
+	_, keys := missing(w.Node.Msg.RequiredObservations, w.Voters)
+	w.subjects = distinct(keys)
 	return fmt.Sprintf("%s voted without every observation that %s requires; missed: %s. Replace %s with branches that make and use those calls.",
 		branchNames(w.Branches), w.name, namesOf(w.subjects), agreeing(len(w.Branches), "it", "them"))
 }
@@ -464,15 +468,21 @@ func thinAncestor(w *wording) string {
 }
 
 func sharedFaultDomain(w *wording) string {
+	for _, b := range w.Branches {
+		w.subjects = append(w.subjects, b.Msg.FaultDomain)
+	}
+	w.subjects, w.Branches = distinct(w.subjects), nil // it is shown as a finding about the whole node
 	return fmt.Sprintf("%s and an ancestor both have an endorser in %s, so one fault could sway both votes, which the policy forbids. "+
 		"Cross-check the value in another fault domain.", w.name, namesOf(w.subjects))
 }
 
 func crossChecked(w *wording) string {
+	w.subjects = nodeIDs(sortCheckers(w.Judgement, w.graph).confirming)
 	return fmt.Sprintf("The cross-check by %s reached the same value as %s by another route.", namesOf(w.subjects), w.name)
 }
 
 func crossCheckFailed(w *wording) string {
+	w.subjects = nodeIDs(sortCheckers(w.Judgement, w.graph).dissenting)
 	return fmt.Sprintf("The cross-check by %s settled on another value than %s did. Run the node again, and look for a mistake that its voters share.",
 		namesOf(w.subjects), w.name)
 }
@@ -500,7 +510,7 @@ func BudgetExhausted(j *Judgement) *pb.Finding {
 
 func latencyAnomaly(node, from *evidence.Node, fast *lineage) *pb.Finding {
 	members := slices.SortedFunc(slices.Values(fast.members), evidence.BranchesByID)
-	return Finding{Code: pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, Effect: note, Branches: members, subjects: []string{from.ID}}.message(node, fmt.Sprintf(
+	return Finding{Code: pb.FindingCode_FINDING_CODE_LATENCY_ANOMALY, Effect: note, Branches: members}.message(node, fmt.Sprintf(
 		"%s follow from one answer at %s, and ran %.1f times as fast as the branches beside them over %d depths. Check whether that answer skipped work.",
-		branchNames(members), nameOf(from.ID), math.Exp(fast.pool.gain/fast.pool.weight), fast.depths))
+		branchNames(members), nameOf(from.ID), math.Exp(fast.pool.gain/fast.pool.weight), fast.depths), from.ID)
 }
