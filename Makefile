@@ -20,7 +20,7 @@ test-race: export CGO_ENABLED := 1
 test-race: export GOFLAGS += -race
 test-race:
 	go build ./cmd/...
-	go test ./client ./cmd/arbiterd ./internal/config/... ./internal/decisionlog/... ./internal/memory ./internal/metrics ./internal/server/... ./test/gateway
+	go test ./client ./cmd/arbiterd ./internal/config/... ./internal/decisionlog/... ./internal/memory ./internal/metrics ./internal/store ./internal/server/... ./test/gateway
 
 test-python:
 	python/check

@@ -164,5 +164,3 @@ func (m *memory) List(_ context.Context, shelf Shelf) (listed []Listed, _ error)
 }
 
 func (m *memory) Secret(context.Context) ([]byte, error) { return m.secret, nil }
-
-func (m *memory) Close() error { return nil }

@@ -147,5 +147,3 @@ func (r *redisStore) Secret(ctx context.Context) ([]byte, error) {
 	r.secret.Store(known)
 	return known.bytes, nil
 }
-
-func (r *redisStore) Close() error { return r.client.Close() }

@@ -20,7 +20,6 @@ func connect(t *testing.T, url string) subject {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { s.Close() })
 	return subject{s, o, t}
 }
 

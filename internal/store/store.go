@@ -26,7 +26,6 @@ type Store interface {
 	List(ctx context.Context, shelf Shelf) ([]Listed, error)
 	// Secret returns a random key for hashes, which is the same for all who share the store.
 	Secret(ctx context.Context) ([]byte, error)
-	Close() error
 }
 
 // Entry is a key and its value. An empty value is still a value.
