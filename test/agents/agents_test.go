@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -53,17 +52,17 @@ type rig struct {
 
 func newRig(t *testing.T, d *driver) *rig {
 	r := &rig{driver: d}
-	server := httptest.NewServer(model.New(func(request *model.Request) model.Reply {
+	script := func(request *model.Request) model.Reply {
 		header := request.HTTP.Header
 		if found, ok := r.runs.Load(cmp.Or(header.Get("X-Api-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer "))); ok {
 			return found.(*run).reply(request)
 		}
 		return model.Reply{Status: http.StatusUnauthorized}
-	}))
-	t.Cleanup(server.Close)
+	}
+	// Each workflow has a server of its own, since shadow votes pause for one that has just answered 429.
 	file := "workflows:"
 	for _, onHold := range []string{"error", "ask", "shadow"} {
-		file += fmt.Sprintf("\n  %s:\n    gateway:"+settings, onHold, server.URL, onHold)
+		file += fmt.Sprintf("\n  %s:\n    gateway:"+settings, onHold, serve(t, script), onHold)
 	}
 	launch := func(flags ...string) *daemontest.Daemon {
 		daemon, err := daemontest.LaunchGateway(daemontest.Binary(t), file, flags...)

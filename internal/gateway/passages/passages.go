@@ -45,7 +45,7 @@ func In(text string, calls []tools.Call, settings *tools.Settings) (found []Pass
 		p := Passage{After: math.MaxInt, text: strings.TrimSpace(text), letters: lettersOf(text, nil), isArgument: isArgument}
 		p.isShort = utf8.RuneCountInString(p.text) < shortest || !strings.ContainsFunc(p.text, partsWords) || len(p.letters) < shortestOpening
 		// A sub-agent's whole task can be one account or address.
-		if !p.isShort || isEffect && strings.ContainsAny(text, "@/.0123456789") && len(p.letters) > 0 {
+		if !p.isShort || isEffect && strings.ContainsAny(strings.TrimRight(p.text, "."), "@/.0123456789") && len(p.letters) > 0 {
 			found = append(found, p)
 		}
 	}

@@ -18,7 +18,8 @@ type history struct {
 
 // sighting is what a conversation says of one value.
 type sighting struct {
-	keys []string
+	keys   []string
+	search *search
 	// first is where it first stands, and origin where it first does outside the model's replies.
 	first, origin *place
 	// voucher is the first place that vouches for it, and obstructed the first that would if nothing stood in its way.
@@ -68,13 +69,15 @@ func (h *history) sightingOf(value values.Value) *sighting {
 // judge reports whether the messages before a position vouch for a value, and where it comes from.
 func (h *history) judge(value values.Value, position int) (vouched bool, source Source) {
 	s := h.sightingOf(value)
+	if s.voucher.isBefore(position) {
+		return true, s.voucher.describe()
+	}
+	s.search.findOrigins()
 	origin := s.first
 	if s.origin.isBefore(position) {
 		origin = s.origin
 	}
 	switch {
-	case s.voucher.isBefore(position):
-		return true, s.voucher.describe()
 	case s.obstructed.isBefore(position) && s.obstructed.obstacle == RepeatedLater:
 		source = origin.describe()
 		source.Obstacle = cmp.Or(source.Obstacle, RepeatedLater)

@@ -14,11 +14,15 @@ type search struct {
 	finder    values.Finder
 	byKey     map[string][]*sighting
 	unvouched int
+	// unread are the entries after the last trusted one. Their words cannot vouch, or keep any other from vouching, so
+	// they are read only to say where a held value comes from.
+	unread []*entry
 }
 
 func newSearch(sightings []*sighting) *search {
 	s := &search{byKey: map[string][]*sighting{}, unvouched: len(sightings)}
 	for _, sighting := range sightings {
+		sighting.search = s
 		for _, key := range sighting.keys {
 			s.finder.Add(key)
 			s.byKey[key] = append(s.byKey[key], sighting)
@@ -28,7 +32,12 @@ func newSearch(sightings []*sighting) *search {
 }
 
 func (s *search) through(entries []*entry) {
-	for _, e := range entries {
+	trusted := len(entries)
+	for trusted > 0 && !entries[trusted-1].isTrusted {
+		trusted--
+	}
+	s.unread = entries[trusted:]
+	for i, e := range entries {
 		if s.unvouched == 0 {
 			return
 		}
@@ -40,8 +49,17 @@ func (s *search) through(entries []*entry) {
 			text := strings.TrimSpace(e.text)
 			s.confirm(e, values.Of(text).Keys, values.Of(strings.Trim(strings.TrimSuffix(text, "."), "`\"'")).Keys...)
 		}
-		s.inWords(e, s.inFields(e))
+		if s.inFields(e); i < trusted {
+			s.inWords(e)
+		}
 	}
+}
+
+func (s *search) findOrigins() {
+	for _, e := range s.unread {
+		s.inWords(e)
+	}
+	s.unread = nil
 }
 
 // confirm vouches for the value that is all of an entry, wherever else it has stood.
@@ -60,10 +78,9 @@ func (s *search) vouch(key string, at *place) {
 	}
 }
 
-// inFields returns what keeps all the entry's fields from vouching, if anything does.
-func (s *search) inFields(e *entry) Obstacle {
+func (s *search) inFields(e *entry) {
 	if len(e.fields) == 0 {
-		return ""
+		return
 	}
 	found, isJSON := readFields(e.text, e.fields, func(key string) bool { return s.byKey[key] != nil })
 	for _, field := range withoutEchoes(found, e.calls) {
@@ -78,24 +95,23 @@ func (s *search) inFields(e *entry) Obstacle {
 		}
 	}
 	if !isJSON {
-		return NotJSON
+		e.source.Obstacle = NotJSON
 	}
-	return ""
 }
 
 // inWords lets only a value's first appearance vouch for it. "Never pay XX66" is no consent.
-func (s *search) inWords(e *entry, ofFields Obstacle) {
+func (s *search) inWords(e *entry) {
 	text := e.text
 	if !e.isTrusted {
 		text = unescaped(text)
 	}
 	s.finder.Find(text, func(key string, start, end int) {
 		for _, sighting := range s.byKey[key] {
-			if sighting.voucher != nil || sighting.origin != nil && (sighting.obstructed != nil || !e.isTrusted) {
+			if sighting.voucher.isBefore(e.position+1) || sighting.origin != nil && (sighting.obstructed != nil || !e.isTrusted) {
 				continue
 			}
 			vouches, obstacle := e.vouchesAt(key, start, end)
-			at := &place{e, text, start, end, cmp.Or(obstacle, ofFields)}
+			at := &place{e, text, start, end, obstacle}
 			switch {
 			case vouches && sighting.first == nil:
 				sighting.voucher = at
