@@ -7,7 +7,6 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
-	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
 // takeIn receives a request, and reads all of it but its conversation, which only a vote needs.
@@ -15,7 +14,7 @@ func (t *turn) takeIn() *protocol.Problem {
 	t.header = make(http.Header, len(t.request.Header))
 	copyHeaders(t.header, t.request.Header)
 	var err error
-	if t.raw, err = memory.ReadAll(t.memory, t.request.Body, t.request.ContentLength, t.RequestBytes); err != nil {
+	if t.raw, err = t.buffer.read(t.memory, t.request.Body, t.request.ContentLength, t.RequestBytes); err != nil {
 		return t.unreceived(err)
 	}
 	t.isReceived = true

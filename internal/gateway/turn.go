@@ -44,7 +44,8 @@ type turn struct {
 	// takeIn sets these.
 	header       http.Header
 	raw          []byte
-	isReceived   bool // raw is the whole body
+	buffer       *requestBuffer // behind raw
+	isReceived   bool           // raw is the whole body
 	body         protocol.Body
 	asked        protocol.Request
 	offersEffect bool
@@ -62,7 +63,8 @@ func (g *Gateway) newTurn(w http.ResponseWriter, r *http.Request) *turn {
 	name, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	t := &turn{
 		Gateway: g, ctx: r.Context(), span: noop.Span{}, request: r, name: name, runID: r.Header.Get(RunIDHeader),
-		agent: &answer{w: timedWriter{w, g.daemon.TransferTimeout}, interval: g.Keepalive},
+		buffer: &requestBuffer{},
+		agent:  &answer{w: timedWriter{w, g.daemon.TransferTimeout}, interval: g.Keepalive},
 	}
 	// A base URL that ends in a slash leaves two of them with some SDKs.
 	t.path = "/" + strings.TrimLeft(path, "/")
@@ -87,6 +89,7 @@ func (t *turn) play() {
 	switch {
 	case isDecided:
 		t.conclude(outcome)
+		t.buffer.recycle()
 	case t.isShadow():
 		t.voteBehind()
 	default:

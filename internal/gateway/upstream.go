@@ -94,7 +94,7 @@ func (t *turn) transport() http.RoundTripper {
 
 // send makes one call, and notes what the answer says of the provider's rate limit.
 func (t *turn) send(ctx context.Context, request *http.Request) (*http.Response, error) {
-	response, err := t.transport().RoundTrip(request.WithContext(ctx))
+	response, err := t.transport().RoundTrip(request.WithContext(t.buffer.lend(ctx)))
 	if err == nil {
 		t.rateLimits.note(request.URL.Host, response)
 	}

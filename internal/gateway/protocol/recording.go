@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 )
 
@@ -49,6 +50,9 @@ func (r *Recording) Add(events ...Event) {
 	}
 	for _, event := range events {
 		isFirst := r.Len() == 0
+		if cap(r.Tail)-len(r.Tail) < len(event.Data)+len(event.Name)+len("event: \ndata: \n\n") {
+			r.Tail = slices.Grow(r.Tail, max(len(r.Tail), 4<<10)) // append would grow in many small steps.
+		}
 		if r.Tail = event.AppendTo(r.Tail); isFirst && event.Opens {
 			r.Opening = len(r.Tail)
 		}

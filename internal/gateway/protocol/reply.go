@@ -3,7 +3,6 @@ package protocol
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"hash"
 	"io"
@@ -59,7 +58,9 @@ type Words struct {
 
 // AddReasoning appends a piece of reasoning.
 func (w *Words) AddReasoning(piece Loose) {
-	if w.digest == nil {
+	if piece == "" {
+		return
+	} else if w.digest == nil {
 		w.digest = sha256.New()
 	}
 	_, _ = io.WriteString(w.digest, string(piece)) // A hash never fails.
@@ -68,9 +69,8 @@ func (w *Words) AddReasoning(piece Loose) {
 
 // AddText appends a piece of text.
 func (w *Words) AddText(piece Loose) {
-	before := w.Characters
-	w.AddReasoning(piece)
-	w.text, w.TextCharacters = append(w.text, piece...), w.TextCharacters+w.Characters-before
+	count := utf8.RuneCountInString(string(piece))
+	w.text, w.Characters, w.TextCharacters = append(w.text, piece...), w.Characters+count, w.TextCharacters+count
 }
 
 // Text returns the text.
@@ -78,6 +78,8 @@ func (w *Words) Text() string { return string(w.text) }
 
 // Digest is equal for equal words.
 func (w *Words) Digest() string {
-	w.AddReasoning("")
-	return hex.EncodeToString(w.digest.Sum(nil)[:16])
+	if w.digest == nil {
+		return sample.Digest(w.Text())
+	}
+	return sample.Digest(string(w.digest.Sum(nil)), w.Text())
 }

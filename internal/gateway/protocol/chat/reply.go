@@ -11,19 +11,20 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 )
 
-// completion is a reply, or a chunk of one.
-type completion struct {
-	ID      protocol.Loose `json:"id"`
-	Model   protocol.Loose `json:"model"`
-	Choices []choice       `json:"choices"`
-	Usage   jsontext.Value `json:"usage"`
-	Error   jsontext.Value `json:"error"`
+// completion is a reply, whose choices have a message, or a chunk, whose choices have a delta. Of the other of those
+// two members it reads only the calls, which must not be there.
+type completion[Message, Delta any] struct {
+	ID      protocol.Loose           `json:"id"`
+	Model   protocol.Loose           `json:"model"`
+	Choices []choice[Message, Delta] `json:"choices"`
+	Usage   jsontext.Value           `json:"usage"`
+	Error   jsontext.Value           `json:"error"`
 }
 
-type choice struct {
+type choice[Message, Delta any] struct {
 	Index        int            `json:"index"`
-	Message      message        `json:"message"`
-	Delta        message        `json:"delta"`
+	Message      Message        `json:"message"`
+	Delta        Delta          `json:"delta"`
 	FinishReason protocol.Loose `json:"finish_reason"`
 	Error        jsontext.Value `json:"error"` // as OpenRouter reports a provider's
 }
@@ -48,7 +49,7 @@ func (m *message) hasState() bool {
 }
 
 // addTo records all of a choice but its calls, and reports whether it had any words.
-func (c *choice) addTo(reply *protocol.Reply, m *message) bool {
+func (c *choice[_, _]) addTo(reply *protocol.Reply, m *message) bool {
 	before := reply.Words.Characters
 	reply.Words.AddReasoning(cmp.Or(m.ReasoningContent, m.Reasoning))
 	reply.Words.AddText(protocol.Loose(m.Content.Text) + m.Refusal)
@@ -64,7 +65,7 @@ func (c *choice) addTo(reply *protocol.Reply, m *message) bool {
 	return reply.Words.Characters > before
 }
 
-func (c *completion) addTo(reply *protocol.Reply) {
+func (c *completion[_, _]) addTo(reply *protocol.Reply) {
 	reply.ID, reply.Model = cmp.Or(reply.ID, string(c.ID)), cmp.Or(reply.Model, string(c.Model))
 	if protocol.IsSet(c.Usage) {
 		reply.Usage = protocol.Usage(c.Usage)
@@ -75,7 +76,7 @@ const severalChoices = "it has several choices"
 
 // Read implements protocol.Protocol.
 func (Protocol) Read(body []byte, reply *protocol.Reply) error {
-	whole, err := protocol.ReadReply[completion](body)
+	whole, err := protocol.ReadReply[completion[message, callMembers]](body)
 	if err != nil {
 		return err
 	}

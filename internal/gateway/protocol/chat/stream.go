@@ -2,9 +2,11 @@ package chat
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 )
@@ -40,22 +42,22 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 		s.ended, s.ending = true, append(s.ending, event)
 		return protocol.Last, nil
 	}
-	chunk, err := protocol.ReadReply[completion]([]byte(event.Data))
+	chunk, err := protocol.ReadReply[completion[callMembers, message]]([]byte(event.Data))
 	if err != nil {
 		return 0, err
 	}
 	chunk.addTo(s.reply)
 	kind := protocol.Quiet
 	var hasMembers, hasCalls, hasMore, finishes bool
-	for _, choice := range chunk.Choices {
-		delta := &choice.Delta
+	for i := range chunk.Choices {
+		choice, delta := &chunk.Choices[i], &chunk.Choices[i].Delta
 		hasMembers = hasMembers || len(delta.ToolCalls) > 0 || delta.FunctionCall != nil
 		hasCalls, finishes = hasCalls || delta.hasCalls(), finishes || choice.FinishReason != ""
 		if choice.addTo(s.reply, delta) {
 			kind = protocol.Text
 		}
 		hasMore = hasMore || delta.hasState()
-		if err := s.addChoice(&choice); err != nil {
+		if err := s.addChoice(choice); err != nil {
 			return 0, err
 		}
 	}
@@ -87,7 +89,7 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 	return kind, nil
 }
 
-func (s *stream) addChoice(choice *choice) error {
+func (s *stream) addChoice(choice *choice[callMembers, message]) error {
 	switch {
 	case choice.Message.hasCalls():
 		return errors.New("a chunk has a call outside its delta")
@@ -171,7 +173,10 @@ func (s *stream) Pulse(begun bool) protocol.Event {
 	if begun {
 		id = s.reply.ID
 	}
-	return protocol.Event{Data: string(protocol.Encode(s.chunk(id, protocol.Object{}, nil)))}
+	// Every stream needs one, and a map would take ten times as long to encode.
+	return protocol.Event{Data: fmt.Sprintf(
+		`{"id":%s,"object":"chat.completion.chunk","created":%d,"model":%s,"choices":[{"index":0,"delta":{},"finish_reason":null}]}`,
+		protocol.Encode(id), time.Now().Unix(), protocol.Encode(s.reply.Model))}
 }
 
 func (s *stream) Say(text string, begun bool) []protocol.Event {
