@@ -17,7 +17,7 @@ func ownResponse(id, status string, inPlaceOf *protocol.Reply, output ...any) pr
 		"id": id, "object": "response", "created_at": time.Now().Unix(), "status": status, "model": inPlaceOf.Model,
 		"output": output, "error": nil, "incomplete_details": nil, "parallel_tool_calls": true, "tool_choice": "auto", "tools": []any{},
 		"usage": inPlaceOf.Usage.Or(`{"input_tokens":0,"output_tokens":0,"total_tokens":0,` +
-			`"input_tokens_details":{"cached_tokens":0},"output_tokens_details":{"reasoning_tokens":0}}`),
+			`"input_tokens_details":{"cached_tokens":0,"cache_write_tokens":0},"output_tokens_details":{"reasoning_tokens":0}}`),
 	}
 }
 
