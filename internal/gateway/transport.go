@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net"
@@ -38,9 +37,11 @@ type directConn struct{ net.Conn }
 
 func (c directConn) ReadFrom(source io.Reader) (int64, error) {
 	if limited, ok := source.(*io.LimitedReader); ok {
-		if body, ok := limited.R.(*bytes.Reader); ok && int64(body.Len()) == limited.N {
-			limited.N = 0
-			return body.WriteTo(c.Conn)
+		// The limit is the request's ContentLength, which is that of its body.
+		if body, ok := limited.R.(io.WriterTo); ok {
+			n, err := body.WriteTo(c.Conn)
+			limited.N -= n
+			return n, err
 		}
 	}
 	return io.Copy(c.Conn, source)

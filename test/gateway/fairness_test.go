@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"strings"
@@ -115,5 +116,22 @@ func TestAShutdownEndsEachOpenStreamWithTheProtocolsError(t *testing.T) {
 		if err := r.Wait(); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+// The buffers of requests are used again, so this guards against one agent's words reaching another's model call.
+func TestEachRequestGoesOnAsItCameWhileOthersComeAndGo(t *testing.T) {
+	r := start(t, setup{})
+	r.model.follow(func(q *model.Request) model.Reply { return model.Reply{Text: fmt.Sprintf("%x", sha256.Sum256(q.Body))} })
+	for agent := range 8 {
+		t.Run(fmt.Sprint(agent), func(t *testing.T) {
+			t.Parallel()
+			for i := range 20 {
+				q := turn{protocol: model.Chat, user: strings.Repeat(fmt.Sprint(agent), 7000*i+agent)}
+				if a := r.send(t, q); a.heard().text != fmt.Sprintf("%x", sha256.Sum256(q.body())) {
+					t.Fatalf("got %s", a)
+				}
+			}
+		})
 	}
 }
