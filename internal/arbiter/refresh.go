@@ -21,7 +21,7 @@ type refresher struct {
 	// budgetMet is set once any node was over budget. From then on a verdict can depend on a trail.
 	budgetMet  bool
 	considered []*state
-	walks      int
+	walks      uint32
 	// domainSets builds the paths' sets of fault domains, during one message. domainBytes is what those in use take.
 	domainSets  bitset.Builder
 	domainBytes int
@@ -69,12 +69,12 @@ func (s *Session) refreshVerdicts(ctx context.Context, depth int) error {
 
 func (s *Session) judge(st *state) error {
 	var above validate.Path
-	before := s.domainSets.Bytes
+	before, others := s.domainSets.Bytes, s.domainBytes-int(st.domainBytes)
 	if s.enforcesPath() {
 		above = s.pathAbove(st)
 		for _, dep := range st.Node.Deps {
 			above.Domains = s.domainSets.Union(above.Domains, s.of(dep).path.Domains)
-			if limit := s.arbiter.limits.EvidenceBytes / 2; s.domainBytes-st.domainBytes+s.domainSets.Bytes-before > limit {
+			if limit := s.arbiter.limits.EvidenceBytes / 2; others+s.domainSets.Bytes-before > limit {
 				return evidence.TooLarge("checking SHARED_FAULT_DOMAIN at %q would take more than the limit of %d bytes; use fewer fault domains, or fold settled nodes into summaries",
 					st.Node.ID, limit)
 			}
@@ -91,7 +91,7 @@ func (s *Session) judge(st *state) error {
 		st.path = s.pathOf(st, above)
 	}
 	made := s.domainSets.Bytes - before
-	s.domainBytes, st.domainBytes = s.domainBytes-st.domainBytes+made, made
+	s.domainBytes, st.domainBytes = others+made, uint32(made)
 	return nil
 }
 
@@ -118,25 +118,22 @@ func (s *Session) refreshTrails(ctx context.Context, depth int) error {
 }
 
 // ticket is a node's place in a queue. It keeps the depth at which it was taken, as a new checker can deepen a node.
-type ticket struct {
-	state *state // nil when not queued
-	depth int
-}
+type ticket struct{ index, depth int32 }
 
 func (s *Session) outdate(st *state, tier tier) {
-	if t := &st.tickets[tier]; t.state == nil {
-		*t = ticket{st, st.Node.Depth}
-		heap.Push(&s.outdated[tier], t)
+	if !st.queued[tier] {
+		st.queued[tier] = true
+		heap.Push(&s.outdated[tier], ticket{int32(st.Node.Index), int32(st.Node.Depth)})
 	}
 }
 
 // next takes the shallowest outdated node, if it is no deeper than depth.
 func (s *Session) next(tier tier, depth int) *state {
-	for q := &s.outdated[tier]; len(*q) > 0 && (*q)[0].depth <= depth; {
-		t := heap.Pop(q).(*ticket)
-		st := t.state
-		t.state = nil
-		if t.depth == st.Node.Depth {
+	for q := &s.outdated[tier]; len(*q) > 0 && int((*q)[0].depth) <= depth; {
+		t := (*q)[0]
+		heap.Pop(q)
+		st := s.states[t.index]
+		if st.queued[tier] = false; int(t.depth) == st.Node.Depth {
 			return st
 		}
 		s.outdate(st, tier)
@@ -144,16 +141,15 @@ func (s *Session) next(tier tier, depth int) *state {
 	return nil
 }
 
-type queue []*ticket
+type queue []ticket
 
 func (q queue) Len() int           { return len(q) }
 func (q queue) Less(i, j int) bool { return q[i].depth < q[j].depth }
 func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(x any)        { *q = append(*q, x.(*ticket)) }
+func (q *queue) Push(x any)        { *q = append(*q, x.(ticket)) }
 
+// Pop returns nothing, which saves an allocation. The caller has read the first ticket already.
 func (q *queue) Pop() any {
-	last := len(*q) - 1
-	t := (*q)[last]
-	*q = (*q)[:last]
-	return t
+	*q = (*q)[:len(*q)-1]
+	return nil
 }

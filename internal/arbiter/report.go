@@ -81,13 +81,13 @@ func standingOf(j *validate.Judgement, b *evidence.Branch) pb.Standing {
 		return pb.Standing_STANDING_DISCARDED
 	case b.Failed() || b.Value.Flaw != match.NoFlaw:
 		return pb.Standing_STANDING_FAILED
-	case b.Among(j.Spoiled):
+	case !b.Among(j.Voters):
 		return pb.Standing_STANDING_POISONED
 	case j.Void:
 		return pb.Standing_STANDING_VOID
 	case j.Node.Draft():
 		return pb.Standing_STANDING_DRAFTED
-	case b.Among(j.Count.Duplicates):
+	case b.Among(j.Findings.Duplicates()):
 		return pb.Standing_STANDING_DUPLICATE
 	case b.Among(j.Count.Endorsers):
 		return pb.Standing_STANDING_ENDORSED

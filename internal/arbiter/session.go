@@ -19,8 +19,8 @@ type Session struct {
 	runID    string
 	store    evidence.Store
 	failure  error
-	meter    Meter // of the message at hand; may be nil
-	message  int   // counts from one
+	meter    Meter  // of the message at hand; may be nil
+	message  uint32 // counts from one
 	// askedOnly leaves out the decisions that a stream volunteers.
 	askedOnly bool
 
@@ -31,19 +31,18 @@ type Session struct {
 	withheld []*state
 }
 
-// state is all that a session knows about one node.
+// state is all that a session knows about one node. The worst request has 50,000 and little else, so it is kept small.
 type state struct {
 	validate.Judgement
 	trail
-	tickets [2]ticket
+	answer answer
 
-	grownIn     int
-	askedIn     int
-	metIn       int // the last walk for blame that met it
-	domainBytes int // of the sets that its last judging made
-	cause       cause
-	dueIn       int
-	answer      answer
+	// The last messages in which the node got a branch, was asked about and was considered.
+	grownIn, askedIn, dueIn uint32
+	metIn                   uint32  // the last walk for blame that met it
+	domainBytes             uint32  // of the sets that its last judging made
+	queued                  [2]bool // by tier
+	cause                   cause
 	// owesRerun marks a given node that has been poisoned since it was last replaced.
 	owesRerun bool
 }

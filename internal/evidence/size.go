@@ -19,7 +19,7 @@ const (
 	encodedElement = 6
 
 	heapStore   = 4096
-	heapNode    = 1600 // decoded, indexed and judged
+	heapNode    = 1550 // decoded, indexed and judged
 	heapBranch  = 750
 	heapElement = 140
 	heapInput   = 48 // beside its element

@@ -153,14 +153,13 @@ func (s *Store) begin(msg *pb.ArbitrateStreamRequest) *Error {
 	if s.sent.elements > s.limits.Elements {
 		return Invalid("", "the message has at least %d list elements; the limit is %d", s.sent.elements, s.limits.Elements)
 	}
-	// Growing these step by step would take a fifth of a small call's time. A large one may yet be refused, so it has to grow.
-	const mostAhead = 64
-	nodes, branches := min(len(msg.Nodes), mostAhead), min(len(msg.Branches), mostAhead)
+	// Growing these step by step would cost a small call time, and a large one memory.
+	nodes, branches := len(msg.Nodes), len(msg.Branches)
 	if s.message++; s.message == 1 {
 		s.nodes, s.branches = make(map[string]*Node, nodes), make(map[string]*Branch, branches)
-		s.ledgers.Open(branches)
+		s.ledgers.Open(min(branches, 64)) // the branches of a large call may have no ledgers
 	}
-	s.change = Change{New: make([]*Node, 0, nodes), Stale: make([]*Node, 0, nodes), Grown: make([]*Node, 0, nodes)}
+	s.change = Change{New: make([]*Node, 0, nodes), Stale: make([]*Node, 0, nodes), Grown: make([]*Node, 0, min(nodes, branches))}
 	return nil
 }
 

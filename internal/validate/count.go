@@ -11,12 +11,10 @@ const noValue = -1
 
 // Count is the outcome of step 4.
 type Count struct {
-	Supports   []int // by ValueID
-	Support    int   // the leader's
-	RunnerUp   int
-	Quorum     int
-	Won        bool
-	Duplicates []*evidence.Branch
+	Supports []int // by ValueID
+	Support  int   // the leader's
+	RunnerUp int
+	Quorum   int
 	// Endorsers is set only if the leader won.
 	Endorsers []*evidence.Branch
 }
@@ -28,16 +26,17 @@ func countVotes(j *Judgement) {
 	if summary != nil {
 		*c = Count{Support: int(summary.Support), RunnerUp: int(summary.GetRunnerUp())}
 	} else {
-		*c = tally(node, j.Voters, &j.Seating)
+		ballots, duplicates := splitDuplicates(j.Voters)
+		*c = tally(node, ballots, &j.Seating)
+		j.Findings.addAbout(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, duplicates)
 	}
 	c.Quorum = quorum(node, j.Replicas)
-	c.Won = c.Support >= c.Quorum && c.Support >= rival(j)+node.Pending()+leadOf(node)
+	j.Won = c.Support >= c.Quorum && c.Support >= rival(j)+node.Pending()+leadOf(node)
 
-	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_CORRELATED_VOTES, c.Duplicates)
 	switch {
-	case c.Won && summary != nil:
+	case j.Won && summary != nil:
 		j.Value = summary.Value
-	case c.Won:
+	case j.Won:
 		j.Value = commonestSpelling(c.Endorsers)
 	case c.Support > 0 && c.Support == c.RunnerUp:
 		c.Endorsers = nil
@@ -94,11 +93,9 @@ func quorum(node *evidence.Node, replicas int) int {
 
 func divideUp(a, b int) int { return (a + b - 1) / b }
 
-// tally counts the seats behind each value. Its endorsers are the leader's.
-func tally(node *evidence.Node, voters []*evidence.Branch, seating *Seating) Count {
+// tally counts the seats behind each value. Its endorsers are the leader's, and take the ballots' memory.
+func tally(node *evidence.Node, ballots []*evidence.Branch, seating *Seating) Count {
 	c := Count{Supports: make([]int, node.Values())}
-	var ballots []*evidence.Branch
-	ballots, c.Duplicates = splitDuplicates(voters)
 	seatVotes := voteWithinSeats(ballots, seating)
 	for _, vote := range seatVotes {
 		if vote.valueID != noValue {

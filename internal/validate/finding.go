@@ -35,6 +35,9 @@ func (fs *Findings) addGraveIf(grave bool, code pb.FindingCode, branches []*evid
 	if grave {
 		effect = table[code].grave
 	}
+	if *fs == nil {
+		*fs = make(Findings, 0, 2) // findings seldom come alone
+	}
 	*fs = append(*fs, Finding{code, effect, branches})
 }
 
@@ -43,6 +46,14 @@ func (fs *Findings) addAbout(code pb.FindingCode, branches []*evidence.Branch) {
 	if len(branches) > 0 {
 		fs.add(code, branches)
 	}
+}
+
+// Duplicates returns the voters that only repeat a sample.
+func (fs Findings) Duplicates() []*evidence.Branch {
+	if i := slices.IndexFunc(fs, func(f Finding) bool { return f.Code == pb.FindingCode_FINDING_CODE_CORRELATED_VOTES }); i >= 0 {
+		return fs[i].Branches
+	}
+	return nil
 }
 
 // Worst returns the strongest effect, which is a note if there are no findings.

@@ -20,13 +20,13 @@ type Judgement struct {
 	Void bool
 	// Counted means that there is a vote, and it applies. Count is empty otherwise.
 	Counted bool
+	// Won means that the count has a winner.
+	Won bool
 	// Value is the spelling of the given value or of the winner, if there is one.
 	Value    string
 	Findings Findings
 
-	Voters []*evidence.Branch
-	// Spoiled are the failed, invalid and poisoned branches, which have a seat and no vote.
-	Spoiled  []*evidence.Branch
+	Voters   []*evidence.Branch
 	Seating  Seating
 	Replicas int
 	Count    Count
@@ -81,13 +81,13 @@ func Judge(j *Judgement, node *evidence.Node, g *Graph, above *Path) {
 	}
 
 	// 5. The path.
-	if j.Count.Won {
+	if j.Won {
 		checkPath(j, above)
 	}
 
 	// 6. Ancestors and cross-checks.
 	j.Verdict = max(verdicts[j.Findings.Worst()], handedDown(node, g))
-	if j.Count.Won {
+	if j.Won {
 		checkCheckers(j, g)
 	}
 

@@ -14,7 +14,7 @@ type Output struct {
 	ambiguous bool
 	// opaque marks an ambiguous given that states no value, against which no input can be checked.
 	opaque bool
-	// hasSole means that a consumer who names nothing has taken sole, and rejectsSilence that this poisons it.
+	// hasSole means that a consumer who names nothing has taken the node's one value, and rejectsSilence that this poisons it.
 	hasSole, rejectsSilence bool
 	// inLanes means that the consumers' lanes depend on evidence further up, of which the output shows nothing.
 	inLanes bool
@@ -22,7 +22,6 @@ type Output struct {
 	accepts  acceptance
 	value    string // the key that onlyValue accepts
 	accepted []bool // by ValueID for heldValues, and by Place for usableBranches
-	sole     string
 	// bottleneck is a node that puts all consumers in one lane: this one, or one above it.
 	bottleneck *evidence.Node
 }
@@ -48,7 +47,7 @@ func outputOf(j *Judgement, g *Graph) Output {
 	default:
 		output = votedOutput(j)
 	}
-	output.rejectsSilence = output.hasSole && output.rejects(evidence.Input{Dep: node, Key: output.sole})
+	output.rejectsSilence = output.hasSole && output.rejects(evidence.Input{Dep: node, Key: soleKey(node)})
 	output.Sound = j.Settled()
 	if output.inLanes = node.NearestDraft != nil; output.inLanes {
 		output.bottleneck = bottleneckAbove(node, g)
@@ -59,12 +58,17 @@ func outputOf(j *Judgement, g *Graph) Output {
 	return output
 }
 
+func soleKey(node *evidence.Node) string {
+	if node.Stated != nil {
+		return node.Stated.Value.Key
+	}
+	return node.Branches[0].Value.Key
+}
+
 func votedOutput(j *Judgement) Output {
 	node := j.Node
 	output := Output{ambiguous: node.Pending() > 0 || node.Values() > 1}
-	if !output.ambiguous && len(node.Branches) > 0 {
-		output.sole, output.hasSole = node.Branches[0].Value.Key, true
-	}
+	output.hasSole = !output.ambiguous && len(node.Branches) > 0
 	switch {
 	case j.Settled():
 		output.accepts, output.value = onlyValue, winningKey(j)
@@ -80,9 +84,7 @@ func votedOutput(j *Judgement) Output {
 func draftOutput(j *Judgement) Output {
 	node := j.Node
 	output := Output{ambiguous: len(node.Branches) != 1 || node.Pending() > 0, accepts: usableBranches, accepted: make([]bool, len(node.Branches))}
-	if !output.ambiguous {
-		output.sole, output.hasSole = node.Branches[0].Value.Key, true
-	}
+	output.hasSole = !output.ambiguous
 	for _, b := range j.Voters {
 		output.accepted[b.Place] = true
 	}
@@ -91,10 +93,7 @@ func draftOutput(j *Judgement) Output {
 
 func statedOutput(j *Judgement, g *Graph) Output {
 	node := j.Node
-	output := Output{
-		ambiguous: !node.Given() || node.Stated.Replaced || mayVary(node, g),
-		sole:      node.Stated.Value.Key,
-	}
+	output := Output{ambiguous: !node.Given() || node.Stated.Replaced || mayVary(node, g)}
 	stated := node.Stated.Spelling != ""
 	output.hasSole = !output.ambiguous && stated
 	output.opaque = output.ambiguous && !stated
@@ -115,7 +114,7 @@ func mayVary(node *evidence.Node, g *Graph) bool {
 // Equal reports whether consumers are sure to be judged alike under both outputs.
 func (o *Output) Equal(other *Output) bool {
 	return !o.inLanes && o.Sound == other.Sound && o.ambiguous == other.ambiguous && o.accepts == other.accepts &&
-		o.value == other.value && o.sole == other.sole && o.hasSole == other.hasSole && o.opaque == other.opaque &&
+		o.value == other.value && o.hasSole == other.hasSole && o.opaque == other.opaque &&
 		slices.Equal(o.accepted, other.accepted)
 }
 

@@ -32,7 +32,7 @@ func enforces(node *evidence.Node, check pb.FindingCode) bool {
 
 // owesMarginNote reports whether EXCESS_MARGIN is a note: it is not enforced, and an ancestor is under-replicated.
 func owesMarginNote(j *Judgement, above *Path) bool {
-	return !above.empty() && above.weakest.spare() < 0 && j.Count.Won && j.LiftedBy == nil &&
+	return !above.empty() && above.weakest.spare() < 0 && j.Won && j.LiftedBy == nil &&
 		!enforces(j.Node, pb.FindingCode_FINDING_CODE_EXCESS_MARGIN) && exceedsMargin(j, above)
 }
 

@@ -26,7 +26,7 @@ func smallestRepair(j *Judgement, g *Graph) Repair {
 			needed = review
 		case rule.awaits && j.Node.Pending() > 0:
 			needed = max(needed, await)
-		case rule.cure == topUp && j.Count.Won && givenBottleneck(j.Node, g) != nil:
+		case rule.cure == topUp && j.Won && givenBottleneck(j.Node, g) != nil:
 			needed = max(needed, crossCheck) // every new branch would join the one lane
 		default:
 			needed = max(needed, rule.cure)
@@ -48,7 +48,7 @@ func smallestRepair(j *Judgement, g *Graph) Repair {
 	case await:
 		r = Repair{Action: pb.Action_ACTION_AWAIT, Branches: j.Node.Pending()}
 	case topUp:
-		r = replace(j, j.Count.Duplicates, g)
+		r = replace(j, j.Findings.Duplicates(), g)
 	case supplyEvidence:
 		r.Action = pb.Action_ACTION_SUPPLY_EVIDENCE
 	case crossCheck:
@@ -61,13 +61,14 @@ func smallestRepair(j *Judgement, g *Graph) Repair {
 // replace discards some voters and the spoiled branches, and tops the vote up.
 func replace(j *Judgement, voters []*evidence.Branch, g *Graph) Repair {
 	node := j.Node
-	discard := slices.Concat(voters, j.Spoiled)
+	discard := slices.Concat(voters, spoiled(j))
 	left := remainder{seats: j.Replicas - node.Pending(), support: j.Count.Support, runnerUp: rival(j)}
 	if len(discard) > 0 {
 		kept := filter(j.Voters, func(b *evidence.Branch) bool { return !b.Among(voters) })
 		seating := seat(node, kept, findLanes(node, kept, g))
-		recount := tally(node, kept, &seating)
-		left = remainder{seats: seating.Seats, support: recount.Support, runnerUp: recount.RunnerUp}
+		ballots, _ := splitDuplicates(kept)
+		recount := tally(node, ballots, &seating)
+		left = remainder{seats: len(kept) - seating.sharing(), support: recount.Support, runnerUp: recount.RunnerUp}
 	}
 	branches, possible := seatsNeeded(j, left)
 	switch {

@@ -9,8 +9,15 @@ import (
 
 // Seating says which of a node's branches share a seat.
 type Seating struct {
-	Seats  int
 	shared *groups // nil if each branch has a seat of its own
+}
+
+// sharing returns how many fewer seats there are than seated branches.
+func (s *Seating) sharing() int {
+	if s.shared == nil {
+		return 0
+	}
+	return s.shared.joins
 }
 
 // SeatOf returns the first branch in the seat of one that is not discarded.
@@ -31,7 +38,7 @@ func checkReplication(j *Judgement, g *Graph) {
 	lanes := findLanes(node, seated, g)
 	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_SHARED_DRAFT, sharers(j.Voters, &lanes))
 	j.Seating = seat(node, seated, lanes)
-	j.Replicas = j.Seating.Seats + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
+	j.Replicas = len(seated) - j.Seating.sharing() + node.Pending() + int(node.Msg.GetSummary().GetReplicas())
 	if j.Replicas < node.Required() {
 		j.Findings.add(pb.FindingCode_FINDING_CODE_UNDER_REPLICATED, nil)
 	}
@@ -73,7 +80,7 @@ func seat(node *evidence.Node, seated []*evidence.Branch, lanes groups) Seating 
 		}
 	}
 	if lanes.joins == 0 {
-		return Seating{Seats: len(seated)}
+		return Seating{}
 	}
-	return Seating{Seats: len(seated) - lanes.joins, shared: new(lanes)}
+	return Seating{new(lanes)}
 }

@@ -36,13 +36,16 @@ func findVoters(j *Judgement, g *Graph) {
 			if unnamed {
 				unknown = append(unknown, b)
 			}
-			continue
 		}
-		j.Spoiled = append(j.Spoiled, b)
 	}
 	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_INVALID_VALUE, invalid)
 	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_REJECTED_INPUT, poisoned)
 	j.Findings.addAbout(pb.FindingCode_FINDING_CODE_INPUT_UNKNOWN, unknown)
+}
+
+// spoiled returns the failed, invalid and poisoned branches, which have a seat and no vote.
+func spoiled(j *Judgement) []*evidence.Branch {
+	return filter(j.Node.Branches, func(b *evidence.Branch) bool { return !b.Discarded && !b.Among(j.Voters) })
 }
 
 // dependencies sums up a node's dependencies, so that a consumer costs only as much as the inputs that it names.

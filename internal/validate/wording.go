@@ -320,12 +320,12 @@ func underReplicated(w *wording) string {
 			w.subjects = append(w.subjects, b.Msg.FaultDomain)
 		}
 	}
-	fill := fmt.Sprintf("%s Its %d branches fill only %s, because those in one", message, len(seated), counted(w.Seating.Seats, "seat"))
+	fill := fmt.Sprintf("%s Its %d branches fill only %s, because those in one", message, len(seated), counted(len(seated)-w.Seating.sharing(), "seat"))
 	switch {
 	case len(w.subjects) > 0:
 		return fmt.Sprintf("%s fault domain (%s) share a seat. Add replicas in other domains, or leave fault_domain empty if the branches fail independently.",
 			fill, namesOf(distinct(w.subjects)))
-	case w.Seating.Seats < len(seated):
+	case w.Seating.sharing() > 0:
 		return fill + " lane share a seat."
 	case node.Draft():
 		return message + " Write the draft again, so that each later voter can have a branch of its own."
@@ -379,7 +379,7 @@ func whyUndecided(w *wording) string {
 			}
 		}
 	}
-	if silent := len(w.Spoiled) + len(w.Count.Duplicates); silent > 0 {
+	if silent := len(spoiled(w.Judgement)) + len(w.Findings.Duplicates()); silent > 0 {
 		return fmt.Sprintf("Replace the %s without a vote.", counted(silent, "branch"))
 	}
 	if values > 2 && largest == 1 {
