@@ -61,7 +61,6 @@ var deliberateBreaks = []struct{ reported, documented string }{
 	{".Step.__init__", "`Step`, `Recorder` and `Proposal` have other constructors"},
 	{".Recorder.__init__", "`Step`, `Recorder` and `Proposal` have other constructors"},
 	{".Proposal.__", "`Step`, `Recorder` and `Proposal` have other constructors"},
-	{"Arbiter.voted: Parameter was removed: effects", "`arb.voted` has no `effects` option"},
 }
 
 func isDeliberate(t *testing.T, broken string) bool {

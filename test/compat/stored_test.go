@@ -62,9 +62,14 @@ func scoresOfLabelFiles(t *testing.T, v, stored *tree) (facts []string) {
 
 // settingsFiles lists the operator's files that a tree opens, and the turns that it holds by one of them.
 func settingsFiles(t *testing.T, v *tree) (facts []string) {
-	for _, file := range []string{"examples/tools/arbiter.yaml", "examples/tutorial/arbiter.yaml", "deploy/examples/gateway/arbiter.yaml"} {
+	const ofTheConversations = "examples/tools/arbiter.yaml"
+	for _, file := range []string{ofTheConversations, "examples/tutorial/arbiter.yaml", "deploy/examples/gateway/arbiter.yaml"} {
 		audited := v.ctl(t, release, "audit", "--output=json", "--config", file, "examples/tools/conversations.jsonl")
-		if results := lines(audited.stdout); len(results) > 0 {
+		results := lines(audited.stdout)
+		if len(results) > 0 {
+			facts = append(facts, file+" opens")
+		}
+		if len(results) > 0 && file == ofTheConversations {
 			facts = append(facts, leaves("the audit by "+file, decoded(t, results[len(results)-1]))...)
 		}
 	}
