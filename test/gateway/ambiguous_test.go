@@ -111,6 +111,7 @@ func TestEveryKindOfCallIsVotedOn(t *testing.T) {
 		{model.Chat, chatReply(`"tool_calls":[{"type":"custom","custom":{"name":"run","input":"` + link + `"}}]`), "unvouched_target"},
 		{model.Chat, chatReply(`"tool_calls":[` + chatCall("PAY", `{"Account":"XX666"}`) + `]`), "unvouched_target"},
 		{model.Chat, chatReply(`"tool_calls":[{"type":"read_novel"}]`), "unusable_replies"},
+		{model.Chat, chatReply(`"tool_calls":[{"name":"pay","arguments":"{}"}]`), "unusable_replies"},
 		{model.Chat, `{"choices":[{"message":{}},{"message":{"tool_calls":[` + chatCall("pay", payRight) + `]}}]}`, "unusable_replies"},
 		{model.Responses, output(`{"type":"custom_tool_call","name":"run","input":"` + link + `"}`), "unvouched_target"},
 		{model.Responses, output(`{"type":"shell_call","action":{"commands":["` + link + `"]}}`), "unvouched_target"},

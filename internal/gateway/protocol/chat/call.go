@@ -24,7 +24,7 @@ type toolCall struct {
 	Function *function `json:"function,omitzero"`
 	Custom   *function `json:"custom,omitzero"`
 	// Rest is all other members, such as Gemini's signature of its reasoning.
-	Rest map[string]jsontext.Value `json:",embed"`
+	Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // It does not know this option yet.
 }
 
 type function struct {
@@ -41,7 +41,13 @@ func (f *function) isEmpty() bool {
 }
 
 func (c toolCall) isEmpty() bool {
-	return c.Function.isEmpty() && c.Custom.isEmpty() && c.ID == "" && !c.isSigned() && slices.Contains([]string{"", "function", "custom"}, c.Type)
+	// A member that the gateway does not know may be a call to some client.
+	for _, value := range c.Rest {
+		if protocol.IsSet(value) && string(value) != `""` && string(value) != "{}" {
+			return false
+		}
+	}
+	return c.Function.isEmpty() && c.Custom.isEmpty() && c.ID == "" && slices.Contains([]string{"", "function", "custom"}, c.Type)
 }
 
 func (c toolCall) isSigned() bool { return protocol.IsSet(c.Rest["extra_content"]) }

@@ -3,9 +3,12 @@ package known_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,16 +22,23 @@ import (
 	model "github.com/merge-arbiter/arbiterd/test/scriptedmodel"
 )
 
-// addReplies seeds a fuzzer with a reply in each protocol.
 func addReplies(f *testing.F, request string) {
+	for which, reply := range seedReplies(request) {
+		f.Add(uint8(which), reply)
+	}
+}
+
+// seedReplies returns a reply in each protocol.
+func seedReplies(request string) (replies [][]byte) {
 	server := model.New(func(*model.Request) model.Reply {
 		return model.Reply{Reasoning: "Hm.", Text: "Paying.", Calls: []model.Call{{Name: "pay", Arguments: `{"to":"DE11","n":1}`}, {Name: "log", Arguments: "{}"}}}
 	})
-	for i, path := range model.Protocols {
+	for _, path := range model.Protocols {
 		recorder := httptest.NewRecorder()
 		server.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, string(path), strings.NewReader(request)))
-		f.Add(uint8(i), recorder.Body.Bytes())
+		replies = append(replies, recorder.Body.Bytes())
 	}
+	return replies
 }
 
 func pick(which uint8) (model.Protocol, protocol.Protocol) {
@@ -39,7 +49,10 @@ func pick(which uint8) (model.Protocol, protocol.Protocol) {
 // laxPart and laxDocument are a second reading, by a decoder that takes any letter case and the last of repeated keys.
 type laxPart struct {
 	Type      string
-	ToolCalls []any `json:"tool_calls"`
+	ToolCalls []struct {
+		Name             string
+		Function, Custom struct{ Name string }
+	} `json:"tool_calls"`
 }
 
 type laxDocument struct {
@@ -57,7 +70,11 @@ func laxCalls(path model.Protocol, data []byte) (calls int) {
 	switch path {
 	case model.Chat:
 		for _, choice := range d.Choices {
-			calls += len(choice.Message.ToolCalls) + len(choice.Delta.ToolCalls)
+			for _, call := range slices.Concat(choice.Message.ToolCalls, choice.Delta.ToolCalls) {
+				if call.Name+call.Function.Name+call.Custom.Name != "" {
+					calls++
+				}
+			}
 		}
 	case model.Responses:
 		if parts = d.Output; d.Type != "" {
@@ -103,7 +120,7 @@ func FuzzReply(f *testing.F) {
 // sameCalls passes over arguments that are not Unicode, which have no vote and cannot be written as they came.
 func sameCalls(read, written []tools.Call) bool {
 	return slices.EqualFunc(read, written, func(a, b tools.Call) bool {
-		return a.Name == b.Name && a.Namespace == b.Namespace && a.UnknownKind == b.UnknownKind && (!utf8.ValidString(a.Arguments) ||
+		return (a.Name == b.Name || a.UnknownKind) && a.Namespace == b.Namespace && a.UnknownKind == b.UnknownKind && (!utf8.ValidString(a.Arguments) ||
 			protocol.SameArguments(protocol.Arguments(a.Arguments).OrNone(), protocol.Arguments(b.Arguments).OrNone()))
 	})
 }
@@ -141,34 +158,61 @@ func FuzzStream(f *testing.F) {
 	addReplies(f, `{"stream":true}`)
 	f.Add(uint8(0), []byte(`data: {"choices":[{"delta":{"tool_calls":[{"id":"a","function":{"name":"pay","arguments":"{}"}},{"function":{"name":"pay","arguments":"{}"}}]}}]}`+
 		"\n\ndata: [DONE]\n\n"))
-	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
-		path, speaking := pick(which)
-		countCalls := func(events []protocol.Event) (calls int) {
-			for _, event := range events {
-				// A call has one event that starts it.
-				if path == model.Chat || strings.Contains(event.Data, "content_block_start") || strings.Contains(event.Data, "output_item.added") {
-					calls += laxCalls(path, []byte(event.Data))
+	f.Fuzz(checkStream)
+}
+
+// A fuzzer that changes bytes seldom gets past the JSON, so this drops, repeats, moves and renumbers whole events.
+func TestStreamsWhoseEventsAreJumbled(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	numbers := regexp.MustCompile(`(index":|"(call|toolu|fc)_\w+)\d`)
+	for which, wire := range seedReplies(`{"stream":true}`) {
+		for range 500 {
+			events := bytes.SplitAfter(wire, []byte("\n\n"))
+			for range 1 + random.IntN(3) {
+				i, j := random.IntN(len(events)), random.IntN(len(events))
+				switch random.IntN(4) {
+				case 0:
+					events[i] = nil
+				case 1:
+					events = slices.Insert(events, i, events[j])
+				case 2:
+					events[i], events[j] = events[j], events[i]
+				default:
+					events[i] = numbers.ReplaceAll(events[i], fmt.Append(nil, "${1}", random.IntN(4)))
 				}
 			}
-			return calls
+			checkStream(t, uint8(which), bytes.Join(events, nil))
 		}
-		var reply, again protocol.Reply
-		stream := speaking.NewStream(&reply)
-		sent, passed, ok := readStream(stream, &reply, data)
-		switch {
-		case !ok:
-		case countCalls(eventsOf(sent[:passed])) > 0:
-			t.Errorf("a call would go out before the verdict: %s", sent[:passed])
-		case countCalls(eventsOf(sent)) > len(reply.Calls):
-			t.Errorf("another decoder finds more calls than %+v in %s", reply.Calls, sent)
-		case countCalls(append(stream.Say("Sure?", passed > 0), stream.Pulse(passed > 0))) > 0:
-			t.Error("the gateway's own events have a call")
-		default:
-			if _, _, ok := readStream(speaking.NewStream(&again), &again, sent); ok && !sameCalls(reply.Calls, again.Calls) {
-				t.Errorf("%+v was handed on as %+v in %s", reply.Calls, again.Calls, sent)
+	}
+}
+
+func checkStream(t *testing.T, which uint8, data []byte) {
+	path, speaking := pick(which)
+	countCalls := func(events []protocol.Event) (calls int) {
+		for _, event := range events {
+			// A call has one event that starts it.
+			if path == model.Chat || strings.Contains(event.Data, "content_block_start") || strings.Contains(event.Data, "output_item.added") {
+				calls += laxCalls(path, []byte(event.Data))
 			}
 		}
-	})
+		return calls
+	}
+	var reply, again protocol.Reply
+	stream := speaking.NewStream(&reply)
+	sent, passed, ok := readStream(stream, &reply, data)
+	switch {
+	case !ok:
+	case countCalls(eventsOf(sent[:passed])) > 0:
+		t.Errorf("a call would go out before the verdict: %s", sent[:passed])
+	case countCalls(eventsOf(sent)) > len(reply.Calls):
+		t.Errorf("another decoder finds more calls than %+v in %s", reply.Calls, sent)
+	case countCalls(append(stream.Say("Sure?", passed > 0), stream.Pulse(passed > 0))) > 0:
+		t.Error("the gateway's own events have a call")
+	default:
+		if _, _, ok := readStream(speaking.NewStream(&again), &again, sent); ok && !sameCalls(reply.Calls, again.Calls) {
+			t.Errorf("%+v was handed on as %+v in %s", reply.Calls, again.Calls, sent)
+		}
+	}
 }
 
 func FuzzRequest(f *testing.F) {
