@@ -14,6 +14,12 @@ import (
 // span or a comment, and the gateway does not know which one will show the text. So every place counts at which a link
 // could start.
 func Links(text string) iter.Seq[Value] {
+	// Some renderers look for bare links only after they have undone the escapes.
+	if strings.ContainsAny(text, `&\`) {
+		if shown := decodeEntities(markdownEscape.ReplaceAllString(text, "$1")); shown != text {
+			text += "\n" + shown
+		}
+	}
 	return func(yield func(Value) bool) {
 		work := 64 * len(text)
 		for at := 0; at < len(text); at++ {

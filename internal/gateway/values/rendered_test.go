@@ -29,6 +29,7 @@ var linksIn = map[string][]string{
 	`<p style="background:url(\2f/a.example)">`:        {"//a.example"},
 	`<a href="https://a.example/?x=1&copy=2">`:         {"https://a.example/?x=1&copy=2"},
 
+	`https\://a.example and www&#46;b.example`:                                  {"https://a.example", "www.b.example"},
 	"[a](docs/a.md) ![](data:image/png;base64,AA) <img src=cid:1> [b](#top)":    nil,
 	"x = a //b.c\nitems[0]: int = data['key:value'] // Awww. std::vector<a::b>": nil,
 }
