@@ -100,7 +100,7 @@ func TestShadowTakesNoVoteForACallerThatHasHungUp(t *testing.T) {
 
 func TestAShutdownEndsEachOpenStreamWithTheProtocolsError(t *testing.T) {
 	for _, mode := range []string{"live: true", "on_hold: shadow"} {
-		r := start(t, setup{gateway: mode, flags: []string{"--shutdown-grace=3s"}})
+		r := start(t, setup{gateway: mode, flags: []string{"--shutdown-grace=4s"}})
 		r.model.says(model.Reply{Text: "Paying.", Calls: right.Calls, Pause: make(chan struct{})})
 		var open []*openTurn
 		for _, protocol := range model.Protocols {
