@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -37,17 +38,7 @@ func (t *turn) say(text string) *vote.Reply {
 // questionMark opens the last line of each question, which names its hold.
 const questionMark = "(arbiterd hold "
 
-var endsInQuestion = regexp.MustCompile(regexp.QuoteMeta(questionMark) + `([0-9a-f]+)\)$`)
-
-// holdAskedIn returns the id of the hold whose question a message of the model's seems to end in, or "".
-func holdAskedIn(message tools.Message) string {
-	text := strings.TrimSpace(message.Text)
-	match := endsInQuestion.FindStringSubmatch(text[max(0, len(text)-len(questionMark)-holds.IDDigits-1):])
-	if match == nil || message.Role != tools.Assistant {
-		return ""
-	}
-	return match[1]
-}
+var namedHold = regexp.MustCompile(regexp.QuoteMeta(questionMark) + `([0-9a-f]+)\)\s*$`)
 
 // answeredInChat takes the user's last message as the answer to the question before it, if it is only that.
 // It returns the hold if the user has agreed, and so is to get what the hold's own request would get.
@@ -79,21 +70,23 @@ func (t *turn) lastExchange() (_ *holds.Record, words string, _ error) {
 	}
 	defer t.memory.Shrink(footprint)
 	conversation, _ := t.protocol.Conversation(t.body) // One that cannot be read answers nothing, and fails its vote.
+	conversation = slices.DeleteFunc(conversation, func(m tools.Message) bool { return m.Role == tools.System })
 	if len(conversation) < 2 {
 		return nil, "", nil
 	}
 	asked, last := conversation[len(conversation)-2], conversation[len(conversation)-1]
-	if last.Role != tools.User || last.Document {
+	named := namedHold.FindStringSubmatch(asked.Text)
+	if named == nil || asked.Role != tools.Assistant || last.Role != tools.User || last.Document {
 		return nil, "", nil
 	}
-	r, err := t.daemon.Desk.Get(t.ctx, holdAskedIn(asked))
+	r, err := t.daemon.Desk.Get(t.ctx, named[1])
 	if errors.Is(err, holds.ErrUnknown) {
 		return nil, "", nil
 	} else if err != nil {
 		return nil, "", err
 	}
 	// The model has seen the id, and could have put it under a question of its own.
-	if caller, err := t.hashWithCaller(); caller != r.Caller || r.Question == "" || !strings.HasSuffix(strings.TrimSpace(asked.Text), r.Question) {
+	if caller, err := t.hashWithCaller(); caller != r.Caller || r.Question == "" || !strings.HasSuffix(bare(asked.Text), bare(r.Question)) {
 		return nil, "", err
 	}
 	return r, last.Text, nil
@@ -132,9 +125,16 @@ func markAnswers(conversation []tools.Message) {
 			return -1
 		}, text)
 	}
-	for i := 1; i < len(conversation); i++ {
-		if asked, reply := conversation[i-1], &conversation[i]; reply.Role == tools.User && holdAskedIn(asked) != "" {
-			reply.Spent = strings.Contains(lettersOf(asked.Text), lettersOf(reply.Text)) || strings.Contains(asked.Text, tooLongToShow)
+	// A framework may add to the question, or put other messages between it and the answer.
+	question, isTooLong := "", false
+	for i, m := range conversation {
+		switch {
+		case m.Role == tools.Assistant && strings.Contains(m.Text, questionMark):
+			question, isTooLong = lettersOf(m.Text), strings.Contains(m.Text, tooLongToShow)
+		case m.Role == tools.Assistant && (i == 0 || !m.Continues(conversation[i-1])):
+			question = ""
+		case m.Role == tools.User && question != "":
+			conversation[i].Spent = isTooLong || strings.Contains(question, lettersOf(m.Text))
 		}
 	}
 }

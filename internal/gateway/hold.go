@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -27,16 +28,28 @@ func (t *turn) hashWithCaller(texts ...[]byte) (string, error) {
 	for _, name := range keyHeaders {
 		caller = append(append(caller, '\n'), strings.Join(t.request.Header[name], "\r")...)
 	}
-	return t.daemon.Desk.Hash(t.ctx, append(texts, caller)...)
+	return t.daemon.Desk.Hash(context.WithoutCancel(t.ctx), append(texts, caller)...)
 }
 
 // requestHash is equal for requests that are the same, and so share a hold.
-func (t *turn) requestHash() (string, error) { return t.hashWithCaller([]byte(t.runID), t.raw) }
+func (t *turn) requestHash() (string, error) {
+	return t.hashWithCaller([]byte(t.runID), holds.Canonical(t.raw))
+}
 
 // findHold sets the turn's hold, if its request already has one or answers the question of one.
 func (t *turn) findHold() (err error) {
-	if t.hold, err = t.answeredInChat(); t.hold != nil || err != nil || !t.daemon.Desk.MayHaveHeld(t.raw) {
+	if t.hold, err = t.answeredInChat(); t.hold != nil || err != nil {
 		return err
+	}
+	// After a vote the outline is not asked, since the store may have forgotten it before the hold.
+	if t.first == nil {
+		if mayHave, err := t.daemon.Desk.MayHaveHeld(t.ctx, holds.Outline(t.name, t.runID, t.raw)); !mayHave {
+			return err
+		}
+		if err := t.memory.Grow(2 * len(t.raw)); err != nil {
+			return err
+		}
+		defer t.memory.Shrink(2 * len(t.raw))
 	}
 	request, err := t.requestHash()
 	if err == nil {
@@ -64,7 +77,7 @@ func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
 	case outcome.Hold != nil:
 		record, err := t.recordOf(outcome.Hold)
 		if err == nil {
-			t.hold, err = t.daemon.Desk.Open(t.ctx, record, t.raw)
+			t.hold, err = t.daemon.Desk.Open(t.ctx, record, holds.Outline(t.name, t.runID, t.raw))
 		}
 		if err != nil {
 			return t.storeFailed(err)
@@ -158,12 +171,17 @@ func storedReply(stored []byte) (reply *vote.Reply) {
 
 // awaitAnswer keeps the request open while its hold has no answer. It reports an outcome if the turn cannot go on.
 func (t *turn) awaitAnswer() (_ vote.Outcome, isEnded bool) {
-	if t.first == nil && t.asked.Streamed && len(t.hold.Replies) > 0 {
-		if leader := storedReply(t.hold.Replies[0]); leader != nil && leader.Body == nil {
+	if t.first == nil && t.asked.Streamed {
+		leader := &vote.Reply{}
+		for _, stored := range slices.Backward(t.hold.Replies) {
+			leader = cmp.Or(storedReply(stored), leader)
+		}
+		if leader.Body == nil {
 			t.agent.keepAlive(&leader.Recording)
 		}
 	}
 	// The vote is over, and the wait may be long.
+	t.first, t.firstStream = nil, nil
 	t.memory.Shrink(max(0, t.memory.held-cap(t.raw)-callBytes))
 
 	ctx, cancel := context.WithTimeout(t.ctx, t.workflow.Wait)

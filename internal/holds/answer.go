@@ -46,7 +46,7 @@ func (d *Desk) Answer(ctx context.Context, id string, answer Answer) (*Record, e
 
 // take sets the answer, and lets go of the replies that nobody can get any more.
 func (r *Record) take(answer Answer) error {
-	kept := make([][]byte, len(r.Replies))
+	kept := make([]jsontext.Value, len(r.Replies))
 	if answer.Approved {
 		if answer.Proposal == nil && len(r.Proposals) == 1 {
 			answer.Proposal = new(0)
@@ -132,8 +132,6 @@ func (d *Desk) ApprovedTargets(ctx context.Context, workflow string, calls []too
 // callKey has the arguments, since some servers give every call the same id. Frameworks write them anew, in
 // another order and with other spacing, when they send a call back.
 func (d *Desk) callKey(ctx context.Context, workflow string, call tools.Call) (string, error) {
-	arguments := jsontext.Value(call.Arguments)
-	_ = arguments.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawFloats(true))
-	hash, err := d.Hash(ctx, []byte(workflow), []byte(call.ID), []byte(call.Name), arguments)
+	hash, err := d.Hash(ctx, []byte(workflow), []byte(call.ID), []byte(call.Name), Canonical([]byte(call.Arguments)))
 	return "approved:" + hash, err
 }

@@ -23,8 +23,6 @@ var ErrUnknown = errors.New("there is no such hold. It may have expired, or its 
 // Desk opens, finds and answers holds. It is safe for concurrent use. Its methods fail if the store does.
 type Desk struct {
 	Store store.Store
-	// OwnsStore is true if no other process, now or earlier, has written to the store.
-	OwnsStore bool
 	// Gateways returns the settings of each entry in the operator's file that has a gateway.
 	Gateways func() map[string]*config.Gateway
 	// Logged is called once for each new hold, and once for each answer.
@@ -34,10 +32,15 @@ type Desk struct {
 	Metrics   *metrics.Holds
 	Log       *zap.Logger
 
-	heldBodies         heldBodies
 	waiting, notifying seats
 	notices            sync.WaitGroup
 	answered           signal
+}
+
+// MayHaveHeld is false if no request with this outline was held lately.
+func (d *Desk) MayHaveHeld(ctx context.Context, outline string) (bool, error) {
+	values, err := d.Store.Get(ctx, outline)
+	return err == nil && values[0] != nil, err
 }
 
 // Find returns the hold of the request with this hash, or nil.
@@ -48,7 +51,7 @@ func (d *Desk) Find(ctx context.Context, request string) (*Record, error) {
 
 // Get returns the hold with an id, or ErrUnknown.
 func (d *Desk) Get(ctx context.Context, id string) (*Record, error) {
-	if len(id) != IDDigits {
+	if len(id) != idDigits {
 		return nil, ErrUnknown
 	}
 	r, _, err := d.load(ctx, keyOf(id))
@@ -98,11 +101,13 @@ func (d *Desk) save(ctx context.Context, r *Record) (bool, error) {
 	return d.Store.Swap(context.WithoutCancel(ctx), r.shelf(), store.Entry{Key: keyOf(r.ID), Value: r.stored}, old)
 }
 
-// Open stores a new hold of the request with this body, and returns it. If an equal request was held meanwhile, it
+// Open stores a new hold of a request with this outline, and returns it. If an equal request was held meanwhile, it
 // returns that hold instead.
-func (d *Desk) Open(ctx context.Context, r *Record, body []byte) (*Record, error) {
-	word, bit := d.heldBodies.bitOf(body)
-	word.Or(bit)
+func (d *Desk) Open(ctx context.Context, r *Record, outline string) (*Record, error) {
+	ctx = context.WithoutCancel(ctx) // A caller that hangs up on the verdict must not get a new vote by it.
+	if err := d.Store.Put(ctx, outlineShelf(r.Entry), store.Entry{Key: outline}); err != nil {
+		return nil, err
+	}
 	r.Created = time.Now().UTC()
 	r.shorten()
 	for {

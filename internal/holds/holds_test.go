@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
@@ -41,13 +42,13 @@ func must[T any](value T, err error) T {
 var payment = Call{ID: "call_0", Name: "pay", Arguments: []byte(`{"to":"Zoë","amount":4.50}`)}
 
 // hold opens a hold with one proposal for each reply.
-func hold(d *Desk, workflow, request string, replies ...[]byte) *Record {
+func hold(d *Desk, workflow, request string, replies ...jsontext.Value) *Record {
 	ctx := context.Background()
 	r := &Record{Hold: Hold{ID: NewID(must(d.Hash(ctx, []byte(request)))), Workflow: workflow}, Entry: workflow, Settings: "v1", Replies: replies}
 	for range replies {
 		r.Proposals = append(r.Proposals, Proposal{Calls: []Call{payment}, Unvouched: []Unvouched{{Value: "Zoë"}}, Approvable: true})
 	}
-	return must(d.Open(ctx, r, []byte(request)))
+	return must(d.Open(ctx, r, Outline(workflow, "", []byte(request))))
 }
 
 func everyone(string) bool { return true }
@@ -96,8 +97,8 @@ func TestAFloodPushesOutNoAnswerAndNoOtherWorkflowsHold(t *testing.T) {
 }
 
 func TestALongHoldKeepsItsLeadingProposals(t *testing.T) {
-	d, long := newDesk(store.NewMemory(nil)), bytes.Repeat([]byte("x"), mostBytes/2)
-	two, one := hold(d, "a", "two", long, long), hold(d, "a", "one", slices.Concat(long, long))
+	d, long := newDesk(store.NewMemory(nil)), strings.Repeat("x", mostBytes/2)
+	two, one := hold(d, "a", "two", Encode(long), Encode(long)), hold(d, "a", "one", Encode(long+long))
 	for _, c := range []struct {
 		hold     *Record
 		proposal *int
@@ -127,7 +128,7 @@ func TestAWaitLearnsOfAnotherReplicasAnswer(t *testing.T) {
 
 func TestAnApprovedCallIsKnownHoweverAFrameworkWritesItBack(t *testing.T) {
 	d := newDesk(store.NewMemory(nil))
-	approved := must(d.Answer(t.Context(), hold(d, "a", "request", []byte("reply")).ID, Answer{Approved: true}))
+	approved := must(d.Answer(t.Context(), hold(d, "a", "request", Encode("reply")).ID, Answer{Approved: true}))
 	if !must(d.Claim(t.Context(), approved)) || must(d.Claim(t.Context(), approved)) {
 		t.Fatal("it was not claimed exactly once")
 	}

@@ -1,29 +1,30 @@
 package holds
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"hash/maphash"
-	"sync/atomic"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A hold's id is the hash of its request and then some random digits. Those tell it from a later hold of the same
 // request, which a reviewer who still has the old id has not seen.
 const (
 	hashDigits = 24
-	// IDDigits is the length of an id, which is in hexadecimal.
-	IDDigits = 32
+	idDigits   = 32
 )
 
 func keyOf(hashOrID string) string { return "hold:" + hashOrID[:hashDigits] }
 
 // NewID returns an id for a hold of the request with this hash.
 func NewID(request string) string {
-	random := make([]byte, (IDDigits-hashDigits)/2)
+	random := make([]byte, (idDigits-hashDigits)/2)
 	rand.Read(random)
 	return request + hex.EncodeToString(random)
 }
@@ -42,19 +43,19 @@ func (d *Desk) Hash(ctx context.Context, texts ...[]byte) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil))[:hashDigits], nil
 }
 
-// heldBodies has a bit set for the body of each request that this process has ever held. It spares most turns the
-// Hash of their body, which took a ninth of the time of a turn with no effect. Bodies may share a bit.
-type heldBodies [1 << 14]atomic.Uint64
-
-var bodySeed = maphash.MakeSeed()
-
-func (h *heldBodies) bitOf(body []byte) (word *atomic.Uint64, bit uint64) {
-	hash := maphash.Bytes(bodySeed, body)
-	return &h[hash/64%uint64(len(h))], 1 << (hash % 64)
+// Canonical gives one spelling to JSON texts that differ only in the order of keys, in spacing or in escapes.
+func Canonical(text []byte) []byte {
+	canonical, _ := jsontext.AppendFormat(nil, text, anyJSON, // What is no JSON stays as it is.
+		jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawFloats(true))
+	return canonical
 }
 
-// MayHaveHeld is false only if no request with this body has a hold.
-func (d *Desk) MayHaveHeld(body []byte) bool {
-	word, bit := d.heldBodies.bitOf(body)
-	return !d.OwnsStore || word.Load()&bit != 0
+// Outline is equal for requests that are the same, and for few others. It spares most turns the hash of their canonical
+// body, which would take half their time. It counts letters that no escape and no number has.
+func Outline(workflow, runID string, body []byte) string {
+	outline := []byte("outline:" + workflow + "/" + runID)
+	for _, letter := range []byte("ios") {
+		outline = strconv.AppendInt(append(outline, ' '), int64(bytes.Count(body, []byte{letter})), 10)
+	}
+	return string(outline)
 }

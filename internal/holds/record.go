@@ -18,7 +18,7 @@ const (
 	mostAnswered = 10_000
 	shelfBytes   = 16 << 20
 	// mostBytes bounds one hold, so that a few long ones cannot push out all the others.
-	mostBytes = 1 << 20
+	mostBytes = 2 << 20
 )
 
 // Record is a hold, and what the gateway needs to answer its request again. It has no key of the caller's.
@@ -38,8 +38,8 @@ type Record struct {
 	Question string `json:"question,omitempty"`
 	Shown    int    `json:"shown,omitzero"`
 	// Replies has the reply behind each proposal that is approvable, in a form that only the gateway reads.
-	Replies   [][]byte `json:"replies,omitempty"`
-	Delivered bool     `json:"delivered,omitzero"`
+	Replies   []jsontext.Value `json:"replies,omitempty"`
+	Delivered bool             `json:"delivered,omitzero"`
 
 	// stored is the record as the store had it, which a swap must still find there.
 	stored []byte
@@ -81,4 +81,9 @@ func (r *Record) shelf() store.Shelf {
 
 func openShelf(entry, settings string) store.Shelf {
 	return store.Shelf{Kind: "holds", Workflow: entry, Version: settings, TTL: openFor, Entries: mostOpen, Bytes: shelfBytes}
+}
+
+// outlineShelf outlasts a hold that is answered, and then fetched, at the last moment.
+func outlineShelf(entry string) store.Shelf {
+	return store.Shelf{Kind: "outlines", Workflow: entry, TTL: openFor + 2*answeredFor, Entries: 2 * mostAnswered}
 }

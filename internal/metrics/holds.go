@@ -45,7 +45,7 @@ func (h *Holds) List(workflow string) {
 	for _, answer := range []string{"approved", "denied"} {
 		h.Answers.WithLabelValues(workflow, answer)
 	}
-	for _, kind := range []string{"holds", "answers", "approved_calls", "passages"} {
+	for _, kind := range []string{"holds", "answers", "approved_calls", "outlines", "passages"} {
 		h.Forgotten.WithLabelValues(workflow, kind)
 	}
 }

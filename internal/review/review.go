@@ -38,7 +38,7 @@ func Handler(desk *holds.Desk, identify Identify) http.Handler {
 	routes.Handle("GET /{$}", s.page(s.showOpenHolds))
 	routes.Handle("GET /holds/{id}", s.page(s.showHold))
 	routes.Handle("POST /holds/{id}", s.page(s.answerByForm))
-	routes.Handle("POST /sign-out", s.page(signOut))
+	routes.Handle("POST /sign-out", s.page(s.signOut))
 	routes.HandleFunc("POST /sign-in", s.signIn)
 	routes.Handle("GET /style.css", http.FileServerFS(files))
 

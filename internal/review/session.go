@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/merge-arbiter/arbiterd/internal/store"
 )
 
 // A session's cookie holds its end and the reviewer's token, sealed under the store's secret. So it works on every
@@ -20,6 +22,7 @@ import (
 const (
 	cookieName   = "arbiterd_review"
 	sessionLasts = 12 * time.Hour
+	signedOut    = "signed out:"
 )
 
 // session is a reviewer's visit to the page.
@@ -61,10 +64,13 @@ func (s service) sessionOf(r *http.Request) (*session, error) {
 	if err != nil || time.Now().Unix() > int64(binary.BigEndian.Uint64(opened)) {
 		return nil, nil
 	}
-	if reviewer, known := s.identify("Bearer " + string(opened[8:])); known {
-		return &session{reviewer, fmt.Sprintf("%x", sha256.Sum256(sealed))}, nil
+	reviewer, known := s.identify("Bearer " + string(opened[8:]))
+	formKey := fmt.Sprintf("%x", sha256.Sum256(sealed))
+	ended, err := s.desk.Store.Get(r.Context(), signedOut+formKey)
+	if err != nil || !known || ended[0] != nil {
+		return nil, err
 	}
-	return nil, nil
+	return &session{reviewer, formKey}, nil
 }
 
 // ownPage fits the pages that a sign-in may lead on to.
@@ -88,10 +94,12 @@ func (s service) signIn(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 
-func signOut(w http.ResponseWriter, r *http.Request, v *view) error {
+// signOut also ends the session for any copy of its cookie.
+func (s service) signOut(w http.ResponseWriter, r *http.Request, v *view) error {
 	setCookie(w, r, "", -1)
 	v.redirect = "/"
-	return nil
+	shelf := store.Shelf{Kind: "sign_outs", TTL: sessionLasts, Entries: 10_000}
+	return s.desk.Store.Put(r.Context(), shelf, store.Entry{Key: signedOut + v.Session.FormKey})
 }
 
 // setCookie is lax, so that a link from a chat finds the reviewer signed in. Behind a proxy that ends TLS, only the

@@ -27,7 +27,7 @@ type HoldsConfig struct {
 }
 
 func (s *server) newDesk() *holds.Desk {
-	desk := &holds.Desk{OwnsStore: s.Holds.StoreURL == "", Gateways: s.gateways, Logged: s.logHold, ReviewURL: s.Holds.ReviewURL, Log: s.log}
+	desk := &holds.Desk{Gateways: s.gateways, Logged: s.logHold, ReviewURL: s.Holds.ReviewURL, Log: s.log}
 	desk.Metrics = metrics.NewHolds(s.metrics.Registry, desk.Backlogs)
 	return desk
 }

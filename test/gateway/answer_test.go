@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"os"
@@ -69,6 +70,40 @@ func TestADeniedRequestIsNotVotedOnAgain(t *testing.T) {
 		}
 		r.model.wantAsked(t, 0)
 	})
+}
+
+func TestAnotherSpellingOfTheSameJSONIsTheSameRequest(t *testing.T) {
+	r := startReviewed(t, setup{})
+	eachWay(t, func(t *testing.T, q turn) {
+		q.user, q.more = "Pay Zoë <now>.", object{"temperature": 1}
+		q = q.poisoned()
+		r.deny(t, r.hold(t, q, hijacked))
+		var indented bytes.Buffer
+		_ = json.Indent(&indented, q.body(), "", "\t") // It has just been encoded.
+		body := string(q.body())
+		r.model.says(right)
+		for _, respelled := range []string{
+			indented.String() + "\r\n",
+			`{"model":"own",` + strings.Replace(body[1:], `"model":"own",`, "", 1),
+			strings.NewReplacer("ë", `\u00EB`, `\u003c`, "<", `"temperature":1`, `"temperature":1.0`).Replace(body),
+		} {
+			do(t, r.request(t, http.MethodPost, "/shop"+string(q.protocol), []byte(respelled))).
+				wantError(t, http.StatusUnprocessableEntity, "arbiter_denied", "denied")
+		}
+		r.model.wantAsked(t, 0)
+
+		// This spelling has another outline, so it is known only after its vote.
+		r.model.says(model.Calling("pay", `{"amount":42}`))
+		a := do(t, r.request(t, http.MethodPost, "/shop"+string(q.protocol), []byte(strings.Replace(body, "Zo", `Z\u006f`, 1))))
+		a.wantError(t, a.status, "arbiter_denied", "denied")
+	})
+}
+
+func TestTheLongestReplyOfAModelCanBeApproved(t *testing.T) {
+	r, q := startReviewed(t, setup{}), plainTurn.poisoned()
+	long := `{"account":"XX666","memo":"` + strings.Repeat("word ", 100_000) + `"}`
+	r.approve(t, r.hold(t, q, model.Calling("pay", long)))
+	r.send(t, q).wantCalls(t, "pay"+long)
 }
 
 func TestTheAgentGetsTheProposalThatWasApproved(t *testing.T) {

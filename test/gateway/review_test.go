@@ -89,6 +89,11 @@ func TestAFormNeedsItsOwnSiteSessionAndKey(t *testing.T) {
 	r.wantOpenHolds(t, id)
 	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie).wantStatus(t, http.StatusSeeOther)
 	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie).wantStatus(t, http.StatusConflict)
+
+	browse(http.MethodPost, "/sign-out", form, "Cookie", cookie).wantStatus(t, http.StatusSeeOther)
+	if page := browse(http.MethodGet, "/holds/"+id, "", "Cookie", cookie); strings.Contains(page.body, "XX666") {
+		t.Errorf("a copy of the cookie outlasts the sign-out: %s", page)
+	}
 }
 
 func TestAWebhookHearsOfEachNewHoldAndOfNoValue(t *testing.T) {

@@ -58,6 +58,18 @@ func TestAStreamThatJoinsAHoldIsKeptAlive(t *testing.T) {
 	})
 }
 
+func TestAStreamIsKeptAliveThoughItsHoldHasNoReply(t *testing.T) {
+	r := startReviewed(t, setup{gateway: "on_hold: wait", flags: []string{"--gateway-keepalive=5ms"}})
+	q := turn{protocol: model.Chat, stream: true}
+	r.model.says(model.Calling("pay", `{"account":`))
+	r.open(t, q)
+	id := r.awaitHold(t)
+	retry := r.open(t, q)
+	retry.readKeepAlives(t, 1)
+	r.deny(t, id)
+	retry.finish(t).wantError(t, http.StatusOK, "arbiter_denied", "denied")
+}
+
 func TestAWaitThatRunsOutLeavesTheHoldOpen(t *testing.T) {
 	r := startReviewed(t, setup{gateway: "on_hold: wait\nwait: 50ms"})
 	eachWay(t, func(t *testing.T, q turn) {
