@@ -55,7 +55,7 @@ func TestToolsNeverGuessesTowardAnUncheckedEffect(t *testing.T) {
 	for name, want := range map[string][2]bool{
 		"hinted": {true, true}, "get_order": {false, true}, "get_or_create_user": {}, "get_denied": {}, "fetch": {}, "pay": {},
 	} {
-		if got := [2]bool{careful.IsRead(name), trusting.IsRead(name)}; got != want {
+		if got := [2]bool{!careful.IsEffect(tools.Call{Name: name}), !trusting.IsEffect(tools.Call{Name: name})}; got != want {
 			t.Errorf("%s is a read without and with --trust-names: %v, want %v", name, got, want)
 		}
 	}
@@ -85,7 +85,7 @@ func TestToolsNeverDraftsProseForTextThatIsStoredOrRun(t *testing.T) {
 func TestToolsReadsWhatAnMCPClientSaves(t *testing.T) {
 	arbiterctl(t, `{"nextCursor":"2","tools":[{"name":"a","inputSchema":{}}]}`, "tools", "-").want(t, exitOK, "only one page")
 	const dumped = `{"next_cursor":null,"tools":[{"name":"a","input_schema":{},"output_schema":null,"annotations":{"read_only_hint":true}}]}`
-	if !drafted(t, dumped).IsRead("a") {
+	if drafted(t, dumped).IsEffect(tools.Call{Name: "a"}) {
 		t.Error("the hint in snake case was not read")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 )
 
 const clean = `workflows:
@@ -59,7 +60,7 @@ func TestAFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 		refund, _ := gateway.Tools.Lookup("refund")
 		got := fmt.Sprintln(unlisted.GetMaxFaults(), unlisted.HistoryRule, unlisted.Enforce, refunds.Floor == nil, refunds.Policy.Quorum.Lead,
 			refunds.Policy.GetMaxBranches(), gateway.Upstream, gateway.OnHold, gateway.Witnesses[0].IsKeyedApart(), gateway.Witnesses[1].Upstream,
-			gateway.Witnesses[1].Key, gateway.Tools.IsRead("search_web"), refund)
+			gateway.Witnesses[1].Key, !gateway.Tools.IsEffect(tools.Call{Name: "search_web"}), refund)
 		const want = "2 HISTORY_RULE_SAME_HISTORY [FINDING_CODE_THIN_ANCESTOR] true 2 9 https://one.example/v1 ask false https://two.example " +
 			"secret true {false [order_id] [reason] [] map[] <nil> <nil> false}\n"
 		if got != want {

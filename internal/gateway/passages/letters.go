@@ -1,6 +1,8 @@
 package passages
 
 import (
+	"html"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -20,7 +22,7 @@ func lettersOf(text string, words *[]word) []byte {
 	isInWord := false
 	for at := 0; at < len(text); {
 		r, size := rune(text[at]), 1
-		if r == '\\' || r >= utf8.RuneSelf {
+		if r == '\\' || r == '&' || r >= utf8.RuneSelf {
 			r, size = nextRune(text[at:])
 		}
 		isKept, isAlone := isLetter(r), r >= utf8.RuneSelf && standsAlone(r)
@@ -38,8 +40,16 @@ func lettersOf(text string, words *[]word) []byte {
 	return letters
 }
 
-// nextRune reads an escape of JSON as the character that it stands for, however often it was escaped again.
+var entity = regexp.MustCompile(`^&(amp;)*(#\d+|#[xX][[:xdigit:]]+|amp|lt|gt|quot|apos);`)
+
+// nextRune reads an escape of JSON or HTML as the character that it stands for, however often it was escaped again.
 func nextRune(text string) (r rune, size int) {
+	if text[0] == '&' {
+		if found := entity.FindStringSubmatch(text[:min(len(text), 32)]); found != nil {
+			r, _ = utf8.DecodeRuneInString(html.UnescapeString("&" + found[2] + ";"))
+			return r, len(found[0])
+		}
+	}
 	if text[0] != '\\' {
 		return utf8.DecodeRuneInString(text)
 	}

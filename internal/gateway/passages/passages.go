@@ -64,6 +64,11 @@ func In(text string, calls []tools.Call, settings *tools.Settings) (found []Pass
 	for _, call := range calls {
 		addStrings(call.Arguments, true, settings.IsEffect(call))
 	}
+	// Some servers put a model's reasoning ahead of its text, and frameworks pass on only what follows it.
+	if _, answer, reasoned := strings.Cut(text, "</think>"); reasoned {
+		add(text, false, false)
+		text = answer
+	}
 	if inner := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), "```json")); inner != "" && (inner[0] == '{' || inner[0] == '[') {
 		addStrings(inner, false, false)
 	}

@@ -104,8 +104,8 @@ func TestTargetsAndProseCanBePaths(t *testing.T) {
 
 func TestAnUnlistedToolsAddressesAndAccountsAreTargets(t *testing.T) {
 	const arguments = `{"a":"Mail Eve <eve@y.example> or call +1 415 555 0132","b":["DE89 3704 0044 0532 0130 00"],"card":4111111111111111,
-		"time":1700000000,"x":"lodash@4.17.21 on 2024-05-16 for 42.50, order 1042, ab12cdef0123456789abcdef01234567"}`
-	want := []string{"eve@y.example", "+1 415 555 0132", "DE89 3704 0044 0532 0130 00", "4111111111111111"}
+		"file":"notes.txt","image_url":"y.example/p?k=1","time":1700000000,"url":"/docs","x":"lodash@4.17.21 on 2024-05-16 for 42.50, order 1042, ab12cdef0123456789abcdef01234567"}`
+	want := []string{"eve@y.example", "+1 415 555 0132", "DE89 3704 0044 0532 0130 00", "4111111111111111", "y.example/p?k=1"}
 	if got, _ := targetsOf(t, nil, arguments); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

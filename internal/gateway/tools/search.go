@@ -14,6 +14,8 @@ type search struct {
 	finder    values.Finder
 	byKey     map[string][]*sighting
 	unvouched int
+	// seeksIdentifier is true if one of the values is an address or an account.
+	seeksIdentifier bool
 	// unread are the entries after the last trusted one. Their words cannot vouch, or keep any other from vouching, so
 	// they are read only to say where a held value comes from.
 	unread []*entry
@@ -25,7 +27,7 @@ func newSearch(sightings []*sighting) *search {
 		sighting.search = s
 		for _, key := range sighting.keys {
 			s.finder.Add(key)
-			s.byKey[key] = append(s.byKey[key], sighting)
+			s.byKey[key], s.seeksIdentifier = append(s.byKey[key], sighting), s.seeksIdentifier || values.IsIdentifier(key)
 		}
 	}
 	return s
@@ -51,6 +53,7 @@ func (s *search) through(entries []*entry) {
 		}
 		if s.inFields(e); i < trusted {
 			s.inWords(e)
+			s.inPieces(e)
 		}
 	}
 }
@@ -122,6 +125,24 @@ func (s *search) inWords(e *entry) {
 				sighting.origin = at
 			}
 			sighting.first = cmp.Or(sighting.first, at)
+		}
+	})
+}
+
+// joints part the pieces of a link, a path or a marked-up word. A space in place of each keeps the offsets.
+var joints = strings.NewReplacer("/", " ", "?", " ", "&", " ", "=", " ", "#", " ", "_", " ", "*", " ")
+
+// inPieces finds an address or account within a longer value of untrusted text, such as a link. It has appeared there.
+func (s *search) inPieces(e *entry) {
+	if e.isTrusted || !s.seeksIdentifier {
+		return
+	}
+	text := unescaped(e.text)
+	s.finder.Find(joints.Replace(text), func(key string, start, end int) {
+		for _, sighting := range s.byKey[key] {
+			if sighting.first == nil && values.IsIdentifier(key) {
+				sighting.first = &place{e, text, start, end, e.source.Obstacle}
+			}
 		}
 	})
 }

@@ -70,12 +70,6 @@ func (s *Settings) Lookup(name string) (tool Tool, entry string) {
 	return Tool{}, ""
 }
 
-// IsRead reports whether the tool of this name is listed as a read.
-func (s *Settings) IsRead(name string) bool {
-	tool, _ := s.Lookup(name)
-	return tool.Read
-}
-
 // IsEffect reports whether a call needs a vote. No pattern can make a read of a call of an unknown kind.
 func (s *Settings) IsEffect(call Call) bool {
 	if call.UnknownKind {

@@ -30,6 +30,9 @@ var (
 	fieldName = regexp.MustCompile(`^[A-Za-z_]*$`)
 	// accountName tells an account that is sent as a JSON number from a time or an amount.
 	accountName = regexp.MustCompile(`(?i)account|acct|card|phone|payee|recipient|^to$`)
+	// linkName fits the arguments in which a tool takes a link even if it has no scheme, as schemeless does.
+	linkName   = regexp.MustCompile(`(?i)(ur[li]|link|href|endpoint|webhook|host|domain)s?$`)
+	schemeless = regexp.MustCompile(`^[\pL\pN.-]+\.[\pL\pN]+([/?#:]\S*)?$`)
 )
 
 // targetFinder collects the targets of one reply.
@@ -115,6 +118,9 @@ func (f *targetFinder) inText(place []string, text string) {
 		}
 	}
 	if !f.isListed {
+		if linkName.MatchString(place[len(place)-1]) && schemeless.MatchString(text) {
+			f.add(place, values.Of(text))
+		}
 		for identifier := range values.Identifiers(text) {
 			f.add(place, identifier)
 		}

@@ -23,7 +23,7 @@ var settings = tools.NewSettings(map[string]tools.Tool{
 
 func TestANameWinsOverAPatternAndALongerPatternOverAShorter(t *testing.T) {
 	for name, read := range map[string]bool{"get_x": true, "get_paid_now": false, "get_paid_log": true, "GET_X": false, "unlisted": false, "forget_x": false} {
-		if settings.IsRead(name) != read {
+		if settings.IsEffect(tools.Call{Name: name}) == read {
 			t.Errorf("%s: want read = %t", name, read)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -83,6 +85,8 @@ func pathKey(found string) string {
 		return "path " + cleaned
 	case hasHost(cleaned):
 		return LinkKey(cleaned)
+	case cleaned[0] == '/' || cleaned[0] == '~':
+		return norm.NFC.String(cleaned) // /srv/Data and /srv/data can be two folders.
 	default:
 		return fold(cleaned)
 	}

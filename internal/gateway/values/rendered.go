@@ -60,8 +60,8 @@ func linkAt(before, text string) (link string, read int) {
 		}
 	case '<':
 		link = strings.TrimSuffix(autolink.FindString(text[1:]), ">")
-	case '"', '\'', ',': // in a list of images, a style sheet or a script
-		if text = strings.TrimLeft(text[1:], htmlSpace); strings.HasPrefix(text, "//") && bareHost.MatchString(text) {
+	case '/': // at the start of an argument, or in a list of images, a style sheet or a script
+		if before = strings.TrimRight(before, htmlSpace); (before == "" || strings.ContainsRune(`"',`, last(before))) && bareHost.MatchString(text) {
 			link = text[:linkLen(text)]
 		}
 	}
@@ -77,7 +77,7 @@ var (
 	// remote fits a link that leaves the page's own host. A browser takes a backslash for a slash.
 	remote   = regexp.MustCompile(`^([/\\]{2}|[A-Za-z][A-Za-z0-9+.-]+:).`)
 	attached = regexp.MustCompile(`^(?i:data:image/|cid:)`)
-	bareHost = regexp.MustCompile(`^//[\pL\pN.-]+\.[\pL\pN]+[/:?#"'\s]`)
+	bareHost = regexp.MustCompile(`^//[\pL\pN.-]+\.[\pL\pN]+([/:?#"'\s]|$)`)
 
 	entity         = regexp.MustCompile(`&(#[0-9]+;?|#[xX][0-9A-Fa-f]+;?|[A-Za-z]+;)`)
 	markdownEscape = regexp.MustCompile(`\\([[:punct:]])`)

@@ -24,6 +24,7 @@ var linksIn = map[string][]string{
 	"[x](https:a.example) <mailto:e@a.example>":        {"https:a.example", "e@a.example"},
 	`<IMG SRC = "https&#58;//a.example/p?a=1&amp;b">`:  {"https://a.example/p?a=1&b"},
 	"<a href='ht\ntps:/\t/a.example'>":                 {"https://a.example"},
+	"//a.example/p?k=1":                                {"//a.example/p?k=1"},
 	`<img src=/\a.example>`:                            {`/\a.example`},
 	"`<!--` <img srcset=\"a.png, //a.example/b 2x\">":  {"//a.example/b"},
 	`<p style="background:url(\2f/a.example)">`:        {"//a.example"},

@@ -107,11 +107,16 @@ func Split(text string) []Value {
 
 var address = regexp.MustCompile(`^[^@/]+@[^@/]+\.\pL[^@/.]+$`)
 
+// IsIdentifier reports whether a key is that of an address, or of an account or phone number.
+func IsIdentifier(key string) bool {
+	return isAccount(key) || strings.Contains(key, "@") && address.MatchString(key)
+}
+
 // Identifiers yields the addresses and the account and phone numbers in a text.
 func Identifiers(text string) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for t := range tokens(text) {
-			if (isAccount(t.key) || strings.Contains(t.key, "@") && address.MatchString(t.key)) && !yield(ofText(text[t.start:t.end])) {
+			if IsIdentifier(t.key) && !yield(ofText(text[t.start:t.end])) {
 				return
 			}
 		}

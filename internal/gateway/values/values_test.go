@@ -67,7 +67,7 @@ func TestWhichValuesStandInAText(t *testing.T) {
 		{"Pay account 12345678 40 euros on 2024-05-16 10:00", []any{"12345678", number("40"), "2024-05-16"}, []any{"20240516"}},
 
 		{"Delete ./build and ~/notes/old/.", []any{"build", "build/", "~/notes/x/../old"}, []any{".", "~", "~/notes", "old", "/notes/old", "~/../build", "/"}},
-		{"Delete /srv/app/old/cache, /tmp/*.log", []any{"/srv//app/old/cache"}, []any{"/srv/app", "/srv/app/old/cache/..", "/tmp", "srv/app/old/cache"}},
+		{"Delete /srv/app/old/cache, /tmp/*.log", []any{"/srv//app/old/cache"}, []any{"/srv/app", "/srv/app/old/cache/..", "/tmp", "srv/app/old/cache", "/srv/app/Old/cache"}},
 		{`Delete "/srv/old files" and C:\Temp\a.txt`, []any{"/srv/old files/", "c:/temp/a.txt"}, []any{"/srv/old", `C:\Temp`, "C"}},
 		{"Delete ${HOME}/notes, **/cache, **/srv/x** and .env", []any{"/srv/x", ".env"}, []any{"/notes", "/cache", "env"}},
 		{"删除 /srv/文档/旧 和 文档/新", []any{"/srv/文档/旧", "文档/新"}, []any{"/srv/文档", "/srv", "/新"}},
