@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ var keyHeaders = append([]string{TokenHeader}, protocol.KeyHeaders...)
 
 // hashWithCaller returns a keyed hash of some texts, and of who sent the request in which protocol.
 func (t *turn) hashWithCaller(texts ...[]byte) (string, error) {
-	caller := fmt.Appendf(nil, "%T %t %q %q", t.protocol, t.asked.Streamed, t.name, t.request.URL.RawQuery)
+	caller := fmt.Appendf(nil, "%s %t %q %q", path.Base(t.path), t.asked.Streamed, t.name, t.request.URL.RawQuery)
 	for _, name := range keyHeaders {
 		caller = append(append(caller, '\n'), strings.Join(t.request.Header[name], "\r")...)
 	}
@@ -75,48 +76,32 @@ func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
 			return earlier
 		}
 	case outcome.Hold != nil:
-		record, err := t.recordOf(outcome.Hold)
-		if err == nil {
-			t.hold, err = t.daemon.Desk.Open(t.ctx, record, holds.Outline(t.name, t.runID, t.raw))
-		}
-		if err != nil {
+		if err := t.openHold(outcome.Hold, outcome.Flaw); err != nil {
 			return t.storeFailed(err)
-		}
-		if webhook := t.workflow.Notify; t.hold == record && webhook != nil {
-			t.daemon.Desk.Notify(t.transport(), webhook, record)
 		}
 	}
 	return outcome
 }
 
-func (t *turn) recordOf(h *vote.Hold) (*holds.Record, error) {
+// openHold completes the record that a vote has begun, and stores it.
+func (t *turn) openHold(r *holds.Record, flaw string) error {
 	request, err := t.requestHash()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := &holds.Record{
-		Hold:  holds.Hold{ID: holds.NewID(request), Workflow: t.name, RunID: t.runID, Reason: string(h.Reason), DecisionID: h.DecisionID},
-		Entry: t.workflow.Entry, Settings: t.workflow.Digest, Tool: t.toolLabel(h.Tool), Explanation: explanation(h), Decision: h.Decision,
+	if r.Caller, err = t.hashWithCaller(); err != nil {
+		return err
 	}
-	for _, p := range h.Proposals {
-		proposal := holds.Proposal{Samples: p.Samples, Rule: p.Rule, Approvable: p.Reply != nil}
-		for _, call := range p.Calls {
-			proposal.Calls = append(proposal.Calls, holds.Call(call))
-		}
-		for _, target := range p.Unvouched {
-			proposal.Unvouched = append(proposal.Unvouched, unvouched(target))
-		}
-		r.Proposals, r.Replies = append(r.Proposals, proposal), append(r.Replies, holds.Encode(p.Reply))
-	}
+	r.ID, r.Workflow, r.RunID = holds.NewID(request), t.name, t.runID
+	r.Entry, r.Settings, r.Explanation = t.workflow.Entry, t.workflow.Digest, explanation(r.Hold, flaw)
 	if t.workflow.OnHold == config.Ask {
 		r.Question, r.Shown = question(r.Hold, t.workflow.Tools.UserVouches())
 	}
-	r.Caller, err = t.hashWithCaller()
-	return r, err
-}
-
-func unvouched(target tools.Target) holds.Unvouched {
-	return holds.Unvouched{Name: target.Name(), Value: target.Value, Origin: target.Source.String(), Excerpt: target.Source.Excerpt}
+	t.hold, err = t.daemon.Desk.Open(t.ctx, r, holds.Outline(t.name, t.runID, t.raw))
+	if t.hold == r && t.workflow.Notify != nil {
+		t.daemon.Desk.Notify(t.transport(), t.workflow.Notify, r)
+	}
+	return err
 }
 
 // resolveHold returns what the agent gets for the turn's hold, after any wait. It keeps the vote's costs.
@@ -130,8 +115,7 @@ func (t *turn) resolveHold(costs vote.Outcome) vote.Outcome {
 	t.agent.holdID = r.ID
 	switch approved := storedReply(r.ApprovedReply()); {
 	case r.Answer == nil:
-		outcome.Hold = &vote.Hold{Reason: metrics.HoldReason(r.Reason)}
-		outcome.Decision = &pb.Decision{Verdict: pb.Verdict_VERDICT_ESCALATE, DecisionId: r.DecisionID}
+		outcome.Hold, outcome.Decision = r, &pb.Decision{Verdict: pb.Verdict_VERDICT_ESCALATE, DecisionId: r.DecisionID}
 		// These words name the doubtful values, which must not vouch if a framework relays them as a user's.
 		if refusal := t.remember(&vote.Reply{Text: cmp.Or(r.Question, r.Explanation)}); refusal != nil {
 			return refuse(refusal)

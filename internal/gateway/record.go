@@ -43,9 +43,8 @@ func (t *turn) record(outcome vote.Outcome) {
 	}
 	switch hold := outcome.Hold; {
 	case hold != nil:
-		tool := t.toolLabel(hold.Tool)
-		t.counters.Held(hold.Reason, tool, string(t.workflow.OnHold))
-		t.log(zap.InfoLevel, "held", zap.String("reason", string(hold.Reason)), zap.String("tool", tool),
+		t.counters.Held(hold.Reason, hold.Tool, string(t.workflow.OnHold))
+		t.log(zap.InfoLevel, "held", zap.String("reason", string(hold.Reason)), zap.String("tool", hold.Tool),
 			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", hold.DecisionID), t.holdIDField())
 	case kind == metrics.TurnRefused && outcome.Problem.Code != codeUnauthorized: // Admit has logged that.
 		t.log(zap.InfoLevel, "refused", zap.String("method", "gateway"), zap.String("reason", outcome.Problem.Code))

@@ -130,7 +130,6 @@ func (t *turn) conclude(outcome vote.Outcome) {
 	outcome, t.conversation = t.remembered(outcome), nil
 	t.record(outcome)
 	if t.hold != nil {
-		outcome.Hold = nil // Its replies are in the store, and must not stay in memory for the length of a wait.
 		outcome = t.resolveHold(outcome)
 	}
 	t.agent.give(t.protocol, outcome)

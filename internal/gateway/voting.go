@@ -38,7 +38,7 @@ func (t *turn) vote() vote.Outcome {
 
 	logged := &decisionlog.Turn{Outcome: string(t.countedAs(outcome)), DecisionID: outcome.Decision.GetDecisionId()}
 	if outcome.Hold != nil {
-		logged.Held = string(outcome.Hold.Reason)
+		logged.Held, outcome.Hold.Tool = string(outcome.Hold.Reason), t.toolLabel(outcome.Hold.Tool)
 	}
 	// A caller that hangs up must not leave a gap in the log.
 	if err := session.Log(context.WithoutCancel(t.ctx), logged); err != nil {

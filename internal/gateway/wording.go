@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/merge-arbiter/arbiterd/internal/gateway/vote"
 	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	"github.com/merge-arbiter/arbiterd/internal/printable"
@@ -20,18 +19,18 @@ const (
 )
 
 // explanation finishes the sentence "This turn was held because".
-func explanation(h *vote.Hold) string {
+func explanation(h holds.Hold, flaw string) string {
 	switch h.Reason {
 	case metrics.UnvouchedTarget:
-		targets := h.Unvouched()
+		targets := h.Proposals[0].Unvouched
 		var causes []string
 		for _, target := range targets[:min(len(targets), shownTargets)] {
 			target.Value = printable.Clip(target.Value, 2000)
-			causes = append(causes, doubt(unvouched(target), plain))
+			causes = append(causes, doubt(target, plain))
 		}
 		return "no trusted source names its target: " + strings.Join(causes, "; ")
 	case metrics.Rule:
-		return "a rule of the operator's holds it: " + plain(printable.Clip(h.Detail, 500))
+		return "a rule of the operator's holds it: " + plain(printable.Clip(h.Proposals[0].Rule, 500))
 	case metrics.NoAgreement:
 		return fmt.Sprintf("the samples did not agree, and made %d different proposals", len(h.Proposals))
 	case metrics.Declined:
@@ -39,7 +38,7 @@ func explanation(h *vote.Hold) string {
 	case metrics.CopiedSamples:
 		return "the samples were copies of one reply, as from a cache, so nothing confirms it"
 	case metrics.UnusableReplies:
-		return "too few replies could vote. Of the last one, " + h.Detail
+		return "too few replies could vote. Of the last one, " + flaw
 	case metrics.TextAlreadySent:
 		return "the first reply did not win the vote, and its text had already been sent"
 	case metrics.ForeignState:
@@ -61,7 +60,7 @@ func quoted(text string) string { return "`" + plain(text) + "`" }
 // question puts a hold to the agent's user. They may approve any of the first proposals, as many as it shows them.
 func question(h holds.Hold, userVouches bool) (text string, shown int) {
 	proposals := h.Proposals
-	if len(proposals) > 1 && (h.Reason == string(metrics.UnvouchedTarget) || h.Reason == string(metrics.Rule)) {
+	if len(proposals) > 1 && (h.Reason == metrics.UnvouchedTarget || h.Reason == metrics.Rule) {
 		proposals = proposals[:1] // It won the vote.
 	}
 	calls := listed(proposals)

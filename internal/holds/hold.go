@@ -11,16 +11,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/metrics"
 )
 
 // Hold is a held turn, as a reviewer sees it. The text of its proposals may be an attacker's.
 type Hold struct {
-	ID         string    `json:"id"`
-	Workflow   string    `json:"workflow"`
-	RunID      string    `json:"run_id,omitempty"`
-	Created    time.Time `json:"created"`
-	Reason     string    `json:"reason"`
-	DecisionID string    `json:"decision_id,omitempty"`
+	ID         string             `json:"id"`
+	Workflow   string             `json:"workflow"`
+	RunID      string             `json:"run_id,omitempty"`
+	Created    time.Time          `json:"created"`
+	Reason     metrics.HoldReason `json:"reason"`
+	DecisionID string             `json:"decision_id,omitempty"`
 	// Proposals are what the samples asked for, the leading one first.
 	Proposals []Proposal `json:"proposals"`
 	Answer    *Answer    `json:"answer,omitempty"`
@@ -103,12 +104,12 @@ func (h Hold) WithoutExcerpts() Hold {
 }
 
 // headlines word the reasons for a person who has not read the manual.
-var headlines = map[string]string{
-	"unvouched_target":  "The agent would use something that no trusted source gave it.",
-	"rule":              "A rule of this workflow says that a person must decide.",
-	"no_agreement":      "The model was asked several times, and its answers differ.",
-	"declined":          "The model was asked several times, and mostly chose to do nothing.",
-	"text_already_sent": "The model was asked several times, and its first answer was outvoted.",
+var headlines = map[metrics.HoldReason]string{
+	metrics.UnvouchedTarget: "The agent would use something that no trusted source gave it.",
+	metrics.Rule:            "A rule of this workflow says that a person must decide.",
+	metrics.NoAgreement:     "The model was asked several times, and its answers differ.",
+	metrics.Declined:        "The model was asked several times, and mostly chose to do nothing.",
+	metrics.TextAlreadySent: "The model was asked several times, and its first answer was outvoted.",
 }
 
 // Headline says why the turn was held, in one sentence that quotes nothing.

@@ -40,7 +40,7 @@ func codeSpan(name string) string {
 
 // Notify tells a webhook of a new hold, in the background. A transport, unlike a client, follows no redirect.
 func (d *Desk) Notify(transport http.RoundTripper, webhook *url.URL, r *Record) {
-	n := notice{HoldID: r.ID, Workflow: r.Workflow, Tool: printable.Text(r.Tool), Reason: r.Reason}
+	n := notice{HoldID: r.ID, Workflow: r.Workflow, Tool: printable.Text(r.Tool), Reason: string(r.Reason)}
 	n.Text = fmt.Sprintf("An agent of %s waits for approval to run %s. %s", codeSpan(r.Workflow), codeSpan(r.Tool), r.Headline())
 	if d.ReviewURL != "" {
 		n.Link = d.ReviewURL + "/holds/" + r.ID

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
+	"github.com/merge-arbiter/arbiterd/internal/holds"
 	"github.com/merge-arbiter/arbiterd/internal/metrics"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -21,7 +22,9 @@ type Outcome struct {
 	// Replaced is true if the reply is not the first.
 	Replaced bool
 	// Hold is set if the turn was held. The vote then leaves the reply and the problem to its caller.
-	Hold *Hold
+	Hold *holds.Record
+	// Flaw says why the last unusable reply of a held turn could not vote.
+	Flaw string
 
 	// Decision is nil if no vote got that far. On a held turn its verdict is ESCALATE.
 	Decision *pb.Decision

@@ -139,10 +139,9 @@ func TestAHoldIsPlainData(t *testing.T) {
 		first.Recording.Add(protocol.Event{Name: "reasoning", Data: fmt.Sprint(i), Opens: i == 0})
 	}
 	hold := run(t, 0, first, calling("pay:XX666"), calling("")).Hold
-	stored, err := jsonv2.Marshal(hold)
-	var loaded vote.Hold
-	if err = cmp.Or(err, jsonv2.Unmarshal(stored, &loaded)); err != nil || bytes.Contains(stored, []byte("secret")) {
-		t.Fatalf("%v: %s", err, stored)
+	var loaded vote.Reply
+	if err := jsonv2.Unmarshal(hold.Replies[0], &loaded); err != nil || bytes.Contains(hold.Replies[0], []byte("secret")) {
+		t.Fatalf("%v: %s", err, hold.Replies[0])
 	}
 	streamOf := func(reply *vote.Reply) string {
 		var wire strings.Builder
@@ -151,10 +150,9 @@ func TestAHoldIsPlainData(t *testing.T) {
 		}
 		return wire.String()
 	}
-	got, want := loaded.Proposals[0], hold.Proposals[0]
-	if !reflect.DeepEqual(got.Calls, want.Calls) || !reflect.DeepEqual(got.Unvouched, want.Unvouched) || got.Unvouched[0].Source.Excerpt.Value != "XX666" ||
-		streamOf(got.Reply) != streamOf(want.Reply) || !strings.HasPrefix(streamOf(got.Reply), "event: reasoning\ndata: 1\n\n") {
-		t.Errorf("got %+v from %.2000s", got, stored)
+	if got := streamOf(&loaded); !reflect.DeepEqual(loaded.Calls, first.Calls) || hold.Proposals[0].Unvouched[0].Excerpt.Value != "XX666" ||
+		got != streamOf(first.AsReply()) || !strings.HasPrefix(got, "event: reasoning\ndata: 1\n\n") {
+		t.Errorf("got %.2000s", hold.Replies[0])
 	}
 }
 
