@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
@@ -114,17 +113,12 @@ func bare(text string) string {
 	return strings.Trim(strings.ToLower(strings.Join(strings.Fields(text), "")), "`\"'.!")
 }
 
+var noLetters = regexp.MustCompile(`[^\pL\pN]+`)
+
 // markAnswers keeps a user who repeats a question's value from vouching for it. That approves one call and no other.
 // Nor can a user vouch for the target of a call that was too long to show them.
 func markAnswers(conversation []tools.Message) {
-	lettersOf := func(text string) string {
-		return strings.Map(func(r rune) rune {
-			if unicode.IsLetter(r) || unicode.IsNumber(r) {
-				return unicode.ToLower(r)
-			}
-			return -1
-		}, text)
-	}
+	lettersOf := func(text string) string { return strings.ToLower(noLetters.ReplaceAllString(text, "")) }
 	// A framework may add to the question, or put other messages between it and the answer.
 	question, isTooLong := "", false
 	for i, m := range conversation {

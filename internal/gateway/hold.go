@@ -79,6 +79,7 @@ func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
 		if err := t.openHold(outcome.Hold, outcome.Flaw); err != nil {
 			return t.storeFailed(err)
 		}
+		outcome.Hold = t.hold
 	}
 	return outcome
 }

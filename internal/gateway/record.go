@@ -45,7 +45,7 @@ func (t *turn) record(outcome vote.Outcome) {
 	case hold != nil:
 		t.counters.Held(hold.Reason, hold.Tool, string(t.workflow.OnHold))
 		t.log(zap.InfoLevel, "held", zap.String("reason", string(hold.Reason)), zap.String("tool", hold.Tool),
-			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", hold.DecisionID), t.holdIDField())
+			zap.String("on_hold", string(t.workflow.OnHold)), zap.String("decision_id", hold.DecisionID), zap.String("hold_id", hold.ID))
 	case kind == metrics.TurnRefused && outcome.Problem.Code != codeUnauthorized: // Admit has logged that.
 		t.log(zap.InfoLevel, "refused", zap.String("method", "gateway"), zap.String("reason", outcome.Problem.Code))
 	}
@@ -92,11 +92,4 @@ func (t *turn) countFailure(witness *config.Witness, failure *vote.Failure) {
 	t.counters.UpstreamError(kind, failure.Cause)
 	t.log(zap.WarnLevel, "a call to a model failed", zap.String("sample", string(kind)), zap.String("witness", model),
 		zap.String("cause", string(failure.Cause)), zap.Error(failure.Err))
-}
-
-func (t *turn) holdIDField() zap.Field {
-	if t.hold == nil {
-		return zap.Skip()
-	}
-	return zap.String("hold_id", t.hold.ID)
 }

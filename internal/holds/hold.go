@@ -5,6 +5,7 @@
 package holds
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -114,8 +115,5 @@ var headlines = map[metrics.HoldReason]string{
 
 // Headline says why the turn was held, in one sentence that quotes nothing.
 func (h Hold) Headline() string {
-	if headline, worded := headlines[h.Reason]; worded {
-		return headline
-	}
-	return "The model was asked several times, but its answers could not confirm one another."
+	return cmp.Or(headlines[h.Reason], "The model was asked several times, but its answers could not confirm one another.")
 }

@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
+	"math/rand/v2"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,11 +24,7 @@ const (
 func keyOf(hashOrID string) string { return "hold:" + hashOrID[:hashDigits] }
 
 // NewID returns an id for a hold of the request with this hash.
-func NewID(request string) string {
-	random := make([]byte, (idDigits-hashDigits)/2)
-	rand.Read(random)
-	return request + hex.EncodeToString(random)
-}
+func NewID(request string) string { return fmt.Sprintf("%s%08x", request, rand.Uint32()) }
 
 // Hash returns a keyed hash of some texts, which is the same on all replicas that share the store.
 func (d *Desk) Hash(ctx context.Context, texts ...[]byte) (string, error) {

@@ -109,9 +109,6 @@ func Remember(ctx context.Context, s store.Store, workflow string, passages []Pa
 		}
 		entries = h.appendEntries(entries, p, vouched)
 	}
-	if len(entries) == 0 {
-		return nil
-	}
 	return s.Put(ctx, shelfOf(workflow), entries...)
 }
 

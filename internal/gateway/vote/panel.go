@@ -2,6 +2,7 @@ package vote
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,12 +68,7 @@ func (p *panel) stop() int {
 }
 
 func (p *panel) canDraw() bool {
-	for _, w := range p.witnesses {
-		if !w.givenUp {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.witnesses, func(w *witness) bool { return !w.givenUp })
 }
 
 // launch opens seats, which are filled side by side.
