@@ -32,6 +32,9 @@ func (n *node) adopt(decision *pb.Decision) error {
 	if n.state == folded {
 		return nil
 	}
+	if n.winner != nil {
+		n.run.revisedAt = n.run.tick()
+	}
 	winner := n.elect(decision)
 	switch {
 	case winner == nil:

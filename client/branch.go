@@ -56,6 +56,13 @@ type Branch struct {
 // Index counts the step's branches from 0, repairs included. Use it to pick a seed or a model, or to get past a cache.
 func (b *Branch) Index() int { return b.index }
 
+func (b *Branch) domain() string {
+	if domains := b.node.domains; len(domains) > 0 {
+		return domains[b.index%len(domains)]
+	}
+	return ""
+}
+
 // start runs the node's function in a goroutine. The caller holds the run's mutex.
 func (b *Branch) start(ctx context.Context) {
 	ctx = context.WithValue(ctx, insideBranch{}, true)
@@ -204,10 +211,7 @@ func (b *Branch) message() *pb.Branch {
 		Id: b.id, NodeId: b.node.id, Status: pb.BranchStatus_BRANCH_STATUS_FAILED,
 		ParentStateHash: cmp.Or(b.forkPoint, digest(parent...)), Inputs: inputs,
 		History: proto.CloneOf(&b.history), Ledger: proto.CloneOf(&b.ledger),
-		ModelCalls: uint32(min(len(b.samples), maxCount)),
-	}
-	if domains := b.node.domains; len(domains) > 0 {
-		message.FaultDomain = fit(domains[b.index%len(domains)], maxIDBytes)
+		ModelCalls: uint32(min(len(b.samples), maxCount)), FaultDomain: fit(b.domain(), maxIDBytes),
 	}
 	message.SampleId, message.SampleIds = splitIDs(b.sampleIDs())
 	for _, s := range b.samples {
@@ -224,7 +228,7 @@ func (b *Branch) consumed() (inputs []*pb.Input) {
 	for i, input := range b.inputs {
 		if dep := b.node.deps[i]; !dep.draft {
 			inputs = append(inputs, &pb.Input{NodeId: dep.id, Value: input.ballot})
-		} else if input != nil {
+		} else if input != nil && (!b.node.given || !dep.hasLanes()) {
 			inputs = append(inputs, &pb.Input{NodeId: dep.id, BranchId: input.branch.id})
 		}
 	}

@@ -289,3 +289,45 @@ func TestShadowModeRunsDraftsWithNoDaemon(t *testing.T) {
 	broken := client.Draft(run, textStep{Name: "broken", Do: func(ctx, branch) (string, error) { return "", failure }})
 	wantErr(t, fails(t, client.Voted(run, reads(broken))), failure)
 }
+
+func TestAGivenStepAfterADraftRunsOnceAndStopsTheNextVote(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	passOn := func(text *client.Node[string]) *client.Node[string] {
+		return client.Given(run, textStep{Name: "note", After: after(text), Do: func(_ ctx, b branch) (string, error) { return text.In(b), nil }})
+	}
+	first := passOn(client.Draft(run, textStep{Name: "summary", Do: writes("4800", "480")}))
+	second := passOn(first)
+	wantErr(t, refusal(t, fails(t, client.Voted(run, reads(second))), pb.FindingCode_FINDING_CODE_SHARED_DRAFT), client.ErrUnvotedText)
+	wantErr(t, fails(t, second), client.ErrUnvotedText)
+	want(t, "runs of the given step", first.Usage().Branches, 1)
+}
+
+func TestAFurtherBranchBehindAKeySeesTheWorldOfItsVote(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	var paid atomic.Bool
+	isPaid := client.Tool[int, bool]{Name: "paid", Func: func(ctx, int) (bool, error) { return paid.Load(), nil }}
+	plan := client.Voted(run, textStep{Name: "plan", Key: firstWord, Do: func(c ctx, b branch) (string, error) {
+		done, _ := isPaid.Call(c, b, 1)
+		return writes(strconv.FormatBool(done))(c, b)
+	}})
+	commits(t, client.Voted(run, reads(plan)), "false")
+	paid.Store(true)
+	wider := reads(plan)
+	wider.Replicas = 5
+	commits(t, client.Voted(run, wider), "false")
+}
+
+func TestADraftThatIsWrittenAgainKeepsTheDomainsOfTheLanesApart(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	domains := []string{"a", "b", "c"}
+	summary := client.Draft(run, textStep{Name: "summary", FaultDomains: domains, Do: func(c ctx, b branch) (string, error) {
+		if b.Index() == 1 {
+			return "", errors.New("rate limit")
+		}
+		return writes("480")(c, b)
+	}})
+	decide := reads(summary)
+	decide.FaultDomains = domains
+	commits(t, client.Voted(run, decide), "480")
+	want(t, "calls", run.Calls(), 4+3)
+}

@@ -14,6 +14,7 @@ func (b *Branch) ForkedFrom(state, parent string) {
 	err := cmp.Or(checkText("the state of a fork", state, maxIDBytes), checkText("its parent", cmp.Or(parent, state), maxIDBytes))
 	_ = b.record(func() {
 		if err = cmp.Or(err, b.node.run.parents.add(state, parent)); err == nil {
+			b.node.hearsAll = true // the fast branches may be the stale ones
 			if b.forkPoint = state; parent != "" {
 				b.checkpoints = append(b.checkpoints, &pb.Checkpoint{Hash: state, ParentHash: parent})
 			}

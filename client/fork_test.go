@@ -1,7 +1,9 @@
 package client_test
 
 import (
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/merge-arbiter/arbiterd/client"
 )
@@ -27,4 +29,35 @@ func TestBranchesThatNameNoStateAreGivenNone(t *testing.T) {
 	commits(t, client.Voted(run, textStep{Name: "q", Do: func(ctx ctx, b branch) (string, error) {
 		return says("a", "b", "c", "a"+b.FromState())(ctx, b)
 	}}), "a")
+}
+
+func TestFastBranchesFromAStaleStateDoNotOutrunTheRest(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	commits(t, client.Voted(run, textStep{Name: "q", Replicas: 8, Do: func(ctx ctx, b branch) (string, error) {
+		if b.Index() < 5 {
+			b.ForkedFrom("stale", "root")
+			return fresh(b, "stale")
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(200 * time.Millisecond):
+		}
+		b.ForkedFrom("new", "root")
+		return fresh(b, "new")
+	}}), "new")
+}
+
+func TestFastBranchesThatReadTooEarlyDoNotOutrunTheRest(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	allHaveRead := meet(8)
+	commits(t, client.Voted(run, textStep{Name: "q", Replicas: 8, Do: func(c ctx, b branch) (string, error) {
+		search := client.Tool[int, bool]{Name: "search", Func: func(ctx, int) (bool, error) { return b.Index() >= 5, nil }}
+		isFull, _ := search.Call(c, b, 1)
+		if b.Index() < 8 {
+			if allHaveRead(); isFull {
+				<-c.Done()
+			}
+		}
+		return fresh(b, strconv.FormatBool(isFull))
+	}}), "true")
 }

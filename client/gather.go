@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
@@ -107,10 +108,29 @@ func (n *node) await(ctx context.Context) error {
 			return err
 		}
 		if _, _, decision := n.status(); isDecisive(decision) {
-			n.cancelBranches()
+			inDoubt := isCommit(decision) && !n.run.client.shadowed() && n.doubtReads()
+			if n.cancelBranches(); inDoubt && n.order(1) == nil {
+				return n.gather(ctx)
+			}
 			return nil
 		}
 	}
+}
+
+// doubtReads reports whether a straggler got another reply to a call than a voter did. The voters may then have
+// read too early. Only a further voter can show the daemon that, so from then on the node hears all.
+func (n *node) doubtReads() bool {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
+	voter := n.voters()[0].branch
+	for _, b := range n.branches {
+		for _, call := range b.calls {
+			if b.report == nil && slices.ContainsFunc(voter.calls, call.asksAs) && !slices.ContainsFunc(voter.calls, call.equals) {
+				n.hearsAll = true
+			}
+		}
+	}
+	return n.hearsAll
 }
 
 func (n *node) status() (running int, hearsAll bool, decision *pb.Decision) {
@@ -138,14 +158,14 @@ func (n *node) launch(ctx context.Context, lanes []int, live *live) (*Branch, er
 	defer r.mu.Unlock()
 	for i, lane := range lanes {
 		b := &Branch{
-			node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: step.started, lane: lane, fromState: n.fromState,
+			node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: n.indexFor(lane, step.started), lane: lane, fromState: n.fromState,
 			inputs: inputs[i], memo: n.memo, live: live, isLive: live != nil && i == 0, began: time.Now(), writes: map[string]content{},
 		}
-		if n.source != nil && len(step.winner.effects) > 0 {
-			b.replayed = step.winner.branch.calls // the effects have changed what the tools would say
+		if n.source != nil {
+			b.replayed = step.votedCalls()
 		}
 		b.start(ctx)
-		n.branches, step.started = append(n.branches, b), step.started+1
+		n.branches, step.started = append(n.branches, b), b.index+1
 	}
 	n.owed -= count
 	n.running += count

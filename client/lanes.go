@@ -14,12 +14,6 @@ import (
 // hasLanes reports whether the node gives each lane a result of its own. The caller holds the run's mutex.
 func (n *node) hasLanes() bool { return n.draft && !n.single }
 
-func (n *node) readsLanes() bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	return slices.ContainsFunc(n.deps, (*node).hasLanes)
-}
-
 // freeLanes picks the lanes for new branches: first those whose drafts are already written.
 func (n *node) freeLanes(count int) (lanes []int) {
 	n.run.mu.Lock()
@@ -44,6 +38,21 @@ func (n *node) freeLanes(count int) (lanes []int) {
 	}
 	slices.SortFunc(lanes, func(a, b int) int { return cmp.Or(written[b]-written[a], a-b) })
 	return slices.Compact(lanes)[:count]
+}
+
+// indexFor returns the index of a new branch. A draft passes over the fault domains that its other lanes hold, since a
+// shared one would join two lanes. If none is free, it takes that of the lane's voter. The caller holds the run's mutex.
+func (n *node) indexFor(lane, next int) int {
+	count := len(n.domains)
+	if !n.draft || count == 0 {
+		return next
+	}
+	for index := next; index < next+count; index++ {
+		if !slices.ContainsFunc(n.seated(), func(b *Branch) bool { return b.lane != lane && b.domain() == n.domains[index%count] }) {
+			return index
+		}
+	}
+	return next + (lane%count+count-next%count)%count
 }
 
 // inputsFor returns, for each lane, the results of the node's dependencies. It has the missing drafts written.
@@ -98,26 +107,26 @@ func (n *node) forgetDrafts(lane int, allTheWayUp bool) {
 
 // inLane returns a draft's result for a lane, if it has one that may be used. The caller holds the run's mutex.
 func (n *node) inLane(lane int) *outcome {
-	if result := n.lanes[lane]; result != nil && result.isCurrent(map[*outcome]bool{}) {
+	if result := n.lanes[lane]; result != nil && result.isCurrent() {
 		return result
 	}
 	return nil
 }
 
 // isCurrent reports whether a draft's result, and all that it was written from, still stands.
-func (o *outcome) isCurrent(seen map[*outcome]bool) bool {
+func (o *outcome) isCurrent() bool {
 	b := o.branch
-	if seen[o] {
+	if o.currentAt > b.node.run.revisedAt {
 		return true
 	}
-	seen[o] = true
 	if b.report.GetStatus() == pb.BranchStatus_BRANCH_STATUS_DISCARDED || !b.node.holdsKey(o.product) {
 		return false
 	}
 	for i, input := range b.inputs {
-		if dep := b.node.deps[i]; dep.draft && !input.isCurrent(seen) || !dep.draft && !dep.same(input.ballot, dep.winner.ballot) {
+		if dep := b.node.deps[i]; dep.draft && !input.isCurrent() || !dep.draft && !dep.same(input.ballot, dep.winner.ballot) {
 			return false
 		}
 	}
+	o.currentAt = b.node.run.tick()
 	return true
 }

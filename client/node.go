@@ -66,6 +66,7 @@ type plan struct {
 	deps             []*node
 	checker, checked *node // a cross-check, and the step that it checks
 	given, draft     bool
+	isUnchecked      bool   // it is a given step that was made from a draft
 	check            *check // of a draft
 	isCheck, hasKey  bool
 	source           *node  // the step whose rest this draft holds
@@ -101,7 +102,8 @@ type outcome struct {
 	effects []queuedEffect
 	targets []Target
 
-	isCopied bool // to the step's rest
+	isCopied  bool   // to the step's rest
+	currentAt uint64 // when a draft's result was last found to stand
 }
 
 // nextID names a turn of a step.
@@ -166,7 +168,9 @@ func (n *node) seated() (branches []*Branch) {
 func (n *node) message() *pb.Node {
 	message := proto.CloneOf(n.spec)
 	for _, dep := range n.deps {
-		message.DependsOn = append(message.DependsOn, dep.id)
+		if !n.given || !dep.hasLanes() { // a given step's own rest stands for the one text that it read
+			message.DependsOn = append(message.DependsOn, dep.id)
+		}
 	}
 	if n.given {
 		message.Outcome = &pb.Node_Given{Given: &pb.Given{Value: n.stated.ballot, Inputs: n.stated.inputs, Replaced: n.replaced}}

@@ -127,6 +127,7 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 func (n *node) discard(b *Branch) {
 	b.report = proto.CloneOf(b.report) // an exchange may be sending it
 	b.report.Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
+	n.run.revisedAt = n.run.tick()
 	n.run.evidence.discard(b)
 }
 

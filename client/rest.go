@@ -53,7 +53,7 @@ func (n *node) copyEndorsers() {
 		}
 		endorser.isCopied = true
 		original := endorser.branch
-		b := &Branch{node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), samples: original.samples, checkpoints: original.checkpoints}
+		b := &Branch{node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: original.index, samples: original.samples, checkpoints: original.checkpoints}
 		b.outcome = &outcome{product: endorser.product, branch: b, ballot: digest(string(endorser.value))}
 		b.report = &pb.Branch{
 			Id: b.id, NodeId: n.id, Value: b.outcome.ballot, FaultDomain: original.report.GetFaultDomain(),
@@ -75,6 +75,15 @@ func (n *node) copyEndorsers() {
 	}
 }
 
+// votedCalls returns the replies that further branches of a step get, since the world may have changed after its vote.
+// They are those that all endorsers got or, if its own effects have run, all that the winner got.
+func (n *node) votedCalls() []toolCall {
+	return slices.DeleteFunc(slices.Clone(n.winner.branch.calls), func(call toolCall) bool {
+		return len(n.winner.effects) == 0 &&
+			slices.ContainsFunc(n.endorsers, func(o *outcome) bool { return !slices.ContainsFunc(o.branch.calls, call.equals) })
+	})
+}
+
 // holdsKey reports whether a result of a step's rest agrees with the step's COMMIT.
 // For any other node it does. The caller holds the run's mutex.
 func (n *node) holdsKey(made product) bool {
@@ -87,7 +96,7 @@ func (n *node) holdsKey(made product) bool {
 // restsOnText reports whether a given step's branch has a model's unvoted text in it. The caller holds the run's mutex.
 func (b *Branch) restsOnText() bool {
 	return len(b.samples) > 0 || slices.ContainsFunc(b.node.deps, func(dep *node) bool {
-		return dep.endorsers != nil && dep.fewest != 1
+		return dep.hasLanes() || dep.endorsers != nil && dep.fewest != 1
 	})
 }
 

@@ -39,9 +39,8 @@ type Run struct {
 
 	knownTerms sync.Map // from a plan's encoding to the daemon's answer
 
-	link        lock // held for an exchange with the daemon
-	stream      *stream
-	firstCaller context.Context
+	link   lock // held for an exchange with the daemon
+	stream *stream
 
 	// mu guards what follows, and all that changes in the run's nodes and branches.
 	mu            sync.Mutex
@@ -49,6 +48,7 @@ type Run struct {
 	turns         map[string]int // how often each name was declared
 	parents       stateTree
 	usage         Usage
+	revisedAt     uint64          // when a branch was last discarded, or a step got another winner
 	unreported    map[*node]bool  // they have ordered branches since their last report
 	reported      chan struct{}   // closed once all reports so far have been sent
 	caller        context.Context // the latest Commit's values, for the reports

@@ -34,6 +34,9 @@ func (n *node) commit(ctx context.Context) (*outcome, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if n.isUnchecked && !r.client.shadowed() {
+		return nil, fmt.Errorf("arbiter: step %q was made from one unchecked text: %w", n.id, ErrUnvotedText)
+	}
 	current := n.current()
 	current.claim = max(current.claim, binding)
 	return current.winner, nil
@@ -148,8 +151,12 @@ func (n *node) vote(ctx context.Context) error {
 func (n *node) study(decision *pb.Decision) (withholds bool) {
 	n.run.mu.Lock()
 	defer n.run.mu.Unlock()
+	earlier := n.advice
 	if n.advice = nil; hasFinding(decision, pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED) {
 		n.advice = volatileAdvice(n.voters())
+	}
+	if n.advice != nil && earlier != nil && n.advice.Error() == earlier.Error() && n.neverSawTheSame() {
+		n.budget.withdrawn = errors.New("a rerun diverged in the same fields")
 	}
 	return n.state != folded && sample.Withholds(n.copies, decision.GetCount().GetTally())
 }
@@ -161,9 +168,6 @@ func (n *node) start(ctx context.Context) error {
 	}
 	if err := n.introduce(ctx); err != nil {
 		return err
-	}
-	if n.given && n.readsLanes() {
-		return fmt.Errorf("arbiter: step %q reads a draft: %w", n.id, ErrUnvotedText)
 	}
 	// Learn that no daemon is there before calls are spent.
 	if _, err := n.run.exchange(ctx, nil); err != nil {
@@ -205,5 +209,6 @@ func (n *node) introduce(ctx context.Context) error {
 	if !n.given {
 		r.evidence.addNode(n)
 	}
+	n.isUnchecked = n.given && slices.ContainsFunc(n.deps, func(dep *node) bool { return dep.hasLanes() || dep.isUnchecked })
 	return nil
 }

@@ -99,8 +99,10 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 
 // open starts a stream, and fills in what its first message must say. The caller holds the link.
 func (r *Run) open(ctx context.Context, first *pb.ArbitrateStreamRequest) (err error) {
-	life, cancel := r.streamContext(ctx)
-	r.stream = &stream{cancel: cancel}
+	// A stream outlives the call that opens it, so it takes that call's values, such as its trace, but not its deadline.
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(r.client.life, cancel)
+	r.stream = &stream{cancel: func() { stop(); cancel() }}
 	first.Policy, first.Workflow, first.RunId = r.client.options.Policy, r.options.Workflow, r.id
 	first.ReportsSteps = true
 	defer context.AfterFunc(ctx, cancel)()

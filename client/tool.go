@@ -46,8 +46,9 @@ func (t Tool[Args, Reply]) Call(ctx context.Context, b *Branch, args Args) (repl
 		if err != nil {
 			answered(digest("error", err.Error()))
 		} else {
-			answered(digest(spellMasked(data, t.Volatile)))
-			_ = b.record(func() { b.calls = append(b.calls, toolCall{t.Name, question, data, t.Volatile, key}) })
+			call := toolCall{t.Name, question, data, t.Volatile, key, digest(spellMasked(data, t.Volatile))}
+			answered(call.digest)
+			_ = b.record(func() { b.calls = append(b.calls, call) })
 		}
 	}()
 	if b.isLive {

@@ -39,7 +39,8 @@ func TestRunKeepsItsIDAndTraceAcrossStreams(t *testing.T) {
 	want(t, "streams after the first caller has gone", len(seen), 1)
 
 	restart(t, daemon)
-	commits(t, client.Voted(run, textStep{Name: "q", Do: says("a")}), "a")
+	_, err = client.Voted(run, textStep{Name: "q", Do: says("a")}).Commit(context.WithoutCancel(traced))
+	want(t, "error after the restart", err, nil)
 	want(t, "the first stream", seen[0], "span["+traceparent+"]")
 	want(t, "the stream after the restart", seen[1], seen[0])
 	want(t, "run id", tap.sent().GetRunId(), "ticket-7")

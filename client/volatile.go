@@ -14,10 +14,23 @@ type toolCall struct {
 	tool        string
 	args, reply []byte
 	volatile    []string
-	key         string // of its observation
+	key, digest string // of its observation
 }
 
 func (c toolCall) asksAs(other toolCall) bool { return c.key == other.key }
+
+func (c toolCall) equals(other toolCall) bool { return c.asksAs(other) && c.digest == other.digest }
+
+// neverSawTheSame reports whether a node was run again, and no two branches got the same replies. The caller holds the run's mutex.
+func (n *node) neverSawTheSame() bool {
+	whole := slices.DeleteFunc(slices.Clone(n.branches), func(b *Branch) bool { return b.outcome == nil })
+	for i, b := range whole {
+		if slices.ContainsFunc(whole[:i], func(other *Branch) bool { return slices.EqualFunc(b.calls, other.calls, toolCall.equals) }) {
+			return false
+		}
+	}
+	return len(whole) > len(n.voters())
+}
 
 // masked returns a tool's arguments or reply as data, without its volatile fields.
 // Many tools return JSON as text, so that is read too.

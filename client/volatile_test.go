@@ -28,7 +28,9 @@ func TestADivergedVoteNamesTheFieldThatWouldMendIt(t *testing.T) {
 					return fresh(b, "a")
 				}})
 			}
-			wantText(t, fails(t, looking()), `tool "look" differ only in ["at"]`)
+			unmasked := looking()
+			wantText(t, fails(t, unmasked), `tool "look" differ only in ["at"]`)
+			want(t, "branches", unmasked.Usage().Branches, 6)
 			commits(t, looking("at"), "a")
 		})
 	}

@@ -47,7 +47,8 @@ func Reasoning(text string, answers ...string) string {
 // code matches a fenced block, or a whole text that begins as a query or a program does, in lower case.
 var code = regexp.MustCompile("(?s)```.*?```|" +
 	`^(select\s.*\sfrom\s|with\s+(recursive\s+)?\w+\s+as\s*\(|(def|func|function)\s+\w+\(` +
-	`|class\s+\w+[:(]|import\s+[\w.]+[\n;]|from\s+[\w.]+\s+import\s).*`)
+	`|class\s+\w+[:(]|import\s+[\w.]+( as \w+)?[\n;]|from\s+[\w.]+\s+import\s|(const|var) \w+ = |\w+ = .*:\n[ \t]` +
+	`|update\s+\S+\s+set\s|insert\s+into\s|delete\s+from\s|create\s+table\s|-- |// ).*`)
 
 // without takes each piece of an answer out of the parts of a text, and reports whether all were there.
 func without(parts, pieces []string) (rest []string, found bool) {
