@@ -24,6 +24,7 @@ class Total:
     [
         (PROSE + "\n81", "81"),
         (PROSE + "So: YES.", "yes"),
+        (f"Jars = 6 * 14. {PROSE}\n81", "81"),
         (PROSE + "```\n81\n```", 81),
         (PROSE + "So 1,081.", 1081),
         (PROSE + "So (-3).", "(-3)"),
@@ -50,6 +51,9 @@ def test_reasoning_around_an_answer_marks_copies(text, answer):
         (QUERY, 100),
         (f"This query should do:\n```sql\n{QUERY}\n```", [(100,)]),
         ("def total():\n" + "    jars = jars + 14\n" * 12 + "    return 81", 81),
+        ("jars = 0\nfor shelf in shelves:\n" + "    jars = jars + 14\n" * 12, 0),
+        (f"-- the orders\n{QUERY}", 100),
+        (f"INSERT INTO totals {QUERY}", 100),
         (QUERY, 1),
         (QUERY, []),
         (QUERY, True),

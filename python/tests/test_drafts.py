@@ -12,6 +12,7 @@ from langchain_core.caches import InMemoryCache
 from models import Model
 
 from arbiterd import Arbiter, BudgetExhausted, Escalated, Target, Ungateable, Unprovable, UsageError, Verdict
+from arbiterd._transport.connection import Connection
 from support import codes, reply, script
 
 
@@ -112,11 +113,59 @@ def test_a_volatile_field_in_a_draft_is_named(run):
     summary = run.draft("summary", lambda recorder: recorder.call(fetch) and summarize(recorder))
     with pytest.raises(BudgetExhausted, match=r"'summary'.*mask=\['fetched_at'\]") as raised:
         run.step("decide", decide, after=[summary])
-    assert not raised.value.proposals
+    assert (raised.value.proposals, summary.calls) == ((), 6)
+
+
+def test_a_field_that_settles_after_two_rounds_is_not_taken_for_volatile(run):
+    rows = iter([1, 2, 3, 4, 5, 5, 5, 5, 5])
+
+    def count():
+        return {"rows": next(rows)}
+
+    summary = run.draft("summary", lambda recorder: summarize(recorder, recorder.call(count)["rows"]))
+    assert run.step("decide", decide, after=[summary]).value == 5
+
+
+def test_fast_voters_that_read_too_early_do_not_outrun_the_rest(run, hang):
+    all_have_read = threading.Barrier(8)
+
+    def act(recorder):
+        def search():
+            return "partial" if recorder.index < 5 else "full"
+
+        found = recorder.call(search)
+        if recorder.index < 8:
+            all_have_read.wait()
+        if 5 <= recorder.index < 8:
+            hang()
+        return recorder.sample(reply(found))
+
+    assert run.step("act", act, replicas=8).value["choices"][0]["message"]["content"] == "full"
+
+
+def test_a_step_that_is_cancelled_as_it_launches_leaves_its_drafts_to_others(arb):
+    async def main():
+        loop = asyncio.get_running_loop()
+
+        def cancelling(index):
+            if index == 0:
+                loop.call_soon_threadsafe(first.cancel)
+                left.wait()
+            return str(index)
+
+        async with arb.run() as run:
+            left, summary = threading.Event(), run.draft("summary", summarize, fault_domain=cancelling)
+            first = asyncio.create_task(run.astep("decide", decide, after=[summary]))
+            first.add_done_callback(lambda _: left.set())
+            await asyncio.wait([first])
+            return (await asyncio.wait_for(run.astep("decide", decide, after=[summary]), 20)).value
+
+    assert asyncio.run(main()) == 480
 
 
 @pytest.mark.parametrize(
-    "source", [lambda: Model("4800").invoke("q").text, lambda: reply("4800"), reply("4800")]
+    "source",
+    [lambda: Model("4800").invoke("q").text, lambda: reply("4800"), reply("4800"), {"a": reply("4800")}],
 )
 def test_a_given_step_in_which_a_model_ran_stops_the_vote(run, paid, source):
     with pytest.raises(Unprovable, match=r"A model wrote the given step 'summary'.*run\.draft") as raised:
@@ -192,6 +241,56 @@ def test_a_further_branch_behind_a_key_sees_the_world_from_before_the_effect(arb
         first = run.step("pay", pay, key=kind)
         assert run.step("tell", decide, after=[first], lead=3).value == 480
     assert (paid, store, first.calls) == ([480], {"paid": 1}, 4)
+
+
+def test_a_further_branch_behind_a_key_sees_the_world_from_before_a_later_effect(run, paid):
+    def owed():
+        return 0 if paid else 480
+
+    plan = run.step("plan", lambda r: summarize(r, r.call(owed)), key=lambda text: text.split()[0])
+    run.step("pay", lambda r, text: r.effect(paid.append, decide(r, text)), after=[plan])
+    assert run.step("tell", decide, after=[plan], replicas=5).value == 480
+
+
+def test_further_branches_keep_the_fault_domains_of_the_lanes_apart(run, hang):
+    def turn(recorder, _):
+        return hang() if recorder.index == 2 else summarize(recorder)
+
+    step = run.given("start", "")
+    for _ in range(4):
+        step = run.step("turn", turn, after=[step], key=kind, fault_domain=["a", "b", "c"])
+    assert step.calls == 3
+
+
+def carry(recorder, text):
+    return summarize(recorder, text.split()[0])
+
+
+def looped(run, step, turns):
+    for _ in range(turns):
+        step = run.step("turn", carry, after=[step], key=kind)
+    return step
+
+
+def test_a_long_lane_is_sent_whole_only_when_it_is_widened(run, monkeypatch):
+    sizes, arbitrate = [], Connection.arbitrate
+    monkeypatch.setattr(Connection, "arbitrate", lambda c, r: sizes.append(len(r.nodes)) or arbitrate(c, r))
+    summary = run.draft("summary", first_is_faulty)
+    step = looped(run, summary, 40)
+    assert sizes[-1] < 40
+    assert (run.step("decide", decide, after=[step], replicas=5).value, summary.calls) == (480, 5)
+    assert sizes[-1] > 80
+    assert run.step("decide", decide, after=[looped(run, step, 20)]).value == 480
+    assert sizes[-1] < 40
+
+
+def test_lanes_that_met_long_ago_stay_one(run):
+    def cached_twice(recorder):
+        recorder.sample(reply("", "chatcmpl-replayed" if recorder.index < 2 else None))
+        return "4800 is owed" if recorder.index < 2 else "480 is owed"
+
+    step = run.step("decide", decide, after=[looped(run, run.draft("summary", cached_twice), 20)])
+    assert step.value == 480
 
 
 def test_the_lanes_behind_a_key_are_those_of_its_endorsers(run):

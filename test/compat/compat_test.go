@@ -58,9 +58,10 @@ var deliberateBreaks = []struct{ reported, documented string }{
 	{"ErrOldDaemon", "`ErrOldDaemon` is gone"},
 	{"Answer: old is comparable", "`Answer` cannot be compared"},
 	{"--shutdown-grace=25s", "`--shutdown-grace` is 2 minutes"},
-	{".Step.__init__", "`Step`, `Recorder` and `Proposal` have other constructors"},
-	{".Recorder.__init__", "`Step`, `Recorder` and `Proposal` have other constructors"},
-	{".Proposal.__", "`Step`, `Recorder` and `Proposal` have other constructors"},
+	{".Run.__init__", "`Run`, `Step`, `Recorder` and `Proposal` have other constructors"},
+	{".Step.__init__", "`Run`, `Step`, `Recorder` and `Proposal` have other constructors"},
+	{".Recorder.__init__", "`Run`, `Step`, `Recorder` and `Proposal` have other constructors"},
+	{".Proposal.__", "`Run`, `Step`, `Recorder` and `Proposal` have other constructors"},
 }
 
 func isDeliberate(t *testing.T, broken string) bool {

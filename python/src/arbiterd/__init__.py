@@ -2,7 +2,6 @@
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._arbiter import Arbiter
-from arbiterd._cost import Cost
 from arbiterd._decision import Verdict
 from arbiterd._errors import (
     ArbiterError,
@@ -19,6 +18,7 @@ from arbiterd._errors import (
     Unreachable,
     UsageError,
 )
+from arbiterd._machine.account import Cost
 from arbiterd._machine.review import Proposal
 from arbiterd._replies.transcript import Branch, from_messages
 from arbiterd._steps.api import Step

@@ -7,10 +7,11 @@ from typing import Any, Self, Unpack
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._checks import check_count, check_faults, check_timeout, listed, one_of
-from arbiterd._cost import Cost
 from arbiterd._host import Host, off_loop
+from arbiterd._machine.account import Cost
 from arbiterd._machine.options import VotingKeywords
 from arbiterd._replies.values import HistoryRule, Match
+from arbiterd._steps.driver import Driver
 from arbiterd._steps.run import Run
 from arbiterd._target import FindTargets, Target
 from arbiterd._transport.channel import TLS
@@ -123,7 +124,7 @@ class Arbiter:
         together. `on_overturn` gets each decision that takes back an earlier COMMIT. `run_id` names the
         run in the daemon's logs and traces, and is part of each effect's idempotency key.
         """
-        return Run(self._settings, {} if store is None else store, max_calls, on_overturn, run_id)
+        return Run(Driver(self._settings, run_id, store=store, max_calls=max_calls, on_overturn=on_overturn))
 
     def voted(
         self,

@@ -1,7 +1,6 @@
 """Reading the daemon's decisions."""
 
 import enum
-from collections.abc import Iterable
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._errors import BudgetExhausted, Escalated, NotCommitted
@@ -50,15 +49,6 @@ def refusal(decision: pb.Decision, advice: str = "") -> NotCommitted:
         return BudgetExhausted(message, decision)
     kind = Escalated if verdict_of(decision) is Verdict.ESCALATE else NotCommitted
     return kind(message, decision)
-
-
-def elected(decision: pb.Decision, values: Iterable[tuple[str, str]]) -> str:
-    """The id of an endorser that holds the committed spelling, among (branch id, value) pairs."""
-    endorsers = set(decision.endorsers)
-    for branch_id, value in values:
-        if branch_id in endorsers and value == decision.value:
-            return branch_id
-    raise Escalated(f"{decision.node_id!r}: the daemon committed a value that no endorser gave", decision)
 
 
 def _code_name(code: int) -> str:

@@ -10,6 +10,7 @@ from fleet import scheduled, until
 from temporalio import workflow
 from temporalio.client import WorkflowFailureError
 from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import CancelledError
 from temporalio.worker import Worker
 
 from arbiterd import Arbiter, Cancelled, UsageError
@@ -47,9 +48,16 @@ def unregistered(recorder):
 
 def pay(outcome, idempotency_key):
     calls.append(idempotency_key)
+    if outcome == "slow":
+        stopped.wait(100)
     if outcome == "fails" or (outcome == "flaky" and len(calls) == 1):
         raise ConnectionError("the bank hung up")
     return object() if outcome == "opaque" else "receipt"
+
+
+def act_twice(recorder):
+    recorder.effect(pay, "slow")
+    return act(recorder, "sound")
 
 
 def act(recorder, outcome):
@@ -83,7 +91,7 @@ async def straggle(recorder):
     return echo(recorder)
 
 
-FUNCTIONS = [echo, repeat, fails, pay, act, ours.pay, pay_at_another_bank, straggle]
+FUNCTIONS = [echo, repeat, fails, pay, act, act_twice, ours.pay, pay_at_another_bank, straggle]
 
 
 @pytest.fixture
@@ -209,6 +217,58 @@ async def test_an_effect_whose_result_cannot_travel_has_still_acted(play):
     result, _ = await play(acting("opaque"))
     assert result.startswith("UsageError('a value of type object")
     assert len(calls) == 1
+
+
+def during_the_effect(interrupt):
+    async def meanwhile(handle):
+        async def it_has_begun():
+            return calls
+
+        await until(it_has_begun)
+        await interrupt(handle)
+        stopped.set()
+
+    return meanwhile
+
+
+async def test_a_workflow_that_is_cancelled_finishes_the_effects_of_its_step_and_no_more(play):
+    async def program():
+        run = Run(run_id="A7")
+        for _ in range(2):
+            await run.step("act", act_twice)
+
+    failure, _ = await play(program, during_the_effect(lambda handle: handle.cancel()))
+    assert (type(failure), calls) == (CancelledError, ["A7/act/0", "A7/act/1"])
+
+
+async def test_a_step_that_has_begun_to_act_returns_though_it_is_cancelled(play):
+    async def program():
+        step = asyncio.create_task(Run().step("act", act_twice))
+        workflow.set_update_handler("give up", lambda: step.cancel())
+        return (await step).effects
+
+    result, _ = await play(program, during_the_effect(lambda handle: handle.execute_update("give up")))
+    assert result == ["receipt", "receipt"]
+
+
+async def test_a_step_that_has_not_acted_times_out(play):
+    async def program():
+        try:
+            await asyncio.wait_for(Run().step("step", straggle, lead=3), 1)
+        except TimeoutError:
+            return "timed out"
+
+    assert (await play(program))[0] == "timed out"
+
+
+async def test_an_error_inside_a_task_group_fails_the_workflow(play):
+    async def program():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(Run().step("step", unregistered))
+            group.create_task(Run().step("step", straggle, lead=3))
+
+    failure, _ = await play(program)
+    assert (failure.type, failure.non_retryable) == ("UsageError", True)
 
 
 async def test_two_runs_of_one_workflow_have_different_keys(play):

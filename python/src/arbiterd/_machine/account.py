@@ -1,9 +1,19 @@
 """What a node has cost, and its closing report."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._machine.machine import Machine
+
+
+class Cost(NamedTuple):
+    """What one turn of a voted node spent, with its losers and its cross-check."""
+
+    node: str
+    branches: int
+    model_calls: int
+    tokens: int
 
 
 class Account:

@@ -48,6 +48,16 @@ def on_divergence(node: Branched, decision: pb.Decision) -> str:
     return ""
 
 
+def is_volatile(node: Branched, decision: pb.Decision) -> bool:
+    """Whether a rerun has diverged in the same fields, and no two branches yet saw the same results."""
+    if all(each.node_id != node.id for each in findings_with(decision, pb.FINDING_CODE_HISTORY_DIVERGED)):
+        return False
+    whole = [each for each in node.attempts.values() if each.ended_at and each.outcome.error is None]
+    names = _differing_fields(each for each in whole if each.seated)
+    again = bool(names) and names == _differing_fields(each for each in whole if not each.seated)
+    return again and len({each.evidence.history.SerializeToString() for each in whole}) == len(whole)
+
+
 def _differing_fields(attempts: Iterable[Attempt]) -> list[str]:
     digests: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for attempt in attempts:

@@ -66,7 +66,7 @@ class Outcome:
     fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each observation's key, a digest of each field of the result."""
     answers: Mapping[str, Any] = field(default_factory=dict)
-    """What its tools returned, if it has a key and its effects may change what they return."""
+    """What its tools returned, if it has a key."""
 
 
 class Input(NamedTuple):

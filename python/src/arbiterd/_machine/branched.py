@@ -40,6 +40,9 @@ class Branched(Node):
         """Zero until the daemon has given its terms."""
         self.lanes: dict[int, Attempt] = {}
         """The newest branch in each lane."""
+        self.hopeless = False
+        """More branches would fare no better. It then has no budget left, so the daemon escalates."""
+        self.next_index = self.asked_at = 0
         self.started_at = machine.tick()
         self.copies = Copies(node_id)
         self.from_state: Any = None
@@ -63,7 +66,8 @@ class Branched(Node):
         return [lane for lane in lanes if lane not in self.lanes or not self.lanes[lane].seated][:count]
 
     def calls_left(self) -> int:
-        return int(max(min(self.budget.limit - self.budget.spent, self.machine.calls_left), 0))
+        left = min(self.budget.limit - self.budget.spent, self.machine.calls_left)
+        return 0 if self.hopeless else int(max(left, 0))
 
     def describe(self, request: pb.ArbitrateRequest) -> None:
         if self.final:
@@ -89,6 +93,7 @@ class Branched(Node):
             self.budget.limit = self.options.max_calls or default
 
     def ask(self) -> Program[pb.Decision]:
+        self.asked_at = self.machine.tick()
         decision: pb.Decision = (yield Ask(request_for(self))).decision
         self.machine.check_open()
         self.account.hear(decision)
@@ -174,7 +179,8 @@ class Branched(Node):
 
     def _enrol(self, lane: int) -> Job:
         self.machine.check_open()
-        index = self.account.calls
+        index = self._index_for(lane)
+        self.next_index = index + 1
         attempt = self._seat(lane, self.inputs(lane), self.options.domain_of(index))
         self.budget.spent += 1
         self.machine.calls_left -= 1
@@ -193,6 +199,9 @@ class Branched(Node):
             from_state=self.from_state,
             key_prefix=self.key_prefix(),
         )
+
+    def _index_for(self, lane: int) -> int:
+        return self.next_index
 
     def key_prefix(self) -> str:
         return f"{self.machine.run_id}/{self.id}/" if self.machine.run_id else ""

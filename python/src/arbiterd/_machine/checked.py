@@ -22,7 +22,7 @@ def checked(machine: Machine, node_id: str, after: Sequence[Node], task: Task, c
     writing = dataclasses.replace(options, replicas=None, lead=None, quorum=None, max_faults=None)
     writer = Draft(machine, f"{node_id}#text", after, dataclasses.replace(task, options=writing))
     checking = Task(check, dataclasses.replace(options, max_calls=None), "check", task.scope)
-    accepted = Accepted(machine, node_id)
+    accepted = Given(machine, node_id, (), None)
     writer.account.whole = accepted.account
     rejected: set[str] = set()
     # Each text is written in a new lane, since the drafts above may be why the last one was rejected.
@@ -42,17 +42,9 @@ def checked(machine: Machine, node_id: str, after: Sequence[Node], task: Task, c
         yield from vote.settle()
         accepted.decision = vote.decision
         if vote.result is True or machine.shadow:
-            accepted.rest_on(vote, text)
+            accepted.dependencies, accepted.depth = [vote], vote.depth + 1
+            accepted.hold(Computed(text.result, text.ballot))
+            machine.retire(accepted.fold)
             break
         rejected.add(written.ballot)
     return accepted
-
-
-class Accepted(Given):
-    def __init__(self, machine: Machine, node_id: str) -> None:
-        super().__init__(machine, node_id, (), None)
-
-    def rest_on(self, vote: Node, text: Node) -> None:
-        self.dependencies, self.depth = [vote], vote.depth + 1
-        self.hold(Computed(text.result, text.ballot))
-        self.machine.retire(self.fold)

@@ -19,6 +19,8 @@ from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, ancestry, why_one_lane
 from arbiterd._replies.values import folded
 
+_MOST_SKIPPED = 64
+
 
 class Draft(Branched):
     is_draft = laned = True
@@ -31,6 +33,8 @@ class Draft(Branched):
             "step, or give it a check."
         )
         self._usual_lane = 0
+        self._cut_off: list[Node] = []
+        """Its dependencies, while they are left out of requests."""
 
     def lane_for(self, lane: int | None) -> int:
         return lane if self.laned and lane is not None else self._usual_lane
@@ -44,9 +48,31 @@ class Draft(Branched):
         """Whether a lane has a branch that may be consumed."""
         lane = self.lane_for(lane)
         attempt = self.lanes.get(lane)
-        return attempt is not None and (
-            attempt.live or (attempt.votes and attempt.inputs == self.inputs(lane))
-        )
+        if attempt is None or attempt.live:
+            return attempt is not None
+        return attempt.votes and (bool(self._cut_off) or attempt.inputs == self.inputs(lane))
+
+    def cut_off(self, judged_at: int) -> None:
+        """Leaves the nodes above it out of requests, if the daemon has seen them and they join no lanes.
+
+        A lane may run through every turn of a loop, and each turn would otherwise cost more than the last.
+        """
+        above = drafts_above([self])
+        judged = all(each.changed_at < judged_at and not each.pending() for each in above)
+        if judged and self.laned and self.dependencies and not self.one_lane and _lanes_are_apart(above):
+            self.lanes = {n: self.lanes[n] for n in self.lanes if all(each.has(n) for each in above)}
+            self._cut_off, self.dependencies = self.dependencies, []
+
+    def rejoin(self, lanes: Iterable[int]) -> None:
+        """Takes the nodes above it back, if one of these lanes has to be written."""
+        if self._cut_off and not all(map(self.has, lanes)):
+            self._cut_off, self.dependencies = [], self._cut_off
+
+    def describe(self, request: pb.ArbitrateRequest) -> None:
+        earlier = len(request.branches)
+        super().describe(request)
+        for branch in request.branches[earlier:] if self._cut_off else ():
+            branch.ClearField("inputs")
 
     def plan(self) -> Program[None]:
         yield from super().plan()
@@ -55,6 +81,7 @@ class Draft(Branched):
 
     def write(self, lane: int) -> Program[None]:
         """Starts a branch in a lane, unless one is running or the drafts above are not ready for it."""
+        self.rejoin([lane])
         earlier = self.lanes.get(lane)
         if earlier and (not earlier.ended_at or self.has(lane)):
             return
@@ -78,6 +105,14 @@ class Draft(Branched):
         message.draft = True
         return message
 
+    def _index_for(self, lane: int) -> int:
+        """Passes over the fault domains that other lanes hold, since a shared one would join two lanes."""
+        held = {each.evidence.fault_domain for n, each in self.lanes.items() if n != lane} - {""}
+        domain, indexes = self.options.domain_of, range(self.next_index, self.next_index + _MOST_SKIPPED)
+        free = (index for index in indexes if domain(index) not in held)
+        like_its_voter = (index for index in indexes if domain(index) == domain(lane))
+        return next(itertools.chain(free, like_its_voter, indexes))
+
 
 class Rest(Draft):
     """What a step's key leaves out. Its first branches are the whole results of those that won the vote."""
@@ -87,9 +122,14 @@ class Rest(Draft):
         super().__init__(step.machine, f"{step.id}#rest", (), dataclasses.replace(step.task, options=options))
         self.sources, self.dependencies, self.depth = step.sources, step.dependencies, step.depth
         self.one_lane, self.unreadable = why_one_lane(self.dependencies), ""
-        self.account.calls, self.account.whole = step.account.calls, step.account
+        self.next_index, self.account.whole = step.next_index, step.account
         self.from_state, self._usual_lane = step.from_state, winner.lane
-        self._replay = winner.outcome.answers
+        # The world may have changed since the vote, so further branches get the tool results that it saw.
+        self._replay = {
+            call: answer
+            for call, answer in winner.outcome.answers.items()
+            if winner.outcome.effects or all(call in each.outcome.answers for each in endorsers)
+        }
         self._keys = {folded(each.ballot, options.match) for each in endorsers}
         for endorser in endorsers:
             self._adopt(endorser)
@@ -101,7 +141,6 @@ class Rest(Draft):
         attempt.live = endorser.live
 
     def _enrol(self, lane: int) -> Job:
-        # The winner's effects have changed the world, so further branches are shown what it saw.
         return dataclasses.replace(super()._enrol(lane), replay=self._replay)
 
     def _record(self, attempt: Attempt, outcome: Outcome) -> None:
@@ -116,9 +155,15 @@ def drafts_among(nodes: Iterable[Node]) -> list[Draft]:
     return [each for each in nodes if isinstance(each, Draft)]
 
 
-def drafts_above(nodes: Iterable[Node]) -> list[Draft]:
-    """The drafts among these nodes and those that their lanes run through, upstream first."""
-    return drafts_among(ancestry(nodes, lambda node: isinstance(node, Draft)))
+def drafts_above(nodes: Iterable[Node], lanes: Sequence[int] = ()) -> list[Draft]:
+    """The drafts among these nodes and above them, upstream first, with all in which `lanes` are missing."""
+
+    def through(node: Node) -> bool:
+        if isinstance(node, Draft):
+            node.rejoin(lanes)
+        return isinstance(node, Draft)
+
+    return drafts_among(ancestry(nodes, through))
 
 
 def supply(nodes: Sequence[Node], lanes: Sequence[int], budget: int = 0) -> Program[None]:
@@ -126,7 +171,7 @@ def supply(nodes: Sequence[Node], lanes: Sequence[int], budget: int = 0) -> Prog
 
     A draft with no budget of the caller's may have as many branches as the consumer's `budget`.
     """
-    drafts = drafts_above(nodes)
+    drafts = drafts_above(nodes, lanes)
     for draft in drafts:
         yield from draft.plan()
         draft.budget.limit = draft.options.max_calls or max(draft.budget.limit, budget)
@@ -143,6 +188,18 @@ def supply_live(nodes: Sequence[Node]) -> Program[None]:
             yield from draft.wait()
         if 0 not in draft.lanes or not draft.lanes[0].live:
             yield from draft.run_live()
+
+
+def _lanes_are_apart(drafts: Iterable[Draft]) -> bool:
+    """Whether no sample, and no fault domain of a draft, is found in two lanes."""
+    lane_of: dict[object, int] = {}
+    for attempt in (each for draft in drafts for each in draft.attempts.values() if each.seated):
+        branch = attempt.evidence
+        domain = branch.fault_domain and (branch.node_id, branch.fault_domain)
+        for mark in filter(None, (domain, branch.sample_id, *branch.sample_ids)):
+            if lane_of.setdefault(mark, attempt.lane) != attempt.lane:
+                return False
+    return True
 
 
 def _write_level(level: Sequence[Draft], lanes: Sequence[int]) -> Program[None]:

@@ -7,7 +7,7 @@ from arbiterd._decision import committed
 from arbiterd._errors import EffectFailed, Escalated, NotCommitted, Overturned
 from arbiterd._machine.branch import Attempt, Task
 from arbiterd._machine.commands import Detach, Perform, Program, Tell, Write
-from arbiterd._machine.draft import Rest
+from arbiterd._machine.draft import Rest, drafts_among
 from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, brief
 from arbiterd._machine.voting import Voting
@@ -78,13 +78,7 @@ class Voted(Voting):
 
     def summary(self) -> pb.Node:
         # A count cannot stand for a cross-check, nor for a vote that only shadow mode let through.
-        if (
-            self.final
-            or self.decision is None
-            or not committed(self.decision)
-            or self.checker
-            or not self.ballot
-        ):
+        if self.final or self.checker or not (self.ballot and self.decision and committed(self.decision)):
             return super().summary()
         count, message = self.decision.count, self.options.rules(self.id)
         message.value_match = pb.VALUE_MATCH_EXACT
@@ -102,8 +96,11 @@ class Voted(Voting):
     def fold(self) -> bool:
         # Its writes matter for as long as a step that ran beside it is undecided.
         needed = self.options.shared and any(self in each for each in self.machine.active.values())
+        drafts = drafts_among(self.dependencies)
         if needed or not super().fold():
             return False
+        for draft in drafts if committed(self.decision) else ():
+            draft.cut_off(self.asked_at)
         self.attempts, self.lanes, self._pristine, self.checker, self.winner = {}, {}, {}, None, None
         return True
 
@@ -172,13 +169,13 @@ class Voted(Voting):
             if self.working or self.changed_at < self.settled_at:
                 yield from self.wait()
                 continue
-            asked_at, self.working = self.machine.tick(), True
+            self.working = True
             try:
                 yield from self.judge()
             finally:
                 self.working = False
                 self.wake()
-            self.settled_at = asked_at
+            self.settled_at = self.asked_at
 
     def _revoke(self) -> Program[None]:
         if self.winner and self.decision and not self.revoked:

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._decision import Verdict, committed, describe, elected, findings_with, refusal, verdict_of
-from arbiterd._errors import Unprovable
+from arbiterd._decision import Verdict, committed, describe, findings_with, refusal, verdict_of
+from arbiterd._errors import Escalated, NotCommitted, Unprovable
 from arbiterd._machine import advice
 from arbiterd._machine.branch import Attempt, Task
 from arbiterd._machine.branched import Branched
@@ -30,16 +30,13 @@ class Voting(Branched):
         """The steps with shared keys that ran beside it, whose writes its branches may have read."""
         self.checker: Voting | None = None
         self._checked = ""
-        self._one_at_a_time = self._hopeless = self._withheld = False
+        self._one_at_a_time = self._withheld = False
 
     def voters(self) -> list[Attempt]:
         return [each for each in self.attempts.values() if each.votes]
 
     def beside(self) -> Sequence[Node]:
         return [*filter(None, [self.checker]), *(self.neighbours if self.working else ())]
-
-    def calls_left(self) -> int:
-        return 0 if self._hopeless else super().calls_left()
 
     def first_round(self) -> int:
         return max(min(self.options.replicas or _USUAL_REPLICAS, self.budget.limit), self.fewest_seats)
@@ -70,16 +67,26 @@ class Voting(Branched):
             if not self._worth_asking():
                 yield from self.wait()
                 continue
-            asked_at = self.machine.tick()
             decision = yield from self.judge()
             if not committed(decision):
-                yield from self._follow(decision, asked_at)
+                yield from self._follow(decision)
                 continue
-            if not self.options.keep_stragglers:
-                yield from self.machine.cancel(self.pending())
-            winner = self.attempts[elected(decision, ((each.id, each.ballot) for each in self.voters()))]
-            if self._stands(winner, asked_at):
+            stragglers = [] if self.options.keep_stragglers else self.pending()
+            yield from self.machine.cancel(stragglers)
+            winner = self.elected(decision)
+            if self.calls_left() and any(_saw_otherwise(self.attempts[each], winner) for each in stragglers):
+                # The fast branches may have read too early. Only a voter can show the daemon that.
+                yield from self.launch(1)
+                yield from self.join()
+            elif self._stands(winner):
                 return winner
+
+    def elected(self, decision: pb.Decision) -> Attempt:
+        """An endorser that holds the committed spelling."""
+        for each in self.voters():
+            if each.ballot == decision.value and each.id in decision.endorsers:
+                return each
+        raise Escalated(f"{self.id!r}: the daemon committed a value that no endorser gave", decision)
 
     def judge(self) -> Program[pb.Decision]:
         decision = yield from self.ask()
@@ -111,10 +118,10 @@ class Voting(Branched):
             return False
         return not pending or len(self.voters()) >= pending + (self.options.lead or 1)
 
-    def _stands(self, winner: Attempt, asked_at: int) -> bool:
+    def _stands(self, winner: Attempt) -> bool:
         """Whether a COMMIT holds with what has happened since it was asked for."""
-        late = [each for each in self.attempts.values() if each.ended_at > asked_at]
-        if self.machine.revised_at > asked_at:
+        late = [each for each in self.attempts.values() if each.ended_at > self.asked_at]
+        if self.machine.revised_at > self.asked_at:
             return False
         if late and (self.options.shared or self.options.fault_domain or self.neighbours):
             return False
@@ -128,7 +135,7 @@ class Voting(Branched):
         fresh = bool(ours.sample_id) and known.isdisjoint((ours.sample_id, *ours.sample_ids))
         return fresh and all(getattr(ours, name) == getattr(theirs, name) for name in compared)
 
-    def _follow(self, decision: pb.Decision, asked_at: int) -> Program[None]:
+    def _follow(self, decision: pb.Decision) -> Program[None]:
         """Carries out the first remedy."""
         self._raise_if_one_lane(decision)
         if verdict_of(decision) is Verdict.ESCALATE or not decision.remedies:
@@ -137,18 +144,20 @@ class Voting(Branched):
         node = next((each for each in ancestry([self]) if each.id == remedy.node_id), None)
         if node is None or node.final:
             raise refusal(decision)
-        if node.changed_at > asked_at:
+        if node.changed_at > self.asked_at:
             return  # The remedy is out of date.
         if isinstance(node, Branched) and remedy.action == pb.ACTION_AWAIT and node.pending():
             yield from node.wait()
+        elif isinstance(node, Branched) and not node.hopeless and advice.is_volatile(node, decision):
+            node.hopeless = True
         elif node is not self:
-            yield from self._repair_upstream(node, decision, asked_at)
-        elif self._split_by_prose(decision) and not self._hopeless:
-            self._hopeless = True  # With no budget left, the daemon escalates.
+            yield from self._repair_upstream(node, decision)
+        elif self._split_by_prose(decision) and not self.hopeless:
+            self.hopeless = True
         elif remedy.action in _LAUNCHING and (remedy.branches or remedy.discard):
             yield from self._rerun(remedy, decision)
         elif remedy.action in (pb.ACTION_SUPPLY_EVIDENCE, pb.ACTION_CROSS_CHECK):
-            yield from self._prove(decision, asked_at)
+            yield from self._prove(decision)
         else:
             raise refusal(decision)
 
@@ -158,15 +167,14 @@ class Voting(Branched):
         if why and any(findings_with(decision, code) for code in codes):
             raise Unprovable(f"{why}\n{describe(decision)}", decision)
 
-    def _repair_upstream(self, ancestor: Node, decision: pb.Decision, asked_at: int) -> Program[None]:
+    def _repair_upstream(self, ancestor: Node, decision: pb.Decision) -> Program[None]:
         remedy = decision.remedies[0]
         if not isinstance(ancestor, Draft):
             yield from ancestor.settle()
         elif remedy.action in _LAUNCHING:
             yield from ancestor.repair(remedy, decision)
-        if ancestor.changed_at < asked_at:
-            unknown = findings_with(decision, pb.FINDING_CODE_PROVENANCE_UNKNOWN)
-            raise _unprovable(decision) if unknown else refusal(decision)
+        if ancestor.changed_at < self.asked_at:
+            raise _dead_end(decision)
 
     def _rerun(self, remedy: pb.Remedy, decision: pb.Decision) -> Program[None]:
         if self.pending() and (remedy.restore_keys or not decision.HasField("count")):
@@ -181,17 +189,16 @@ class Voting(Branched):
         self.obey(remedy, decision)
         yield from self.launch(remedy.branches)
 
-    def _prove(self, decision: pb.Decision, asked_at: int) -> Program[None]:
+    def _prove(self, decision: pb.Decision) -> Program[None]:
         """Finds what a PROVISIONAL vote lacks."""
         in_doubt = findings_with(decision, pb.FINDING_CODE_LEDGER_UNKNOWN)
         others = self.neighbours if in_doubt else []
-        if any(each.changed_at > asked_at for each in others):
+        if any(each.changed_at > self.asked_at for each in others):
             return
         if busy := next((n for n in [self, *others] if isinstance(n, Branched) and n.pending()), None):
             yield from busy.wait()
         elif not (yield from self._cross_check()):
-            unknown = findings_with(decision, pb.FINDING_CODE_PROVENANCE_UNKNOWN)
-            raise _unprovable(decision) if unknown else refusal(decision)
+            raise _dead_end(decision)
 
     def _cross_check(self) -> Program[bool]:
         """Runs or repairs the cross-check. False if there is none, or it has nothing to add."""
@@ -220,5 +227,14 @@ class Voting(Branched):
         return count.support == 1 and not count.pending and advice.split_by_prose(voters)
 
 
-def _unprovable(decision: pb.Decision) -> Unprovable:
-    return Unprovable(f"{advice.NO_SAMPLE}\n{describe(decision)}", decision)
+def _saw_otherwise(straggler: Attempt, winner: Attempt) -> bool:
+    """Whether a call that both made gave the straggler another result."""
+    seen = {(each.key, each.digest) for each in winner.evidence.history.observations}
+    calls, own = dict(seen), straggler.evidence.history.observations
+    return any(each.key in calls and (each.key, each.digest) not in seen for each in own)
+
+
+def _dead_end(decision: pb.Decision) -> NotCommitted:
+    if findings_with(decision, pb.FINDING_CODE_PROVENANCE_UNKNOWN):
+        return Unprovable(f"{advice.NO_SAMPLE}\n{describe(decision)}", decision)
+    return refusal(decision)

@@ -66,12 +66,8 @@ def reasoning_in(blocks: Sequence[Any]) -> str:
     return "".join(parts)
 
 
-def whole_content(message: Any) -> Any:
-    """A message's content with nothing left out, as one text if it is only text."""
-    return joined(field(message, "content", "parts"))
-
-
 def joined(content: Any) -> Any:
+    """A message's content with nothing left out, as one text if it is only text."""
     if not isinstance(content, list):
         return plain(content)
     blocks = blocks_of({"content": content})

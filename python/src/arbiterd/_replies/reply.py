@@ -136,10 +136,6 @@ def message_view(value: Any) -> Any:
     return parsed(reply.answer) if reply else value
 
 
-def tool_calls(response: Any) -> Sequence[ToolCall]:
-    return reply.calls if (reply := read_reply(response)) else ()
-
-
 def _check_blocks(blocks: Sequence[Any]) -> None:
     """A block that is not read may hold the answer, and replies that differ in it would seem to agree."""
     for block in blocks:

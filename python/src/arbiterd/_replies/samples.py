@@ -19,7 +19,8 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 # A fenced block, or a whole text that begins as a query or a program does.
 _CODE = re.compile(
     r"```.*?```|^(select\s.*\sfrom\s|with\s+(recursive\s+)?\w+\s+as\s*\(|(def|func|function)\s+\w+\("
-    r"|class\s+\w+[:(]|import\s+[\w.]+[\n;]|from\s+[\w.]+\s+import\s).*",
+    r"|class\s+\w+[:(]|import\s+[\w.]+( as \w+)?[\n;]|from\s+[\w.]+\s+import\s|\w+ = .*:\n[ \t]"
+    r"|(const|var) \w+ = |update\s+\S+\s+set\s|insert\s+into\s|delete\s+from\s|create\s+table\s|-- |// ).*",
     re.DOTALL,
 )
 _INSIDE_A_WORD = re.compile(r"(?<=\w)\w", re.ASCII)  # Some scripts put no space between words.

@@ -3,8 +3,7 @@
 import math
 import numbers
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -48,15 +47,11 @@ def spelled(value: object) -> str:
         raise FailedSample("the value is nested too deeply to be compared") from None
 
 
-def is_data(value: object) -> bool:
-    return not isinstance(parsed(value), str)
-
-
 def ballot(value: object, match: Match | None = None) -> str:
     """The string that stands for a value in a vote. With no `match`, the daemon's holds for text."""
     text = spelled(value)
     by_default = match is None
-    exact = match == "exact" or (by_default and is_data(value))
+    exact = match == "exact" or (by_default and not isinstance(parsed(value), str))
     if (exact and len(text) > _LONGEST_EXACT) or (by_default and len(text) > _LONGEST_BY_DEFAULT):
         return digest(text)
     sent = encodable(text)
@@ -75,13 +70,6 @@ def folded(value: str, match: Match | None) -> str:
     """A ballot's class under a match, for the counts that the daemon does not make."""
     loose = match in ("text", "answer")
     return " ".join(unicodedata.normalize("NFC", value.casefold()).split()) if loose else value
-
-
-def plain_majority(ballots: Mapping[str, str], match: Match | None) -> str | None:
-    """The id of the first branch that holds the commonest value."""
-    classes = {branch_id: folded(value, match) for branch_id, value in ballots.items() if value}
-    counts = Counter(classes.values())
-    return max(classes, key=lambda branch_id: counts[classes[branch_id]], default=None)
 
 
 def is_prose(text: str) -> bool:

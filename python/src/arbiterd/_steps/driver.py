@@ -60,9 +60,6 @@ class Driver:
         finally:
             self._report()
 
-    def close(self) -> None:
-        self.drive(self.machine.close(), Host())
-
     def _follow(self, program: Program[T], host: Host) -> T:
         resume: Callable[[Any], Command] = program.send
         reply: Any = None
@@ -126,7 +123,7 @@ class Driver:
         return response
 
     def _launch(self, job: Job, host: Host) -> None:
-        host.abandoned.check()
+        """Even for a caller that has left: the branch is enrolled, and another step may wait for it."""
         work, timeout = Work(job), job.task.options.timeout
 
         def run() -> None:

@@ -19,16 +19,19 @@ def shown(name: str, arguments: object) -> str:
     return "".join(c if c.isprintable() and not _BLANK.match(c) else ascii(c)[1:-1] for c in text)
 
 
+def takes_key(tool: Callable[..., Any]) -> bool:
+    try:
+        return _KEY in inspect.signature(tool).parameters
+    except ValueError:  # Some built-in functions have no signature.
+        return False
+
+
 def with_key(
     tool: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], key: str
 ) -> dict[str, Any]:
     """The keywords of a call, and `key` if the tool has a parameter for it that the caller left open."""
-    try:
-        signature = inspect.signature(tool)
-    except ValueError:  # Some built-in functions have no signature.
+    if not takes_key(tool) or _KEY in inspect.signature(tool).bind_partial(*args, **kwargs).arguments:
         return dict(kwargs)
-    if _KEY not in signature.parameters or _KEY in signature.bind_partial(*args, **kwargs).arguments:
-        return dict(kwargs)
-    if not key and signature.parameters[_KEY].default is inspect.Parameter.empty:
+    if not key and inspect.signature(tool).parameters[_KEY].default is inspect.Parameter.empty:
         raise UsageError(f"an effect needs an {_KEY}, which is made from the run's id: set run_id")
     return {**kwargs, _KEY: key} if key else dict(kwargs)

@@ -2,7 +2,7 @@
 
 import contextvars
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from arbiterd._canonical import View, canonical, digest, private_copy
@@ -17,8 +17,14 @@ def compute(source: Any, arguments: Sequence[Any], *, shadow: bool = False) -> C
     heard: list[object] = []
     own = arguments if shadow else [*map(private_copy, arguments)]
     result = overhearing(heard, lambda: source(*own)) if callable(source) else source
-    by_model = bool(heard) or is_response(result)
+    by_model = bool(heard) or is_response(result) or _holds_only_responses(result)
     return Computed(result if shadow else private_copy(result), given_ballot(result), by_model)
+
+
+def _holds_only_responses(value: object) -> bool:
+    """A conversation holds replies too, but beside the user's messages."""
+    parts = list(value.values()) if isinstance(value, Mapping) else value
+    return isinstance(parts, list | tuple) and bool(parts) and all(map(is_response, parts))
 
 
 def overhearing(heard: list[Any], call: Callable[[], Any]) -> Any:

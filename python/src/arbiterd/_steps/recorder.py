@@ -13,9 +13,10 @@ from arbiterd._canonical import call_key, canonical, private_copy
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._host import Host
 from arbiterd._machine.branch import Effect, Job
+from arbiterd._replies.values import result_digest
 from arbiterd._steps.effects import with_key
 from arbiterd._steps.memo import Answer, Question
-from arbiterd._steps.trace import Action, Trace, answer_with
+from arbiterd._steps.trace import Action, Trace, field_digests
 from arbiterd._target import Target
 
 P = ParamSpec("P")
@@ -105,7 +106,7 @@ class Recorder:
                     f"does, which runs only after COMMIT. Split the step: call {_name(tool)} in a later one."
                 )
             )
-        self._trace.keep_alive(args, kwargs)
+        self._trace.kept_alive.append((args, kwargs))
         key = call_key(_name(tool), _arguments(tool, args, kwargs))
         return Question(key, tool if self._options.memoize else None)
 
@@ -114,7 +115,8 @@ class Recorder:
             if not self._trace.live:
                 result.close()
             raise UsageError("the tool is async: use `await recorder.acall(...)`")
-        return answer_with(result, self._options.mask)
+        mask = self._options.mask
+        return Answer(result, result_digest(result, mask), fields=field_digests(result, mask))
 
 
 class LiveRecorder(Recorder):

@@ -1,9 +1,8 @@
 """A run whose branches are threads and tasks of this process."""
 
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
-from arbiterd import arbiter_pb2 as pb
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.commands import Program
 from arbiterd._machine.options import StepKeywords
@@ -11,7 +10,6 @@ from arbiterd._machine.review import Proposal
 from arbiterd._steps.api import Step, Steps
 from arbiterd._steps.driver import Driver
 from arbiterd._steps.work import Scope
-from arbiterd._transport.settings import Settings
 
 T = TypeVar("T")
 
@@ -22,16 +20,9 @@ class Run(Steps):
     In the async methods, coroutines run on the caller's loop, and plain functions on threads.
     """
 
-    def __init__(
-        self,
-        settings: Settings,
-        store: MutableMapping[str, Any],
-        max_calls: int | None,
-        on_overturn: Callable[[pb.Decision], None] | None,
-        run_id: str = "",
-    ) -> None:
-        self._driver = Driver(settings, run_id, store=store, max_calls=max_calls, on_overturn=on_overturn)
-        super().__init__(self._driver.machine)
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver.machine)
+        self._driver = driver
 
     def step(
         self,
@@ -56,7 +47,7 @@ class Run(Steps):
 
     def close(self) -> None:
         """Cancels the branches that are still running."""
-        self._driver.close()
+        self._drive(self._machine.close())
 
     def __enter__(self) -> Self:
         return self

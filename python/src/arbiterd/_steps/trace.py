@@ -8,13 +8,11 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import canonical, digest, parsed, private_copy
-from arbiterd._cost import Meter
 from arbiterd._errors import UsageError
 from arbiterd._host import Signal
 from arbiterd._machine.branch import Effect
 from arbiterd._replies.reply import Reply, message_view, read_replies
 from arbiterd._replies.samples import reply_with_id
-from arbiterd._replies.values import result_digest
 from arbiterd._steps.memo import Answer, Memo, Question
 from arbiterd._target import Target
 
@@ -42,7 +40,7 @@ class Trace:
     def __init__(
         self, memo: Memo, replay: Mapping[str, Answer], *, live: bool = False, keeps_answers: bool = False
     ) -> None:
-        self.meter = Meter()
+        self.model_calls = self.tokens = 0
         self.memo = memo
         self.live = live
         self.stop = Signal()
@@ -58,12 +56,12 @@ class Trace:
         self.ledger = pb.Ledger()
         self.failure: Exception | None = None
         """Why the branch has no vote, whatever it goes on to return."""
+        self.kept_alive: list[object] = []
+        """An object that is spelled by its address must keep that address."""
         self._lock = threading.RLock()
         self._replay, self._keeps_answers = replay, keeps_answers
         self._observations: list[pb.Observation] = []
         self._times_asked: Counter[str] = Counter()
-        # An object that is spelled by its address must keep that address.
-        self._kept_alive: list[object] = []
 
     @contextlib.contextmanager
     def open(self) -> Iterator[None]:
@@ -97,18 +95,20 @@ class Trace:
             self.stop.fire()
             return pb.History(observations=[each for each in self._observations if each.digest])
 
-    def keep_alive(self, *objects: object) -> None:
-        self._kept_alive.append(objects)
+    def charge(self, model_calls: int, tokens: int) -> None:
+        with self._lock:
+            self.model_calls += model_calls
+            self.tokens += tokens
 
     def sample(self, response: object, *, counted: bool = False) -> list[Reply]:
-        """Notes a response or its id. `counted` says that the meter heard of the call when it began."""
+        """Notes a response or its id. `counted` says that the call was charged when it began."""
         replies: list[Reply] = []
         try:
             replies = [reply_with_id(response)] if isinstance(response, str) else read_replies(response)
         except Exception as error:
             self.fail(error)
         # A branch that has been cancelled has paid for its call all the same.
-        self.meter.add(0 if counted else 1, sum(reply.tokens for reply in replies))
+        self.charge(0 if counted else 1, sum(reply.tokens for reply in replies))
         self.add_replies(replies or [Reply()])
         return replies
 
@@ -174,7 +174,7 @@ class Trace:
             with self.open():
                 observation.digest = answer.digest
                 self.fields.setdefault(key, answer.fields)
-                self.keep_alive(answer.value)
+                self.kept_alive.append(answer.value)
             if self._keeps_answers:
                 with contextlib.suppress(UsageError):  # An iterator cannot be given again.
                     self.answers[place] = answer._replace(value=private_copy(answer.value))
@@ -186,10 +186,6 @@ class Trace:
             with self._lock:
                 observation.digest = _error_digest(error)
             raise
-
-
-def answer_with(result: object, mask: Collection[str]) -> Answer:
-    return Answer(result, result_digest(result, mask), fields=field_digests(result, mask))
 
 
 def field_digests(result: object, mask: Collection[str]) -> dict[str, str]:

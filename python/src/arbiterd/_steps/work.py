@@ -84,7 +84,7 @@ class Work:
         """Ends the branch's evidence, and returns it. Any thread may call it."""
         trace = self._trace
         evidence = pb.Branch(history=trace.seal(), ledger=trace.ledger)
-        evidence.model_calls, evidence.tokens = trace.meter.model_calls, trace.meter.tokens
+        evidence.model_calls, evidence.tokens = trace.model_calls, trace.tokens
         evidence.latency.FromNanoseconds(int((time.monotonic() - self._started) * 1e9))
         return Outcome(evidence=evidence, error=error, fields=trace.fields)
 
@@ -121,5 +121,4 @@ class Work:
             effect._replace(shown=shown(effect.name, action.arguments))
             for effect, action in zip(trace.effects, trace.actions, strict=True)
         ]
-        outcome.writes, outcome.forks = trace.writes, trace.forks
-        outcome.answers = trace.answers if trace.effects else {}
+        outcome.writes, outcome.forks, outcome.answers = trace.writes, trace.forks, trace.answers

@@ -100,7 +100,7 @@ def _sample(model: Any, prompt: Any, host: Host, trace: Trace) -> tuple[Any, lis
     if (own := read_reply(result)) and (not replies or own.id not in ("", *(r.id for r in replies))):
         replies.append(own)
     replies = replies or [Reply(text=result if isinstance(result, str) else "")]
-    trace.meter.add(len(replies), 0)
+    trace.charge(len(replies), 0)
     # This call was made here, so a reply that brought no id is known to be a sample of its own.
     named = [dataclasses.replace(reply, id=reply.id or uuid.uuid4().hex) for reply in replies]
     return own.answer if own else result, named

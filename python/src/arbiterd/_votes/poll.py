@@ -1,20 +1,21 @@
 """The step behind `vote` and `ask`, whose branches are single answers, and its result."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import private_copy
-from arbiterd._decision import Verdict, committed, elected, refusal, verdict_of
+from arbiterd._decision import Verdict, committed, refusal, verdict_of
 from arbiterd._errors import FailedSample, NotCommitted, Refused, Unreachable, UsageError
 from arbiterd._machine.branch import Attempt
 from arbiterd._machine.commands import Program
 from arbiterd._machine.options import StepOptions
 from arbiterd._machine.voted import Voted
 from arbiterd._replies.reply import Reply, check_replies
-from arbiterd._replies.values import ballot, plain_majority, spelled
+from arbiterd._replies.values import ballot, folded, spelled
 from arbiterd._steps.ballot import Choice
 from arbiterd._steps.trace import Trace
 from arbiterd._target import Target
@@ -76,7 +77,7 @@ def answer(
     targets_of: TargetsOf | None,
 ) -> Answer:
     """The body of a branch. What was said may be an exception."""
-    trace.meter.add(0, sum(reply.tokens for reply in replies))
+    trace.charge(0, sum(reply.tokens for reply in replies))
     trace.add_replies(list(replies))
     try:
         if isinstance(said, BaseException):
@@ -115,7 +116,7 @@ class Poll(Voted):
         tally = decision.count.tally if decision else ()
         winner = self._commonest(tally) if self.machine.shadow else None
         if decision and committed(decision) and not self.machine.shadow:
-            winner = elected(decision, ((each.id, each.ballot) for each in self.voters()))
+            winner = self.elected(decision).id
         return Vote(
             verdict_of(decision) if decision else None,
             [(private_copy(attempts[e.branch_ids[0]].outcome.result.value), e.support) for e in tally],
@@ -139,15 +140,15 @@ class Poll(Voted):
         """Counts every answer, even replays and failed ones. The tally says which spellings are one value."""
         ballots = {id_: self._ballot_of(each) for id_, each in self.attempts.items()}
         first = {ballots[id_]: ballots[entry.branch_ids[0]] for entry in tally for id_ in entry.branch_ids}
-        return plain_majority(
-            {id_: first.get(each, each) for id_, each in ballots.items()}, self.options.match
-        )
+        values = {id_: first.get(each, each) for id_, each in ballots.items() if each}
+        counts = Counter(values.values())
+        return max(values, key=lambda id_: counts[values[id_]], default=None)
 
     def _ballot_of(self, attempt: Attempt) -> str:
         found: Answer | None = attempt.outcome.result
         with contextlib.suppress(FailedSample):
             if found is not None and found.value is not None:
-                return ballot(found.value, self.options.match)
+                return folded(ballot(found.value, self.options.match), self.options.match)
         return ""
 
 

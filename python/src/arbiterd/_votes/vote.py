@@ -1,6 +1,7 @@
 """One vote on answers that are already in."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ def vote(
 
     def branch(recorder: Recorder) -> Answer:
         each = given[recorder.index]
-        recorder._trace.meter.add(each.model_calls, 0)
+        recorder._trace.charge(each.model_calls, 0)
         return answer(recorder._trace, each.said, each.replies, extract, finders[recorder.index])
 
     driver = Driver(settings, run_id)
@@ -141,11 +142,7 @@ def _targets_of_each(
     if not isinstance(targets, Sequence) or not all(isinstance(each, Iterable) for each in targets):
         raise UsageError("targets must be a function of the value, or have a list of targets for each answer")
     _check_one_each("targets", "lists", targets, answers)
-    return [_always(each) for each in targets]
-
-
-def _always(targets: Iterable[Target]) -> TargetsOf:
-    return lambda _: targets
+    return [functools.partial(lambda own, _: own, each) for each in targets]
 
 
 def _check_one_each(option: str, kind: str, items: Sequence[object], answers: int) -> None:

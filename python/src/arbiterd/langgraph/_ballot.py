@@ -9,7 +9,7 @@ from langgraph.types import Command
 from arbiterd._canonical import call_key, canonical, parsed
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._machine.options import StepOptions
-from arbiterd._replies.reply import tool_calls as calls_of
+from arbiterd._replies.reply import Reply, read_reply
 from arbiterd._replies.tool_calls import ToolCall
 from arbiterd._steps.ballot import Choice
 from arbiterd._steps.trace import Trace
@@ -43,7 +43,7 @@ def unanswered(reply: AIMessage, messages: list[BaseMessage]) -> list[ToolCall]:
     # Some models use one call id again in a later turn, so only what follows the reply answers it.
     later = messages[next(index for index, each in enumerate(messages) if each is reply) :]
     answered = {message.tool_call_id for message in later if isinstance(message, ToolMessage)}
-    return [call for call in calls_of(reply) if call.id not in answered]
+    return [call for call in (read_reply(reply) or Reply()).calls if call.id not in answered]
 
 
 def read_node(options: StepOptions, branch: Branch, trace: Trace) -> Choice:

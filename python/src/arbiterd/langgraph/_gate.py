@@ -9,10 +9,10 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config
 
 from arbiterd._canonical import digest, short_name
-from arbiterd._cost import Cost
 from arbiterd._errors import Escalated, UsageError
 from arbiterd._host import Host
 from arbiterd._machine import branch
+from arbiterd._machine.account import Cost
 from arbiterd._machine.commands import Computed
 from arbiterd._machine.given import Given
 from arbiterd._machine.machine import Machine

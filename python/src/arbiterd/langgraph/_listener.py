@@ -14,7 +14,7 @@ from pydantic import PydanticInvalidForJsonSchema
 
 from arbiterd._canonical import call_key
 from arbiterd._errors import Ungateable
-from arbiterd._replies.content import whole_content
+from arbiterd._replies.content import joined
 from arbiterd._replies.values import result_digest
 from arbiterd._steps.trace import field_digests
 from arbiterd.langgraph import _caches
@@ -47,7 +47,7 @@ class Listener(BaseCallbackHandler):
 
     def on_llm_start(self, serialized: Any, prompts: Any, **_: Any) -> None:
         with self._trace.open():
-            self._trace.meter.add(1, 0)
+            self._trace.charge(1, 0)
 
     def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **_: Any) -> None:
         self.on_llm_start(serialized, messages)
@@ -81,7 +81,7 @@ class Listener(BaseCallbackHandler):
         with self._trace.unobtrusive():
             if isinstance(output, ToolMessage):
                 self._branch.observed.add(output.tool_call_id)
-                output = whole_content(output)
+                output = joined(output.content)
             if key := self._calls.pop(run_id, None):
                 mask = self._options.steps.mask
                 self._results.append((key, result_digest(output, mask), field_digests(output, mask)))

@@ -8,8 +8,8 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from arbiterd._checks import listed
-from arbiterd._cost import Cost
 from arbiterd._errors import UsageError
+from arbiterd._machine.account import Cost
 from arbiterd._machine.options import StepOptions, VotingKeywords
 from arbiterd._target import FindTargets
 from arbiterd.langgraph._pregel import coerce_to_runnable

@@ -130,7 +130,7 @@ def _note_replies(branch: Branch, messages: list[BaseMessage]) -> None:
     replies = [read_reply(each, through_graph=True) or Reply() for each in whole]
     if not branch.trace.replies:
         # The model was called neither through LangChain nor through `sample`.
-        branch.trace.meter.add(len(replies), sum(reply.tokens for reply in replies))
+        branch.trace.charge(len(replies), sum(reply.tokens for reply in replies))
         branch.trace.add_replies(replies)
     check_replies(replies)
     calls = (call for each in written for call in unanswered(each, messages))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -14,7 +13,7 @@ from arbiterd import arbiter_pb2 as pb
 from arbiterd._errors import Cancelled, Refused, UsageError
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.branch import Outcome
-from arbiterd._steps.effects import with_key
+from arbiterd._steps.effects import takes_key, with_key
 from arbiterd._steps.given import compute
 from arbiterd._steps.work import Scope, Work
 from arbiterd._transport.settings import Settings
@@ -122,11 +121,7 @@ class Activities:
         return name
 
     def _describe_tool(self, tool: Any) -> dict[str, Any]:
-        try:
-            takes_key = "idempotency_key" in inspect.signature(tool).parameters
-        except ValueError:  # Some built-in functions have no signature.
-            takes_key = False
-        return {"function": self._name(tool), "takes_key": takes_key}
+        return {"function": self._name(tool), "takes_key": takes_key(tool)}
 
 
 async def _run_branch(work: Work, timeout: float | None) -> Outcome:

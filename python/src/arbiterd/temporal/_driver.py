@@ -41,6 +41,8 @@ class Driver:
         self._effect_retry, self._on_overturn = effect_retry, on_overturn
         self._branches: dict[str, asyncio.Task[None]] = {}
         self._detached: list[asyncio.Task[None]] = []
+        self._acting: set[asyncio.Task[Any] | None] = set()
+        """The tasks whose programs have begun to carry out effects."""
         self._decisions, self._reports = Batches(self._arbitrate), Batches(self._report)
 
     def drive_at_once(self, program: Program[T]) -> T:
@@ -56,7 +58,23 @@ class Driver:
         raise UsageError("this given step must wait for an earlier one: give it a function, and await it")
 
     async def drive(self, program: Program[T]) -> T:
-        """Runs a program to its end, and then sends the reports that are due: the workflow may end next."""
+        """Once its effects have begun, a program is finished: a caller that saw a timeout might act again."""
+        task, cancelled = asyncio.create_task(self._follow_and_report(program)), None
+        while not task.done():
+            try:
+                await workflow.wait([task])
+            except asyncio.CancelledError as error:
+                cancelled = error
+                if task not in self._acting:
+                    task.cancel()
+        acted = task in self._acting
+        self._acting.discard(task)
+        if cancelled and (not acted or (workflow.cancellation_reason() is not None and not task.exception())):
+            raise cancelled
+        return task.result()
+
+    async def _follow_and_report(self, program: Program[T]) -> T:
+        """The reports are waited for, because the workflow may end next."""
         try:
             result = await self._follow(program)
         except Exception:
@@ -90,13 +108,14 @@ class Driver:
                 watchers.append(woken.set)
                 await woken.wait()
             case commands.Detach(program):
-                self._detached.append(asyncio.create_task(_quietly(self.drive(program))))
+                self._detached.append(asyncio.create_task(_quietly(self._follow_and_report(program))))
             case commands.Ask(request):
                 answer = await self._decisions.answer(messages.write_proto(request))
                 return ParseDict(
                     _field(answer, "response"), pb.ArbitrateResponse(), ignore_unknown_fields=True
                 )
             case commands.Perform(effect, key):
+                self._acting.add(asyncio.current_task())
                 return await self._perform(effect, key)
             case commands.Compute(source, arguments):
                 return await self._compute(source, arguments)
@@ -111,7 +130,7 @@ class Driver:
             outcome = messages.read_outcome(
                 await self._execute(messages.BRANCH, messages.write_job(job), job.branch_id)
             )
-        except (ActivityError, UsageError) as error:
+        except Exception as error:
             outcome = Outcome(error=error)
         self._branches.pop(job.branch_id, None)
         self._machine.finish(job.branch_id, outcome)

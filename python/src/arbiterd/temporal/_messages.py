@@ -5,6 +5,7 @@ renamed.
 """
 
 import base64
+import contextlib
 import inspect
 import json
 from collections.abc import Callable
@@ -29,6 +30,7 @@ ARBITRATE, REPORT = "arbiterd.arbitrate", "arbiterd.report"
 
 LARGEST_PAYLOAD = 2_000_000
 """Temporal's limit is 2 MiB. The rest is left for a codec that encrypts."""
+_SMALL_RESULT = 4096
 
 _OWN_ERRORS = {"TimeoutError": TimeoutError} | {
     name: kind
@@ -124,9 +126,20 @@ def write_outcome(outcome: Outcome, branch_id: str, write_tool: Callable[[Any], 
         "prose": outcome.prose,
         "forks": encode([list(fork) for fork in outcome.forks]),
         "fields": outcome.fields,
-        "answers": {place: encode(list(answer)) for place, answer in outcome.answers.items()},
+        "answers": _write_answers(outcome),
     }
     return pack(message, f"the result of {branch_id!r}")
+
+
+def _write_answers(outcome: Outcome) -> dict[str, Any]:
+    """Unless its own effects will change them, only small results are worth their room in the history."""
+    written = {}
+    for place, answer in outcome.answers.items():
+        with contextlib.suppress(UsageError):  # A further branch then calls the tool itself.
+            data = encode(list(answer))
+            if outcome.effects or len(json.dumps(data)) <= _SMALL_RESULT:
+                written[place] = data
+    return written
 
 
 def read_outcome(message: Any) -> Outcome:

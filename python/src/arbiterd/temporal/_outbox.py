@@ -83,9 +83,8 @@ class Batches:
                 answers = [error] * len(items)
             for future, answer in zip(futures, answers, strict=True):
                 if not future.done():
-                    future.set_exception(answer) if isinstance(answer, Exception) else future.set_result(
-                        answer
-                    )
+                    settle = future.set_exception if isinstance(answer, Exception) else future.set_result
+                    settle(answer)
 
     def _take_batch(self) -> list[tuple[str, asyncio.Future[Any]]]:
         batch = [self._waiting.popleft()]

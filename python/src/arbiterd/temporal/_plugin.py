@@ -55,10 +55,14 @@ class _FailForGood(worker.WorkflowInboundInterceptor):
     async def execute_workflow(self, input: worker.ExecuteWorkflowInput) -> Any:
         try:
             return await super().execute_workflow(input)
-        except ArbiterError as error:
-            raise ApplicationError(
-                str(error), type=type(error).__name__, non_retryable=True
-            ) from error.__cause__
+        except Exception as raised:
+            error: Exception | None = ExceptionGroup("", [raised]).subgroup(ArbiterError)
+            while isinstance(error, ExceptionGroup):  # A TaskGroup wraps what its tasks raise.
+                error = error.exceptions[0]
+            if error is None:
+                raise
+            failure = ApplicationError(str(error), type=type(error).__name__, non_retryable=True)
+            raise failure from error.__cause__
 
 
 class _Interceptor(worker.Interceptor):
