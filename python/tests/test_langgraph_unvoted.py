@@ -70,7 +70,11 @@ def through_an_sdk(_):
 
 
 @both_ways
-@pytest.mark.parametrize("write", [summarizer(), through_an_sdk], ids=["langchain", "sdk"])
+@pytest.mark.parametrize(
+    "write",
+    [summarizer(), through_an_sdk, lambda _: {"summary": "4800 is owed", "prompt": reply("4800 is owed")}],
+    ids=["langchain", "sdk", "response"],
+)
 def test_a_given_node_in_which_a_model_ran_is_one_lane(arb, decisions, invoke, write):
     with pytest.raises(Ungateable, match=f"A model ran in the given node 'node0'.*{ONE_NODE}"):
         invoke(chain(arb.given(write), arb.voted(decide)), {})

@@ -4,12 +4,15 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langgraph.config import get_config
 
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.node import given_message
 from arbiterd._replies.langchain import overhear
+from arbiterd._replies.provenance import own_id
+from arbiterd._replies.shapes import is_response
 from arbiterd._steps.given import given_ballot
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._branch import current
@@ -17,6 +20,7 @@ from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._options import NodeOptions, runnable
 from arbiterd.langgraph._pregel import RunnableCallable, is_async_callable
 from arbiterd.langgraph._runs import task_of
+from arbiterd.langgraph._unvoted import writes_in
 
 
 def voted(settings: Settings, node: Any, options: NodeOptions) -> Any:
@@ -51,13 +55,18 @@ def _begin_given_turn() -> Callable[[Any], Any]:
     overhear(lambda response: None if current.get() else heard.append(response))
 
     def noted(update: Any) -> Any:
-        if heard:
+        if heard or any(map(_is_from_a_provider, writes_in(update).values())):
             task.leave_draft(task.name)
         else:
             task.leave(given_message(task.next_id(), given_ballot(update)))
         return update
 
     return noted
+
+
+def _is_from_a_provider(value: Any) -> bool:
+    """Plain code writes messages too, but only a provider's response has an id of its own."""
+    return not isinstance(value, BaseMessage) and bool(own_id(value)) and is_response(value)
 
 
 def _standing_in(
