@@ -20,7 +20,8 @@ class Plain(Steps):
     """Runs the oldest branch whenever the machine waits."""
 
     def __init__(self, arbitrate, keep):
-        super().__init__(Machine(pb.Policy(), "", "run", keep=keep))
+        super().__init__(Machine(pb.Policy(), "", "run"))
+        self._machine.keep = keep
         self.requests, self._arbitrate, self._jobs = [], arbitrate, {}
 
     def step(self, name, function, after=(), **options):

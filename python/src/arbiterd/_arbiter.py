@@ -1,6 +1,5 @@
 """The entry point."""
 
-import importlib.util
 from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequence
 from concurrent import futures
 from typing import Any, Self, Unpack
@@ -10,16 +9,15 @@ from arbiterd._checks import check_count, check_faults, check_timeout, listed, o
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.account import Cost
 from arbiterd._machine.options import VotingKeywords
-from arbiterd._replies.values import HistoryRule, Match
 from arbiterd._steps.driver import Driver
 from arbiterd._steps.run import Run
-from arbiterd._target import FindTargets, Target
+from arbiterd._target import FindTargets
 from arbiterd._transport.channel import TLS
 from arbiterd._transport.connection import Connection
 from arbiterd._transport.settings import Settings
 from arbiterd._votes.ask import AskKeywords, ask
-from arbiterd._votes.poll import TargetsOf, Vote
-from arbiterd._votes.vote import vote
+from arbiterd._votes.poll import Vote
+from arbiterd._votes.vote import VoteKeywords, vote
 
 _CLOSE_SECONDS = 1
 _OPTIONAL_CHECKS = ("EXCESS_MARGIN", "THIN_ANCESTOR", "SHARED_FAULT_DOMAIN")
@@ -63,41 +61,18 @@ class Arbiter:
         connection = Connection(address, TLS() if tls is True else tls or None, token, timeout)
         self._settings = Settings(connection, policy, workflow, shadow, on_decision)
 
-    def vote(
-        self,
-        answers: Iterable[Any],
-        *,
-        sample_ids: Sequence[str] | None = None,
-        extract: Callable[[Any], Any] | None = None,
-        match: Match | None = None,
-        history: HistoryRule | None = None,
-        lead: int | None = None,
-        targets: TargetsOf | Sequence[Iterable[Target]] | None = None,
-        run_id: str = "",
-    ) -> Vote:
+    def vote(self, answers: Iterable[Any], **options: Unpack[VoteKeywords]) -> Vote:
         """Judges samples of one prompt, or branches made by `from_messages`.
 
         A model's response brings its own sample id. Any other value needs one in `sample_ids`. `extract`
         picks the value out of a response's text. An exception, given or raised, is a failed branch.
         `targets` is a function of the value, or has a list for each answer.
         """
-        return vote(self._settings, answers, sample_ids, extract, match, history, lead, targets, run_id)
+        return vote(self._settings, answers, **options)
 
-    async def avote(
-        self,
-        answers: Iterable[Any],
-        *,
-        sample_ids: Sequence[str] | None = None,
-        extract: Callable[[Any], Any] | None = None,
-        match: Match | None = None,
-        history: HistoryRule | None = None,
-        lead: int | None = None,
-        targets: TargetsOf | Sequence[Iterable[Target]] | None = None,
-        run_id: str = "",
-    ) -> Vote:
+    async def avote(self, answers: Iterable[Any], **options: Unpack[VoteKeywords]) -> Vote:
         """Like `vote`, without blocking the event loop."""
-        options = (sample_ids, extract, match, history, lead, targets, run_id)
-        return await off_loop(lambda _: vote(self._settings, answers, *options))
+        return await off_loop(lambda _: vote(self._settings, answers, **options))
 
     def ask(self, models: Sequence[Any], prompt: Any, **options: Unpack[AskKeywords]) -> Vote:
         """Asks the models in turn until the vote on their answers is settled, or `max_branches` is reached.
@@ -140,7 +115,6 @@ class Arbiter:
         `tools` only read, and every branch calls them. Any other tool stops the node before it runs.
         `targets(call, state)` says whom each tool call would act on. `on_cost` is told what each turn spent.
         """
-        _need_langgraph()
         from arbiterd.langgraph._nodes import voted
         from arbiterd.langgraph._options import NodeOptions
 
@@ -154,7 +128,6 @@ class Arbiter:
         **options: Unpack[VotingKeywords],
     ) -> Any:
         """Middleware for LangChain's `create_agent`. It votes on the tool calls of each turn."""
-        _need_langgraph()
         from arbiterd.langgraph._middleware import VoteOnToolCalls
         from arbiterd.langgraph._options import NodeOptions
 
@@ -162,7 +135,6 @@ class Arbiter:
 
     def given(self, node: Any) -> Any:
         """Marks a LangGraph node as a step of the path that runs once, with no vote."""
-        _need_langgraph()
         from arbiterd.langgraph._nodes import given
 
         return given(node)
@@ -183,8 +155,3 @@ class Arbiter:
 
     async def __aexit__(self, *_: object) -> None:
         await off_loop(lambda _: self.close())
-
-
-def _need_langgraph() -> None:
-    if importlib.util.find_spec("langgraph") is None:
-        raise ImportError("this needs LangGraph: install arbiterd-client[langgraph]")

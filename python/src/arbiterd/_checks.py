@@ -40,9 +40,3 @@ def check_faults(max_faults: int | None) -> None:
 def check_function(option: str, function: object) -> None:
     if function is not None and not callable(function):
         raise UsageError(f"{option} must be a function, not {type(function).__name__}")
-
-
-def checked_run_id(run_id: str) -> str:
-    if not isinstance(run_id, str) or not run_id.isprintable() or len(run_id.encode()) > 256:
-        raise UsageError(f"run_id is {run_id!r}, and must be a string of at most 256 printable bytes")
-    return run_id

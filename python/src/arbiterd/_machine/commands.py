@@ -64,7 +64,7 @@ class Tell(NamedTuple):
 
 
 class Detach(NamedTuple):
-    """Drive another program, and do not wait for it. Its errors may be dropped."""
+    """Drive another program, and do not wait for it."""
 
     program: "Program[None]"
 

@@ -20,6 +20,7 @@ from arbiterd._machine.node import Node, ancestry, why_one_lane
 from arbiterd._replies.values import folded
 
 _MOST_SKIPPED = 64
+_MOST_RUNNING = 96
 
 
 class Draft(Branched):
@@ -218,5 +219,5 @@ def _write_level(level: Sequence[Draft], lanes: Sequence[int]) -> Program[None]:
             yield from draft.write(lane)
             if attempt := draft.lanes.get(lane):
                 running.append((draft, attempt))
-            yield from wait_until_at_most(draft.machine.max_drafts - 1)
+            yield from wait_until_at_most(_MOST_RUNNING - 1)
     yield from wait_until_at_most(0)

@@ -7,17 +7,14 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import short_name
-from arbiterd._checks import checked_run_id
 from arbiterd._errors import Cancelled, UsageError
 from arbiterd._machine.branch import Outcome
 from arbiterd._machine.commands import Ask, Cancel, Program, Wait
 
 
 class Machine:
-    """`keep` is how many of the newest settled steps are sent with their branches, and can be repaired.
-
-    `max_drafts` is how many branches of drafts one step may have running at a time.
-    """
+    keep = 16
+    """So many of the newest settled steps are sent with their branches, and can be repaired."""
 
     def __init__(
         self,
@@ -27,11 +24,10 @@ class Machine:
         *,
         max_calls: int | None = None,
         shadow: bool = False,
-        keep: int = 16,
-        max_drafts: int = 96,
     ) -> None:
-        self.policy, self.workflow, self.run_id = policy, workflow, checked_run_id(run_id)
-        self.shadow, self.max_drafts = shadow, max_drafts
+        if not isinstance(run_id, str) or not run_id.isprintable() or len(run_id.encode()) > 256:
+            raise UsageError(f"run_id is {run_id!r}, and must be a string of at most 256 printable bytes")
+        self.policy, self.workflow, self.run_id, self.shadow = policy, workflow, run_id, shadow
         self.calls_left = math.inf if max_calls is None else max_calls
         self.tick: Callable[[], int] = itertools.count(1).__next__
         """The run's counter, which puts its events in order. The store's ledgers use it too."""
@@ -47,7 +43,7 @@ class Machine:
         self.sharing: dict[str, Any] = {}
         """The steps with shared keys that are at work."""
         self.owed: dict[str, Callable[[], pb.StepReport]] = {}
-        self._keep, self._closed = keep, False
+        self._closed = False
         self._unfolded: list[Callable[[], bool]] = []
         self._turns: dict[str, Iterator[int]] = {}
         self._terms: dict[bytes, pb.Terms] = {}
@@ -116,5 +112,5 @@ class Machine:
     def retire(self, fold: Callable[[], bool]) -> None:
         """Notes that a step has settled, and folds the older ones. `fold` says whether its step let it."""
         self._unfolded.append(fold)
-        old = max(len(self._unfolded) - self._keep, 0)
+        old = max(len(self._unfolded) - self.keep, 0)
         self._unfolded[:old] = [each for each in self._unfolded[:old] if not each()]

@@ -1,10 +1,11 @@
 """A gated step: its vote, what follows from the COMMIT, and what follows if that is taken back."""
 
+import contextlib
 from collections.abc import Sequence
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._decision import committed
-from arbiterd._errors import EffectFailed, Escalated, NotCommitted, Overturned
+from arbiterd._errors import ArbiterError, EffectFailed, Escalated, NotCommitted, Overturned
 from arbiterd._machine.branch import Attempt, Task
 from arbiterd._machine.commands import Detach, Perform, Program, Tell, Write
 from arbiterd._machine.draft import Rest, drafts_among
@@ -165,17 +166,18 @@ class Voted(Voting):
         return len({each.outcome.whole for each in self.endorsers(winner)}) > 1
 
     def _hear_stragglers(self) -> Program[None]:
-        while not self.revoked and self.undecided:
-            if self.working or self.changed_at < self.settled_at:
-                yield from self.wait()
-                continue
-            self.working = True
-            try:
-                yield from self.judge()
-            finally:
-                self.working = False
-                self.wake()
-            self.settled_at = self.asked_at
+        with contextlib.suppress(ArbiterError):  # No caller is waiting, and a later step asks again.
+            while not self.revoked and self.undecided:
+                if self.working or self.changed_at < self.settled_at:
+                    yield from self.wait()
+                    continue
+                self.working = True
+                try:
+                    yield from self.judge()
+                finally:
+                    self.working = False
+                    self.wake()
+                self.settled_at = self.asked_at
 
     def _revoke(self) -> Program[None]:
         if self.winner and self.decision and not self.revoked:

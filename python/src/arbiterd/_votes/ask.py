@@ -4,7 +4,7 @@ import dataclasses
 import sys
 import uuid
 from collections.abc import Callable, Iterable
-from typing import Any, TypedDict
+from typing import Any
 
 from arbiterd._canonical import private_copy
 from arbiterd._checks import check_count, check_function
@@ -21,19 +21,13 @@ from arbiterd._steps.recorder import Recorder
 from arbiterd._steps.trace import Trace
 from arbiterd._steps.work import Scope
 from arbiterd._transport.settings import Settings
-from arbiterd._votes.poll import Answer, Poll, TargetsOf, Vote, answer, read_answer
+from arbiterd._votes.poll import Answer, Poll, PollKeywords, TargetsOf, Vote, answer, read_answer
 
 
-class AskKeywords(TypedDict, total=False):
-    """What `ask` takes. docs/python.md describes each."""
-
-    extract: Callable[[Any], Any] | None
-    lead: int | None
+class AskKeywords(PollKeywords, total=False):
     max_branches: int | None
-    match: Match | None
     targets: TargetsOf | None
     timeout: float | None
-    run_id: str
 
 
 def ask(

@@ -4,7 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import private_copy
@@ -15,13 +15,22 @@ from arbiterd._machine.commands import Program
 from arbiterd._machine.options import StepOptions
 from arbiterd._machine.voted import Voted
 from arbiterd._replies.reply import Reply, check_replies
-from arbiterd._replies.values import ballot, folded, spelled
+from arbiterd._replies.values import Match, ballot, folded, spelled
 from arbiterd._steps.ballot import Choice
 from arbiterd._steps.trace import Trace
 from arbiterd._target import Target
 from arbiterd._transport.connection import log
 
 TargetsOf = Callable[[Any], Iterable[Target]]
+
+
+class PollKeywords(TypedDict, total=False):
+    """What both `vote` and `ask` take. docs/python.md describes each."""
+
+    extract: Callable[[Any], Any] | None
+    lead: int | None
+    match: Match | None
+    run_id: str
 
 
 class Answer(NamedTuple):

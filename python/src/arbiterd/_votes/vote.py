@@ -22,7 +22,13 @@ from arbiterd._steps.recorder import Recorder
 from arbiterd._steps.work import Scope, Work
 from arbiterd._target import Target
 from arbiterd._transport.settings import Settings
-from arbiterd._votes.poll import Answer, Poll, TargetsOf, Vote, answer, read_answer
+from arbiterd._votes.poll import Answer, Poll, PollKeywords, TargetsOf, Vote, answer, read_answer
+
+
+class VoteKeywords(PollKeywords, total=False):
+    sample_ids: Sequence[str] | None
+    history: HistoryRule | None
+    targets: TargetsOf | Sequence[Iterable[Target]] | None
 
 
 class _Given(NamedTuple):
@@ -36,13 +42,14 @@ class _Given(NamedTuple):
 def vote(
     settings: Settings,
     answers: Iterable[Any],
-    sample_ids: Sequence[str] | None,
-    extract: Callable[[Any], Any] | None,
-    match: Match | None,
-    history: HistoryRule | None,
-    lead: int | None,
-    targets: TargetsOf | Sequence[Iterable[Target]] | None,
-    run_id: str,
+    *,
+    sample_ids: Sequence[str] | None = None,
+    extract: Callable[[Any], Any] | None = None,
+    match: Match | None = None,
+    history: HistoryRule | None = None,
+    lead: int | None = None,
+    targets: TargetsOf | Sequence[Iterable[Target]] | None = None,
+    run_id: str = "",
 ) -> Vote:
     check_function("extract", extract)
     options = StepOptions(match=match, history=history, lead=lead)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -108,7 +108,7 @@ class Driver:
                 watchers.append(woken.set)
                 await woken.wait()
             case commands.Detach(program):
-                self._detached.append(asyncio.create_task(_quietly(self._follow_and_report(program))))
+                self._detached.append(asyncio.create_task(self._follow_and_report(program)))
             case commands.Ask(request):
                 answer = await self._decisions.answer(messages.write_proto(request))
                 return ParseDict(
@@ -183,8 +183,3 @@ def _field(answer: dict[str, Any], name: str) -> Any:
     if "error" in answer:
         raise messages.read_error(answer["error"])
     return answer[name]
-
-
-async def _quietly(work: Coroutine[Any, Any, None]) -> None:
-    with contextlib.suppress(Exception):
-        await work

@@ -103,10 +103,9 @@ class Run(Steps):
                 raise UsageError(
                     f"{node_id!r} sets {option}, but branches on different machines share no memory"
                 )
-        task = super()._task(node_id, function, options)
         for each in filter(None, (function, options.key, options.cross_check)):
             name_of(each)
-        return task
+        return super()._task(node_id, function, options)
 
 
 class _Shared(Desk):
