@@ -19,6 +19,8 @@ const (
 	openStreams = 1000
 	// throughputGoal is the share of the empty server's throughput to keep.
 	throughputGoal = 0.8
+	// allocationGrowthGoal is for ten times the input. Slices and buffers grow in steps, so linear work can exceed 10.
+	allocationGrowthGoal = 15
 )
 
 func (b *bench) daemonAt(ctx context.Context) func(string) *exec.Cmd {

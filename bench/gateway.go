@@ -169,7 +169,7 @@ func (b *bench) conversationGrowth(what string) func(context.Context, *gatewayRi
 		}
 		b.report("CPU time of "+what+", 4 MB over 400 KB", times(figures[0], figures[1]), figures[0].over(figures[1]), atMost(15))
 		b.report("Bytes allocated for it", fmt.Sprintf("%.3g MB against %.3g MB", allocated[0].median()/1e6, allocated[1].median()/1e6),
-			allocated[0].over(allocated[1]), atMost(12))
+			allocated[0].over(allocated[1]), atMost(allocationGrowthGoal))
 		return nil
 	}
 }

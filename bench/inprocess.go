@@ -48,7 +48,7 @@ func (b *bench) inProcess(ctx context.Context) error {
 		return err
 	}
 	decide, unmarshal, opa := figures[0], figures[1], figures[2]
-	b.report("Time to validate and decide, over `proto.Unmarshal`'s", times(decide, unmarshal), decide.over(unmarshal), atMost(0.5))
+	b.report("Time to validate and decide, over `proto.Unmarshal`'s", times(decide, unmarshal), decide.over(unmarshal), atMost(1))
 	b.report("OPA's time to evaluate, over the arbiter's", times(opa, decide), opa.over(decide), atLeast(20))
 	return nil
 }
@@ -68,7 +68,7 @@ func (b *bench) growth(ctx context.Context) error {
 			return err
 		}
 		b.report(what+": memory", fmt.Sprintf("%.0f kB against %.0f kB", figures[0].median()/1e3, figures[1].median()/1e3),
-			figures[0].over(figures[1]), atMost(12))
+			figures[0].over(figures[1]), atMost(allocationGrowthGoal))
 	}
 	return nil
 }

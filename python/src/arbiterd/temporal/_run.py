@@ -1,5 +1,6 @@
 """A run whose branches are activities."""
 
+import asyncio
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, Unpack
@@ -24,6 +25,8 @@ T = TypeVar("T")
 
 _EFFECT_RETRY = RetryPolicy(maximum_attempts=5)
 _LEAST_HEARTBEAT_SECONDS = 2
+# Starting thousands at once would take longer than the 2 seconds after which Temporal suspects a deadlock.
+_MOST_STEPS_AT_WORK = 200
 
 
 class Run(Steps):
@@ -52,6 +55,7 @@ class Run(Steps):
         super().__init__(Machine(pb.Policy(), workflow, run_id or shared.next_run_id(), max_calls=max_calls))
         self._driver = Driver(self._machine, shared.outbox, heartbeat, effect_retry, on_overturn)
         self._desk = shared if review else None
+        self._places = asyncio.Semaphore(_MOST_STEPS_AT_WORK)
 
     def given(self, name: str, source: Any, *, after: Sequence[Step[Any]] = ()) -> Any:
         """Declares a value that no model wrote. A function runs as an activity, so await the step then."""
@@ -83,7 +87,8 @@ class Run(Steps):
         Returns once the effects of the winner, or of the proposal that a reviewer approves, have run.
         """
         try:
-            return await super().astep(name, function, after=after, **options)
+            async with self._places:
+                return await super().astep(name, function, after=after, **options)
         except Escalated as escalation:
             if not (self._desk and escalation.proposals):
                 raise
