@@ -1,4 +1,4 @@
-"""Pays two invoices in Temporal workflows. Usage: invoices.py TEMPORAL_ADDRESS ARBITERD_ADDRESS
+"""Pays two invoices in Temporal workflows. Usage: payments.py TEMPORAL_ADDRESS ARBITERD_ADDRESS
 
 One summary of each invoice is wrong, and is outvoted. The second invoice names a stranger's account, so its
 workflow waits for you.
