@@ -18,6 +18,8 @@ test:
 
 test-race: export CGO_ENABLED := 1
 test-race: export GOFLAGS += -race
+# Otherwise each daemon that a test stops would wait a second before it exits.
+test-race: export GORACE := atexit_sleep_ms=0
 test-race:
 	go build ./cmd/...
 	go test ./client ./cmd/arbiterd ./internal/config/... ./internal/decisionlog/... ./internal/memory ./internal/metrics ./internal/store ./internal/server/... ./test/gateway
