@@ -1,7 +1,6 @@
 package main
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 )
 
 // run is one recorded conversation, in the shape of Chat Completions.
@@ -84,13 +82,11 @@ func readFile(path string) ([]run, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var source io.Reader = file
-	if strings.HasSuffix(path, ".gz") {
-		if source, err = gzip.NewReader(file); err != nil {
-			return nil, err
-		}
+	source, err := textfile.Gunzip(file)
+	if err != nil {
+		return nil, err
 	}
-	decoder := json.NewDecoder(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	decoder := json.NewDecoder(textfile.NewReader(source))
 	var runs []run
 	for {
 		var r run

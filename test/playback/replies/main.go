@@ -7,7 +7,6 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,13 +17,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
@@ -58,13 +54,11 @@ func readLines[T any](path string) ([]T, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var source io.Reader = file
-	if strings.HasSuffix(path, ".gz") {
-		if source, err = gzip.NewReader(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
+	source, err := textfile.Gunzip(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	decoder := json.NewDecoder(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	decoder := json.NewDecoder(textfile.NewReader(source))
 	for lines := []T{}; ; {
 		var line T
 		switch err := decoder.Decode(&line); {
