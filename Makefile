@@ -78,6 +78,8 @@ $(LITELLM)/bin/litellm:
 bench-temporal: build
 	PYTHONPATH=python/src:python/tests $$(python/environment)/bin/python python/tests/temporal/benchmark.py bin/arbiterd
 
+# The linter's cache holds absolute paths, so one that two checkouts share reports findings that neither has.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	go vet ./...
 	scripts/tool golangci-lint run
