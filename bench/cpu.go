@@ -22,8 +22,8 @@ func (b *bench) cpuPerCall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("| Calls for each second of CPU with %d callers, over the empty server's | %s a call | %.3g× | none | |\n",
-		callers, times(figures[0], figures[1]), figures[1].over(figures[0]))
+	show(fmt.Sprintf("Calls for each second of CPU with %d callers, over the empty server's", callers),
+		times(figures[0], figures[1])+" a call", figures[1].over(figures[0]))
 	return nil
 }
 

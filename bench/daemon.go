@@ -84,7 +84,7 @@ func (b *bench) throughput(ctx context.Context, servers *fleet) error {
 		goal float64
 	}{{"the empty server's", throughputGoal}, {"OPA's", 5}} {
 		b.report(fmt.Sprintf("Calls a second with %d callers, over %s", callers, other.name),
-			fmt.Sprintf("%.0f against %.0f", figures[0].median(), figures[i+1].median()), figures[0].over(figures[i+1]), atLeast(other.goal))
+			rates(figures[0], figures[i+1]), figures[0].over(figures[i+1]), atLeast(other.goal))
 	}
 	return b.reportMemory("Resident memory, peak under that load", daemon, "VmHWM", 64)
 }

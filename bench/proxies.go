@@ -121,8 +121,7 @@ func (b *bench) withValkey(ctx context.Context, upstream, proxy string) error {
 	figures, err := b.alternate(b.perSecond(turnAt(ctx, "http://"+daemon.GatewayAddr+"/shop", shortConversation, false)),
 		b.perSecond(turnAt(ctx, "http://"+proxy, shortConversation, false)))
 	if err == nil {
-		gated, proxied := figures[0].median(), figures[1].median()
-		fmt.Printf("| Turns a second with Valkey, over ReverseProxy's | %.0f against %.0f | %.2f× | none | |\n", gated, proxied, gated/proxied)
+		show("Turns a second with Valkey, over ReverseProxy's", rates(figures[0], figures[1]), figures[0].over(figures[1]))
 	}
 	return err
 }
@@ -158,5 +157,5 @@ func (b *bench) againstLiteLLM(ctx context.Context, rig *gatewayRig, servers *fl
 }
 
 func (b *bench) reportTurns(what string, figures []series, goal float64) {
-	b.report(what, fmt.Sprintf("%.0f against %.0f", figures[0].median(), figures[1].median()), figures[0].over(figures[1]), atLeast(goal))
+	b.report(what, rates(figures[0], figures[1]), figures[0].over(figures[1]), atLeast(goal))
 }

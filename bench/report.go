@@ -59,6 +59,14 @@ func (b *bench) report(what, measured string, result float64, t target) {
 	fmt.Printf("| %s | %s | %.3g%s | %s %g%s | %s |\n", what, measured, result, t.unit, relation, t.bound, t.unit, outcome)
 }
 
+// show prints a ratio that has no goal.
+func show(what, measured string, result float64) {
+	fmt.Printf("| %s | %s | %.3g× | none | |\n", what, measured, result)
+}
+
+// rates shows two medians of calls a second.
+func rates(a, b series) string { return fmt.Sprintf("%.0f against %.0f", a.median(), b.median()) }
+
 // times shows two medians of nanoseconds.
 func times(a, b series) string {
 	return fmt.Sprintf("%s against %s", duration(a.median()), duration(b.median()))

@@ -96,7 +96,7 @@ func (c *protoCounter) message(data []byte, s *schema) *evidence.Error {
 
 // consumeField parses the first field. content is nil unless it is length-delimited, and size is negative if it is malformed.
 func consumeField(data []byte) (number protowire.Number, kind protowire.Type, content []byte, size int) {
-	// Most fields are short texts, whose tag and length take a byte each. This saves a thirtieth of a call's time.
+	// Most fields are short texts, whose tag and length take a byte each. The goal for throughput needs this shortcut.
 	if len(data) > 2 && data[0] >= 1<<3 && data[0]|data[1] < 0x80 && int(data[1]) <= len(data)-2 {
 		if number, kind = protowire.DecodeTag(uint64(data[0])); kind == protowire.BytesType {
 			return number, kind, data[2 : 2+data[1]], 2 + int(data[1])
