@@ -1,10 +1,7 @@
-"""What the machine tells its driver to do.
+"""What the machine tells its driver to do."""
 
-The driver sends each command's reply into the program that yielded it, or throws in the error that it met.
-"""
-
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._machine.branch import Effect, Job
@@ -93,3 +90,27 @@ class RunLive(NamedTuple):
 
 Command = Launch | Cancel | Ask | Wait | Perform | Compute | Tell | Detach | Write | Restore | RunLive
 Program = Generator[Command, Any, T]
+
+
+class Course(Generic[T]):
+    """A program under way. A driver iterates over its commands, and sets `reply` or `error` after each."""
+
+    result: T
+
+    def __init__(self, program: Program[T]) -> None:
+        self.reply: Any = None
+        self.error: BaseException | None = None
+        self.acting = False
+        """Its effects have begun."""
+        self._program = program
+
+    def __iter__(self) -> Iterator[Command]:
+        while True:
+            reply, error, self.reply, self.error = self.reply, self.error, None, None
+            try:
+                command = self._program.send(reply) if error is None else self._program.throw(error)
+            except StopIteration as end:
+                self.result = end.value
+                return
+            self.acting |= isinstance(command, Perform)
+            yield command

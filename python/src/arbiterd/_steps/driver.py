@@ -14,7 +14,7 @@ from arbiterd._errors import ArbiterError
 from arbiterd._host import Host, spawn
 from arbiterd._machine import commands
 from arbiterd._machine.branch import Job, Outcome
-from arbiterd._machine.commands import Command, Program
+from arbiterd._machine.commands import Command, Course, Program
 from arbiterd._machine.machine import Machine
 from arbiterd._steps.effects import with_key
 from arbiterd._steps.given import compute
@@ -54,25 +54,17 @@ class Driver:
 
     def drive(self, program: Program[T], host: Host) -> T:
         """Runs a program to its end, and then sends the reports that are due."""
+        course = Course(program)
         try:
             with self._lock:
-                return self._follow(program, host)
+                for command in course:
+                    try:
+                        course.reply = self._carry_out(command, host)
+                    except BaseException as error:
+                        course.error = error
+            return course.result
         finally:
             self._report()
-
-    def _follow(self, program: Program[T], host: Host) -> T:
-        resume: Callable[[Any], Command] = program.send
-        reply: Any = None
-        while True:
-            try:
-                command = resume(reply)
-            except StopIteration as end:
-                result: T = end.value
-                return result
-            try:
-                resume, reply = program.send, self._carry_out(command, host)
-            except BaseException as error:
-                resume, reply = program.throw, error
 
     def _carry_out(self, command: Command, host: Host) -> Any:
         match command:
