@@ -28,6 +28,8 @@ type Message struct {
 	Failed bool
 	// Document marks the text of a document, a file or a search result, which is untrusted in any role.
 	Document bool
+	// Opaque marks a Document with content that a model can read and the gateway cannot, such as an image or a PDF.
+	Opaque bool
 	// Spent marks a user's answer that has approved one call, and must not vouch for others.
 	Spent bool
 	// Relayed has the parts of a System or User message that a model wrote.
