@@ -31,19 +31,17 @@ class Plain(Steps):
         return self._drive(program)
 
     def _drive(self, program):
-        reply = None
-        try:
-            while True:
-                reply = self._carry_out(program.send(reply))
-        except StopIteration as end:
-            return end.value
+        for command in (course := commands.Course(program)):
+            course.reply = self._carry_out(command)
+        return course.result
 
     def _carry_out(self, command):
         match command:
             case commands.Launch(job):
                 self._jobs[job.branch_id] = job
-            case commands.Cancel(branch_id):
-                del self._jobs[branch_id]
+            case commands.Cancel(branch_ids):
+                self._jobs = {name: job for name, job in self._jobs.items() if name not in branch_ids}
+                return {}
             case commands.Wait():
                 job = self._jobs.pop(next(iter(self._jobs)))
                 outcome = Work(job).run(Host())

@@ -16,9 +16,11 @@ class Launch(NamedTuple):
 
 
 class Cancel(NamedTuple):
-    """Stop a branch, and do not wait for it. Reply with its `Outcome` so far, or with None."""
+    """Stop branches. Reply with a mapping from their ids to their outcomes so far, where those are known."""
 
-    branch_id: str
+    branch_ids: Sequence[str]
+    hear: bool = False
+    """What they have read matters, so it is worth waiting for."""
 
 
 class Ask(NamedTuple):

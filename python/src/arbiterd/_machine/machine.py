@@ -76,9 +76,10 @@ class Machine:
         self._closed = True
         yield from self.cancel(list(self.running))
 
-    def cancel(self, branch_ids: list[str]) -> Program[None]:
+    def cancel(self, branch_ids: list[str], *, hear: bool = False) -> Program[None]:
+        known = (yield Cancel(branch_ids, hear)) if branch_ids else {}
         for branch_id in branch_ids:
-            outcome = (yield Cancel(branch_id)) or Outcome()
+            outcome = known.get(branch_id) or Outcome()
             outcome.error = Cancelled()
             self.stop(branch_id, outcome)
 

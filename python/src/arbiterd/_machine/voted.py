@@ -65,7 +65,9 @@ class Voted(Voting):
                 results.append((yield Perform(effect, prefix and f"{prefix}{place}")))
             except Exception as error:
                 done = f"{place} of {len(effects)} effects had finished"
-                raise EffectFailed(f"{self.id!r} committed, but {effect.name} raised; {done}") from error
+                raise EffectFailed(
+                    f"{self.id!r} committed, but {effect.name} failed, and may have acted ({done}): {error}"
+                ) from error
 
     def judge(self) -> Program[pb.Decision]:
         try:

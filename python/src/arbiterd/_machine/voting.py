@@ -72,8 +72,8 @@ class Voting(Branched):
                 yield from self._follow(decision)
                 continue
             stragglers = [] if self.options.keep_stragglers else self.pending()
-            yield from self.machine.cancel(stragglers)
             winner = self.elected(decision)
+            yield from self.machine.cancel(stragglers, hear=bool(winner.evidence.history.observations))
             if self.calls_left() and any(_saw_otherwise(self.attempts[each], winner) for each in stragglers):
                 # The fast branches may have read too early. Only a voter can show the daemon that.
                 yield from self.launch(1)

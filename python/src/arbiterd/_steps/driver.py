@@ -70,8 +70,8 @@ class Driver:
         match command:
             case commands.Launch(job):
                 return self._launch(job, host)
-            case commands.Cancel(branch_id):
-                return self._stop(branch_id)
+            case commands.Cancel(branch_ids):
+                return {each: self._stop(each) for each in branch_ids if each in self._running}
             case commands.Wait(watchers):
                 return self._wait(watchers, host)
             case commands.Detach(program):
@@ -130,9 +130,8 @@ class Driver:
         deadline = time.monotonic() + (timeout or math.inf)
         self._running[job.branch_id] = _Running(work, deadline, spawn(run))
 
-    def _stop(self, branch_id: str, error: BaseException | None = None) -> Outcome | None:
-        if (running := self._running.pop(branch_id, None)) is None:
-            return None
+    def _stop(self, branch_id: str, error: BaseException | None = None) -> Outcome:
+        running = self._running.pop(branch_id)
         self._settings.stragglers.add(running.thread)
         running.thread.add_done_callback(self._settings.stragglers.discard)
         return running.work.stop(error)
@@ -152,8 +151,8 @@ class Driver:
     def _expire(self) -> None:
         now = time.monotonic()
         for branch_id in [name for name, each in self._running.items() if each.deadline <= now]:
-            if outcome := self._stop(branch_id, TimeoutError(f"branch {branch_id!r} ran out of time")):
-                self.machine.stop(branch_id, outcome)
+            timeout = TimeoutError(f"branch {branch_id!r} ran out of time")
+            self.machine.stop(branch_id, self._stop(branch_id, timeout))
 
     def _report(self) -> None:
         with self._lock:

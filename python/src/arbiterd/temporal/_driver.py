@@ -101,8 +101,10 @@ class Driver:
         match command:
             case commands.Launch(job):
                 self._branches[job.branch_id] = asyncio.create_task(self._branch(job))
-            case commands.Cancel(branch_id) if branch_id in self._branches:
-                self._branches.pop(branch_id).cancel()
+            case commands.Cancel(branch_ids):
+                for branch_id in filter(self._branches.__contains__, branch_ids):
+                    self._branches.pop(branch_id).cancel()
+                return {}
             case commands.Wait(watchers):
                 woken = asyncio.Event()
                 watchers.append(woken.set)
