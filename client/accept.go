@@ -10,14 +10,15 @@ import (
 
 // accept carries out a COMMIT.
 func (n *node) accept(ctx context.Context, decision *pb.Decision) error {
+	if n.withholds(decision) {
+		return n.refusal(withheld(decision), ErrEqualText)
+	}
 	if err := n.adopt(decision); err != nil {
 		return n.fail(n.refusal(decision, err))
 	}
 	if err := n.act(ctx); err != nil {
 		return err
 	}
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.committed, n.claim = decision, min(n.claim, binding)
 	if n.state != folded {
 		n.state = settled
@@ -27,8 +28,6 @@ func (n *node) accept(ctx context.Context, decision *pb.Decision) error {
 
 // adopt takes the decision's winner, unless the node has one that can no longer be taken back.
 func (n *node) adopt(decision *pb.Decision) error {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	if n.state == folded {
 		return nil
 	}
@@ -41,28 +40,19 @@ func (n *node) adopt(decision *pb.Decision) error {
 		return errNoEndorsers
 	case n.claim == replaceable:
 		n.state, n.winner, n.effectsRun = writing, winner, 0
-	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(n.endorsed(decision), n.winner):
+	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(n.outcomesOf(decision.GetEndorsers()), n.winner):
 		return ErrOverturned
 	}
 	n.inputs = winner.inputs
 	if n.hasKey {
-		n.endorsers = n.endorsed(decision)
+		n.endorsers = n.outcomesOf(decision.GetEndorsers())
 	}
 	return nil
 }
 
-func (n *node) endorsed(decision *pb.Decision) (outcomes []*outcome) {
-	for _, b := range n.branches {
-		if b.outcome != nil && slices.Contains(decision.GetEndorsers(), b.id) {
-			outcomes = append(outcomes, b.outcome)
-		}
-	}
-	return outcomes
-}
-
 // elect picks the endorser that most others resemble in what was not voted on.
 func (n *node) elect(decision *pb.Decision) *outcome {
-	candidates := n.endorsed(decision)
+	candidates := n.outcomesOf(decision.GetEndorsers())
 	if n.given {
 		candidates = []*outcome{n.stated}
 	}
@@ -74,14 +64,13 @@ func (n *node) elect(decision *pb.Decision) *outcome {
 }
 
 func mostTypical(outcomes []*outcome) *outcome {
-	typical, _ := commonest(outcomes, func(o *outcome) string {
+	return commonest(outcomes, func(o *outcome) string {
 		parts := []string{string(o.value)}
 		for _, key := range slices.Sorted(maps.Keys(o.writes)) {
 			parts = append(parts, key, o.writes[key].digest())
 		}
 		return digest(parts...)
 	})
-	return typical
 }
 
 // act applies the winner's writes and runs its effects, from where an earlier call left off.
@@ -89,14 +78,11 @@ func (n *node) act(ctx context.Context) error {
 	if err := n.restoreTouched(ctx); err != nil || n.checked != nil {
 		return err
 	}
-	n.run.mu.Lock()
 	winner := n.winner
 	if len(winner.writes) > 0 || len(winner.effects) > 0 {
 		n.claim = max(n.claim, binding)
 	}
-	n.run.mu.Unlock()
-
-	if n.is(writing) {
+	if n.state == writing {
 		if err := n.run.store.apply(ctx, winner.writes); err != nil {
 			return err
 		}
@@ -107,8 +93,10 @@ func (n *node) act(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		n.effectsRun++
+		run := effect.run
+		effect.run = func(ctx context.Context) error { return n.run.unlocked(func() error { return run(ctx) }) }
 		n.runEffect(ctx, n.effectsRun-1, effect, func(failure error) { _ = n.fail(failure) })
-		if n.is(failed) {
+		if n.state == failed {
 			return n.failure
 		}
 	}
@@ -121,14 +109,9 @@ func (n *node) restoreTouched(ctx context.Context) error {
 		return nil
 	}
 	r := n.run
-	r.mu.Lock()
-	keys := slices.Sorted(maps.Keys(n.shared.touched))
-	r.mu.Unlock()
-	if err := r.store.restore(ctx, keys); err != nil {
+	if err := r.store.restore(ctx, slices.Sorted(maps.Keys(n.shared.touched))); err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	clear(n.shared.touched)
 	n.shared.last = r.tick()
 	return nil

@@ -1,13 +1,6 @@
 package client
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/merge-arbiter/arbiterd/internal/sample"
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
-)
+import "slices"
 
 // Answer is one sample of a prompt.
 type Answer struct {
@@ -41,48 +34,20 @@ func (a Answer) WithTargets(targets ...Target) Answer {
 	return a
 }
 
-func (a Answer) sample() Sample {
-	return Sample{ID: a.SampleID, Text: a.Text, StopReason: a.StopReason, Cached: a.Cached, Tokens: a.Tokens}
-}
-
-func (a Answer) samples() []Sample {
-	samples := []Sample{a.sample()}
+// cast makes an answer a branch that has ended. It takes the run's mutex, as a branch does.
+func (n *node) cast(a Answer) error {
+	for _, target := range a.targets {
+		if err := target.check(); err != nil {
+			return err
+		}
+	}
+	b := n.addBranch(len(n.branches))
+	n.domains, b.targets = append(n.domains, a.FaultDomain), a.targets
+	n.running++
+	_ = b.Record(Sample{ID: a.SampleID, Text: a.Text, StopReason: a.StopReason, Cached: a.Cached, Tokens: a.Tokens}) // a failure spoils b
 	for _, id := range a.sampleIDs {
-		if id != "" {
-			samples = append(samples, Sample{ID: id})
-		}
+		b.Sampled(id)
 	}
-	return samples
-}
-
-func answerBranches(answers []Answer, match pb.ValueMatch, copies *sample.Copies) (branches []*pb.Branch, err error) {
-	for i, answer := range answers {
-		for _, target := range answer.targets {
-			if err := target.check(); err != nil {
-				return nil, fmt.Errorf("answer %d: %w", i, err)
-			}
-		}
-		branch := &pb.Branch{
-			Id: fmt.Sprintf("%s/%d", voteNode, i), NodeId: voteNode, Value: ballot(answer.Value, "", match),
-			FaultDomain: fit(answer.FaultDomain, maxIDBytes), Targets: targetMessages(answer.targets),
-			Tokens: uint64(max(answer.Tokens, 0)), ModelCalls: uint32(min(len(answer.samples()), maxCount)),
-		}
-		vote := branch.GetValue()
-		if answer.sample().failure() != nil {
-			branch.Status, vote = pb.BranchStatus_BRANCH_STATUS_FAILED, ""
-		}
-		branch.SampleId, branch.SampleIds = splitIDs(copies.IDs(branch.GetId(), vote, repliesOf(answer.samples(), answer.Value)...))
-		branches = append(branches, branch)
-	}
-	return branches, nil
-}
-
-func answersDifferInProse(answers []Answer) bool {
-	var voters []*outcome
-	for _, answer := range answers {
-		if strings.TrimSpace(answer.Value) != "" {
-			voters = append(voters, &outcome{product: product{answer: answer.Value}})
-		}
-	}
-	return differInProse(voters)
+	b.finish(product{value: []byte(a.Value), answer: a.Value}, nil)
+	return nil
 }

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -57,43 +55,10 @@ func (c *Client) Ask(ctx context.Context, question Question) (Result, error) {
 	// Every sample that was drawn is paid for, so each belongs in the tally.
 	step.node.hearsAll, step.node.leastReplicas = true, 1
 	// An ask has no effects, so a step's function may make one.
-	winner, err := step.node.commit(context.WithValue(ctx, insideBranch{}, nil))
-
+	_, err := step.node.commit(context.WithValue(ctx, insideBranch{}, nil))
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	values := map[string]string{}
-	for _, b := range step.node.branches {
-		if b.outcome != nil {
-			values[b.id] = b.outcome.answer
-		}
-	}
-	if c.shadowed() && run.usage.Branches > 0 && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
-		winner, err = step.node.commonestAnswer()
-	}
-	decision := proto.CloneOf(step.node.decision)
-	if errors.Is(err, ErrEqualText) {
-		decision = withheld(decision)
-	}
-	result := resultOf(decision, values)
-	result.Samples, result.Tokens = run.usage.Branches, run.usage.Tokens
-	if err == nil {
-		result.Value, result.Reply = winner.answer, winner.branch.samples[0]
-	}
-	return result, err
-}
-
-// commonestAnswer is an ask's value in shadow mode. The caller holds the run's mutex.
-func (n *node) commonestAnswer() (*outcome, error) {
-	// This looks at discarded branches too, since all are discarded if the first fails.
-	reports := make([]*pb.Branch, len(n.branches))
-	for i, b := range n.branches {
-		reports[i] = b.report
-	}
-	winner, found := commonestValue(reports, n.spec.GetValueMatch(), n.decision)
-	if !found {
-		return nil, &RefusedError{Node: n.id, Decision: proto.CloneOf(n.decision), Err: errors.Join(errNoAnswer, n.lastFailure)}
-	}
-	return n.branches[slices.Index(reports, winner)].outcome, nil
+	return step.node.result(ctx, err)
 }
 
 func (q Question) check() error {

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -49,7 +48,7 @@ func normalize(value string, match pb.ValueMatch) string {
 }
 
 // commonest returns the first of the items whose key is most frequent. Those with an empty key do not count.
-func commonest[T any](items []T, key func(T) string) (first T, found bool) {
+func commonest[T any](items []T, key func(T) string) (first T) {
 	keys := make([]string, len(items))
 	counts := map[string]int{}
 	for i, item := range items {
@@ -62,21 +61,5 @@ func commonest[T any](items []T, key func(T) string) (first T, found bool) {
 			first, most = items[i], counts[key]
 		}
 	}
-	return first, most > 0
-}
-
-// commonestValue stands in for a verdict in shadow mode. It returns the first branch with the commonest value, and
-// counts replays too. Spellings are one value if the decision's tally says so. The decision may be nil.
-func commonestValue(branches []*pb.Branch, match pb.ValueMatch, decision *pb.Decision) (first *pb.Branch, found bool) {
-	keys := make(map[string]string, len(branches))
-	for _, b := range branches {
-		keys[b.GetId()] = normalize(b.GetValue(), match)
-	}
-	joined := map[string]string{}
-	for _, tally := range decision.GetCount().GetTally() {
-		for _, id := range tally.GetBranchIds() {
-			joined[keys[id]] = keys[tally.GetBranchIds()[0]]
-		}
-	}
-	return commonest(branches, func(b *pb.Branch) string { return cmp.Or(joined[keys[b.GetId()]], keys[b.GetId()]) })
+	return first
 }

@@ -33,7 +33,7 @@ type Branch struct {
 	live      *live // in shadow mode: that of the step's live branch
 	isLive    bool  // it is that branch
 	began     time.Time
-	done      <-chan struct{}
+	life      context.Context // it ends with the branch
 	release   func()
 
 	// The run's mutex guards the rest.
@@ -56,6 +56,12 @@ type Branch struct {
 // Index counts the step's branches from 0, repairs included. Use it to pick a seed or a model, or to get past a cache.
 func (b *Branch) Index() int { return b.index }
 
+func (b *Branch) isSeated() bool {
+	return b.report.GetStatus() != pb.BranchStatus_BRANCH_STATUS_DISCARDED
+}
+
+func (b *Branch) votes() bool { return b.outcome != nil && b.outcome.ballot != "" }
+
 func (b *Branch) domain() string {
 	if domains := b.node.domains; len(domains) > 0 {
 		return domains[b.index%len(domains)]
@@ -63,17 +69,16 @@ func (b *Branch) domain() string {
 	return ""
 }
 
-// start runs the node's function in a goroutine. The caller holds the run's mutex.
+// start runs the node's function in a goroutine.
 func (b *Branch) start(ctx context.Context) {
 	ctx = context.WithValue(ctx, insideBranch{}, true)
 	if b.isLive {
-		ended := make(chan struct{})
-		b.done, b.release = ended, func() { close(ended) }
+		b.life, b.release = context.WithCancel(context.Background())
 	} else {
 		timed, cancel := context.WithTimeout(ctx, b.node.timeout)
 		// The branch ends on time even if its function never returns.
 		stop := context.AfterFunc(timed, func() { b.finish(product{}, timed.Err()) })
-		ctx, b.done, b.release = timed, timed.Done(), func() { stop(); cancel() }
+		ctx, b.life, b.release = timed, timed, func() { stop(); cancel() }
 	}
 
 	var made product
@@ -169,7 +174,7 @@ func (b *Branch) finish(made product, err error) {
 	b.end(result)
 }
 
-// misuse returns what the branch did that its kind of step may not. The caller holds the run's mutex.
+// misuse returns what the branch did that its kind of step may not.
 func (b *Branch) misuse() error {
 	switch n := b.node; {
 	case n.draft && n.source == nil && len(b.effects)+len(b.writes) > 0:
@@ -181,7 +186,7 @@ func (b *Branch) misuse() error {
 	return nil
 }
 
-// end closes the recorder and queues the report, unless that was done. The caller holds the run's mutex.
+// end closes the recorder and queues the report, unless that was done.
 func (b *Branch) end(result *outcome) {
 	if b.report != nil {
 		return
@@ -201,7 +206,7 @@ func (b *Branch) end(result *outcome) {
 	n.nudge()
 }
 
-// message returns the evidence of a branch that has ended. The caller holds the run's mutex.
+// message returns the evidence of a branch that has ended.
 func (b *Branch) message() *pb.Branch {
 	inputs, parent := b.consumed(), []string{}
 	for _, input := range inputs {
@@ -219,7 +224,10 @@ func (b *Branch) message() *pb.Branch {
 	}
 	if b.outcome != nil {
 		message.Status, message.Value = pb.BranchStatus_BRANCH_STATUS_VOTED, b.outcome.ballot
-		message.Targets, message.Latency = targetMessages(b.targets), durationpb.New(time.Since(b.began))
+		message.Targets = targetMessages(b.targets)
+		if !b.began.IsZero() {
+			message.Latency = durationpb.New(time.Since(b.began))
+		}
 	}
 	return message
 }

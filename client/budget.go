@@ -21,7 +21,7 @@ type budget struct {
 	withdrawn error // why no more branches are worth running
 }
 
-// limit returns the branches that remedies may bring the node to. The caller holds the run's mutex.
+// limit returns the branches that remedies may bring the node to.
 func (n *node) limit() int {
 	r, limit := n.run, n.budget.most
 	if n.budget.withdrawn != nil {
@@ -36,8 +36,6 @@ func (n *node) limit() int {
 // order pays for branches that no remedy of the daemon has counted: a step's first, or a given step's.
 func (n *node) order(branches int) error {
 	r := n.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	switch {
 	case n.usage.Branches+branches > n.budget.most:
 		return fmt.Errorf("%w: the step has used %d of %d and needs %d more", ErrBudget, n.usage.Branches, n.budget.most, branches)
@@ -50,8 +48,6 @@ func (n *node) order(branches int) error {
 
 // orderRemedy pays for a remedy's branches, unless the limit has fallen since the daemon was told of it.
 func (n *node) orderRemedy(branches int) bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	if branches > 0 && n.usage.Branches+branches > n.limit() {
 		return false
 	}
@@ -59,7 +55,7 @@ func (n *node) orderRemedy(branches int) bool {
 	return true
 }
 
-// pay counts branches against both budgets. The caller holds the run's mutex.
+// pay counts branches against both budgets.
 func (n *node) pay(branches int) {
 	n.usage.Branches += branches
 	n.run.usage.Branches += branches
@@ -67,18 +63,9 @@ func (n *node) pay(branches int) {
 	n.run.unreported[n] = true
 }
 
-// withdraw takes away the rest of the budget, so that the daemon escalates when it is next asked.
-func (n *node) withdraw(reason error) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	n.budget.withdrawn = reason
-}
-
 // whySpent words the daemon's BUDGET_EXHAUSTED in the terms of the caller's options.
 func (n *node) whySpent() error {
 	r := n.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	switch reason := n.budget.withdrawn; {
 	case errors.Is(reason, ErrBudget):
 		return reason

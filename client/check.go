@@ -9,7 +9,7 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// check is the vote that lets one text of a draft leave the graph. The draft's turn guards it.
+// check is the vote that lets one text of a draft leave the graph.
 type check struct {
 	step     func(name string, text *outcome) *node // declares the vote on a text
 	number   int                                    // of the text that is being written or checked
@@ -63,10 +63,8 @@ func (n *node) writeAndCheck(ctx context.Context) error {
 
 // startCheck declares the vote on the text that was just written, unless the writing failed or gave a rejected text.
 func (n *node) startCheck() {
-	r, c := n.run, n.check
-	r.mu.Lock()
+	c := n.check
 	c.text = n.lanes[c.number]
-	r.mu.Unlock()
 	if c.text == nil {
 		return
 	}
@@ -76,16 +74,12 @@ func (n *node) startCheck() {
 		return
 	}
 	c.vote = c.step(fmt.Sprintf("%s/check%d", n.id, c.number), c.text)
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	c.vote.deps = append(c.vote.deps, n.statedAs(fmt.Sprintf("text%d", c.number), c.text.product, nil, nil))
 }
 
 // endCheck takes the result of a vote, and reports whether the text was accepted.
 func (n *node) endCheck() bool {
 	r, c := n.run, n.check
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	switch verdict := c.vote.winner; {
 	case verdict == nil: // the check failed in shadow mode
 		n.state, n.standIn = approved, n.statedAs("accepted", c.text.product, nil, nil)
@@ -100,7 +94,7 @@ func (n *node) endCheck() bool {
 }
 
 // statedAs adds a given node that holds a value of the node, which a vote or a reviewer
-// takes on. It cannot run again. The caller holds the run's mutex.
+// takes on. It cannot run again.
 func (n *node) statedAs(suffix string, made product, deps []*node, inputs []*pb.Input) *node {
 	id := n.id + "/" + suffix
 	given := n.run.newNode(id, plan{

@@ -9,20 +9,18 @@ import (
 
 // open readies a draft for the steps after it under the daemon's present terms, and writes nothing yet.
 func (n *node) open(ctx context.Context) error {
-	if n.is(failed) {
+	if n.state == failed {
 		return n.failure
 	}
 	if err := n.takeTerms(ctx); err != nil {
 		return err
 	}
-	if n.is(declared) {
+	if n.state == declared {
 		if err := n.introduce(ctx); err != nil {
 			return err
 		}
 		n.advance(declared, voting)
 	}
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.single = n.isFixed() || n.fewest == 1 && n.check == nil && !slices.ContainsFunc(n.deps, (*node).hasLanes)
 	return nil
 }
@@ -47,7 +45,7 @@ func (n *node) supply(ctx context.Context, lanes []int) ([]*outcome, error) {
 			return results, nil
 		case missing != nil:
 			err = n.write(ctx, missing)
-		case n.is(settled) || n.isFixed():
+		case n.state == settled || n.isFixed():
 			return results, nil
 		default:
 			err = n.vote(ctx)
@@ -60,8 +58,6 @@ func (n *node) supply(ctx context.Context, lanes []int) ([]*outcome, error) {
 
 // lookUp returns the result that each lane has, and the lanes to write.
 func (n *node) lookUp(lanes []int) (results []*outcome, missing []int) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.copyEndorsers()
 	for _, lane := range lanes {
 		result := n.inLane(lane)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -52,6 +53,11 @@ var (
 // isMisuse reports whether a branch failed for what its code does, so that another would fail alike.
 func isMisuse(err error) bool {
 	return errors.Is(err, ErrCallAfterEffect) || errors.Is(err, ErrEmptyBallot) || errors.Is(err, ErrDraftActs)
+}
+
+// isInterrupted reports whether the caller has given up, which ends even what shadow mode would let go on.
+func isInterrupted(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, ErrClosed)
 }
 
 // RefusedError reports a vote or step that did not reach COMMIT.

@@ -11,7 +11,7 @@ import (
 // Evidence is sent in messages far below the daemon's limit, however much of it there is.
 const messageBytes = 256 << 10
 
-// evidence tracks what the current stream knows and what it has yet to be told. The run's mutex guards it.
+// evidence tracks what the current stream knows and what it has yet to be told.
 type evidence struct {
 	live      []*node // neither folded nor drafts, upstream first
 	baselines []*pb.Baseline

@@ -23,17 +23,13 @@ func (e *evidence) fold() {
 		}
 	}
 	for _, n := range e.live[:max(0, len(e.live)-keptWhole)] {
-		if !n.turn.tryAcquire() {
-			continue
-		}
-		if n.isFoldable(open) {
+		if len(n.turn) == 0 && n.isFoldable(open) {
 			n.state = folded
 			n.branches, n.memo, n.copies, n.checker = nil, nil, nil, nil
 			if n.endorsers == nil {
 				n.winner.branch = nil
 			}
 		}
-		n.turn.release()
 	}
 	e.live = slices.DeleteFunc(e.live, func(n *node) bool { return n.state == folded })
 

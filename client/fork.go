@@ -27,7 +27,7 @@ func (b *Branch) ForkedFrom(state, parent string) {
 // in common. It is "" for a step's first branches, and if [Branch.ForkedFrom] has shown no such state.
 func (b *Branch) FromState() string { return b.fromState }
 
-// stateTree has the parent of each state that a run's branches have named, or "". The run's mutex guards it.
+// stateTree has the parent of each state that a run's branches have named, or "".
 type stateTree map[string]string
 
 // add refuses what would make it no tree, because the daemon would end the stream of the whole run.

@@ -21,8 +21,10 @@ func (n *node) gather(ctx context.Context) error {
 	switch {
 	case n.given:
 		return n.gatherGiven(ctx)
+	case n.isShared() && n.shared.inTurns:
+		return n.run.holding(ctx, n.run.solo, func(ctx context.Context) error { return n.runBatches(ctx, 1) })
 	case n.isShared():
-		return n.gatherShared(ctx)
+		return n.runBatches(ctx, n.owed)
 	}
 	if _, err := n.launch(ctx, n.freeLanes(n.owed), nil); err != nil {
 		return err
@@ -41,9 +43,6 @@ func (n *node) gatherGiven(ctx context.Context) error {
 		n.restate(b.outcome)
 		return err
 	}
-
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.memo = &memo{}
 	if n.stated == nil {
 		n.state = declared
@@ -53,8 +52,6 @@ func (n *node) gatherGiven(ctx context.Context) error {
 
 // restate makes a result the value of a given node.
 func (n *node) restate(result *outcome) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.replaced = n.replaced || n.stated != nil && n.stated.ballot != result.ballot
 	n.stated, n.memo = result, &memo{}
 	if n.endorsers != nil || result.branch.restsOnText() {
@@ -63,23 +60,14 @@ func (n *node) restate(result *outcome) {
 	n.run.evidence.addNode(n)
 }
 
-// gatherShared never cuts a branch short, since a cancelled write may land at any later time.
-func (n *node) gatherShared(ctx context.Context) error {
-	r := n.run
-	batch := n.owed
-	if n.shared.inTurns {
-		if err := r.solo.acquire(ctx); err != nil {
-			return err
-		}
-		defer r.solo.release()
-		batch = 1
-	}
+// runBatches runs the branches of a shared step. It never cuts one short, since a cancelled write may land at any later time.
+func (n *node) runBatches(ctx context.Context, size int) error {
 	for {
 		// Each batch must find the store as the first did. The winner's writes come back on COMMIT.
 		if err := n.restoreTouched(ctx); err != nil || n.owed == 0 {
 			return err
 		}
-		if _, err := n.launch(ctx, n.freeLanes(batch), nil); err != nil {
+		if _, err := n.launch(ctx, n.freeLanes(size), nil); err != nil {
 			return err
 		}
 		if err := n.await(ctx); err != nil {
@@ -92,23 +80,17 @@ func (n *node) gatherShared(ctx context.Context) error {
 // as it ends, and cancels the rest as soon as they can change nothing.
 func (n *node) await(ctx context.Context) error {
 	for {
-		select {
-		case <-n.wake:
-		case <-ctx.Done():
+		if err := n.run.wait(ctx, n.wake); err != nil || n.running == 0 {
+			return err
 		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if running, hearsAll, _ := n.status(); running == 0 {
-			return nil
-		} else if hearsAll {
+		if n.hearsAll || n.given || n.draft || n.isShared() {
 			continue
 		}
 		if _, err := n.run.exchange(ctx, nil); err != nil {
 			return err
 		}
-		if _, _, decision := n.status(); isDecisive(decision) {
-			inDoubt := isCommit(decision) && !n.run.client.shadowed() && n.doubtReads()
+		if isDecisive(n.decision) {
+			inDoubt := isCommit(n.decision) && !n.run.client.shadowed() && n.doubtReads()
 			if n.cancelBranches(); inDoubt && n.order(1) == nil {
 				return n.gather(ctx)
 			}
@@ -120,8 +102,6 @@ func (n *node) await(ctx context.Context) error {
 // doubtReads reports whether a straggler got another reply to a call than a voter did. The voters may then have
 // read too early. Only a further voter can show the daemon that, so from then on the node hears all.
 func (n *node) doubtReads() bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	voter := n.voters()[0].branch
 	for _, b := range n.branches {
 		for _, call := range b.calls {
@@ -131,12 +111,6 @@ func (n *node) doubtReads() bool {
 		}
 	}
 	return n.hearsAll
-}
-
-func (n *node) status() (running int, hearsAll bool, decision *pb.Decision) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	return n.running, n.hearsAll || n.given || n.draft || n.isShared(), n.decision
 }
 
 func isDecisive(decision *pb.Decision) bool {
@@ -154,18 +128,14 @@ func (n *node) launch(ctx context.Context, lanes []int, live *live) (*Branch, er
 		return nil, err
 	}
 	r, step, count := n.run, cmp.Or(n.source, n), len(lanes)
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for i, lane := range lanes {
-		b := &Branch{
-			node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: n.indexFor(lane, step.started), lane: lane, fromState: n.fromState,
-			inputs: inputs[i], memo: n.memo, live: live, isLive: live != nil && i == 0, began: time.Now(), writes: map[string]content{},
-		}
+		b := n.addBranch(n.indexFor(lane, step.started))
+		b.lane, b.inputs, b.live, b.isLive, b.began = lane, inputs[i], live, live != nil && i == 0, time.Now()
 		if n.source != nil {
 			b.replayed = step.votedCalls()
 		}
 		b.start(ctx)
-		n.branches, step.started = append(n.branches, b), b.index+1
+		step.started = b.index + 1
 	}
 	n.owed -= count
 	n.running += count
@@ -179,10 +149,14 @@ func (n *node) launch(ctx context.Context, lanes []int, live *live) (*Branch, er
 	return n.branches[len(n.branches)-count], nil
 }
 
+func (n *node) addBranch(index int) *Branch {
+	b := &Branch{node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: index, fromState: n.fromState, memo: n.memo, writes: map[string]content{}, release: func() {}}
+	n.branches = append(n.branches, b)
+	return b
+}
+
 // cancelBranches ends the running branches, and reports them as failed with what they had done.
 func (n *node) cancelBranches() {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	for _, b := range n.branches {
 		// Where its fellows called a model, it was waiting for one too, and that call is paid for.
 		if b.report == nil && len(b.samples) == 0 && n.usage.ModelCalls > 0 {

@@ -4,20 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
-
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // Lanes are numbered alike in the whole run. A branch in lane k reads, of each draft above it, a branch that was
 // written in lane k. So branches in different lanes share no draft, however the drafts are joined.
 
-// hasLanes reports whether the node gives each lane a result of its own. The caller holds the run's mutex.
+// hasLanes reports whether the node gives each lane a result of its own.
 func (n *node) hasLanes() bool { return n.draft && !n.single }
 
 // freeLanes picks the lanes for new branches: first those whose drafts are already written.
 func (n *node) freeLanes(count int) (lanes []int) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	taken, written := map[int]bool{}, map[int]int{}
 	for _, b := range n.seated() {
 		taken[b.lane] = !n.draft || n.inLane(b.lane) != nil
@@ -41,7 +37,7 @@ func (n *node) freeLanes(count int) (lanes []int) {
 }
 
 // indexFor returns the index of a new branch. A draft passes over the fault domains that its other lanes hold, since a
-// shared one would join two lanes. If none is free, it takes that of the lane's voter. The caller holds the run's mutex.
+// shared one would join two lanes. If none is free, it takes that of the lane's voter.
 func (n *node) indexFor(lane, next int) int {
 	count := len(n.domains)
 	if !n.draft || count == 0 {
@@ -58,7 +54,6 @@ func (n *node) indexFor(lane, next int) int {
 // inputsFor returns, for each lane, the results of the node's dependencies. It has the missing drafts written.
 func (n *node) inputsFor(ctx context.Context, lanes []int) ([][]*outcome, error) {
 	r := n.run
-	r.mu.Lock()
 	inputs := make([][]*outcome, len(lanes))
 	for i, lane := range lanes {
 		for _, dep := range n.deps {
@@ -69,7 +64,6 @@ func (n *node) inputsFor(ctx context.Context, lanes []int) ([][]*outcome, error)
 			n.forgetDrafts(lane, failures > 2)
 		}
 	}
-	r.mu.Unlock()
 
 	return inputs, n.eachDependency(ctx, func(dep *node) bool { return dep.draft }, func(at int, draft *node) error {
 		results, err := draft.supply(ctx, lanes)
@@ -81,11 +75,11 @@ func (n *node) inputsFor(ctx context.Context, lanes []int) ([][]*outcome, error)
 	})
 }
 
-// failuresInARow counts the node's latest branches in a lane that gave no value. The caller holds the run's mutex.
+// failuresInARow counts the node's latest branches in a lane that gave no value.
 func (n *node) failuresInARow(lane int) (inARow int) {
 	for _, b := range n.branches {
 		if b.lane == lane {
-			if inARow++; b.outcome != nil && b.outcome.ballot != "" {
+			if inARow++; b.votes() {
 				inARow = 0
 			}
 		}
@@ -94,7 +88,7 @@ func (n *node) failuresInARow(lane int) (inARow int) {
 }
 
 // forgetDrafts has the drafts that the node reads written anew for a lane, and maybe those above them.
-// The old ones keep their seats, since other steps may rest on them. The caller holds the run's mutex.
+// The old ones keep their seats, since other steps may rest on them.
 func (n *node) forgetDrafts(lane int, allTheWayUp bool) {
 	for _, dep := range n.deps {
 		if dep.hasLanes() && dep.lanes[lane] != nil {
@@ -105,7 +99,7 @@ func (n *node) forgetDrafts(lane int, allTheWayUp bool) {
 	}
 }
 
-// inLane returns a draft's result for a lane, if it has one that may be used. The caller holds the run's mutex.
+// inLane returns a draft's result for a lane, if it has one that may be used.
 func (n *node) inLane(lane int) *outcome {
 	if result := n.lanes[lane]; result != nil && result.isCurrent() {
 		return result
@@ -119,7 +113,7 @@ func (o *outcome) isCurrent() bool {
 	if o.currentAt > b.node.run.revisedAt {
 		return true
 	}
-	if b.report.GetStatus() == pb.BranchStatus_BRANCH_STATUS_DISCARDED || !b.node.holdsKey(o.product) {
+	if !b.isSeated() || !b.node.holdsKey(o.product) {
 		return false
 	}
 	for i, input := range b.inputs {

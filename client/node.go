@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -18,13 +19,8 @@ type node struct {
 	run  *Run
 	id   string
 	wake chan struct{} // a branch ended, or a decision came
+	turn lock          // held by the one goroutine that drives the node
 
-	// turn is held by the one goroutine that drives the node, and guards these.
-	turn       lock
-	owed       int // branches that are paid for and not yet launched
-	effectsRun int
-
-	// The run's mutex guards the rest.
 	state   state
 	claim   claim
 	failure error    // why it has failed
@@ -48,16 +44,18 @@ type node struct {
 	started     int // branches of the step and of its rest
 	branches    []*Branch
 	running     int
+	owed        int // branches that are paid for and not yet launched
 	memo        *memo
 	copies      *sample.Copies
 	lastFailure error    // of a branch
 	stated      *outcome // a given node's latest result
 	replaced    bool     // and whether it has had another
 
-	decision  *pb.Decision // the latest
-	committed *pb.Decision // the latest COMMIT that was carried out in full
-	winner    *outcome
-	inputs    []*pb.Input // those behind the latest COMMIT
+	decision   *pb.Decision // the latest
+	committed  *pb.Decision // the latest COMMIT that was carried out in full
+	winner     *outcome
+	effectsRun int
+	inputs     []*pb.Input // those behind the latest COMMIT
 }
 
 // plan is what a step's declaration says. It does not change once the step has started.
@@ -106,14 +104,6 @@ type outcome struct {
 	currentAt uint64 // when a draft's result was last found to stand
 }
 
-// nextID names a turn of a step.
-func (r *Run) nextID(name string) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.turns[name]++
-	return fmt.Sprintf("%s#%d", name, r.turns[name])
-}
-
 func (r *Run) newNode(id string, p plan) *node {
 	return &node{
 		plan: p, run: r, id: id, wake: make(chan struct{}, 1), turn: newLock(),
@@ -134,13 +124,17 @@ func (n *node) reject(err error) {
 }
 
 func (n *node) refusal(decision *pb.Decision, reason error) error {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	lastFailure := n.lastFailure
 	if isMisuse(reason) {
 		lastFailure = nil // it says the same
 	}
 	return &RefusedError{Node: n.id, Decision: proto.CloneOf(decision), Err: errors.Join(reason, n.advice, lastFailure)}
+}
+
+func (n *node) hear(decision *pb.Decision) {
+	n.decision = decision
+	n.account.addContamination(decision.GetContamination()...)
+	n.nudge()
 }
 
 func (n *node) nudge() {
@@ -154,17 +148,27 @@ func (n *node) same(a, b string) bool {
 	return a == b || normalize(a, n.spec.GetValueMatch()) == normalize(b, n.spec.GetValueMatch())
 }
 
-// seated returns the branches that have not been discarded. The caller holds the run's mutex.
-func (n *node) seated() (branches []*Branch) {
-	for _, b := range n.branches {
-		if b.report.GetStatus() != pb.BranchStatus_BRANCH_STATUS_DISCARDED {
-			branches = append(branches, b)
-		}
-	}
-	return branches
+func (n *node) seated() []*Branch {
+	return slices.DeleteFunc(slices.Clone(n.branches), func(b *Branch) bool { return !b.isSeated() })
 }
 
-// message returns the node as the daemon should know it. The caller holds the run's mutex.
+// outcomes returns the results of the chosen branches, if they have a vote.
+func (n *node) outcomes(chosen func(*Branch) bool) (outcomes []*outcome) {
+	for _, b := range n.branches {
+		if b.votes() && chosen(b) {
+			outcomes = append(outcomes, b.outcome)
+		}
+	}
+	return outcomes
+}
+
+func (n *node) outcomesOf(ids []string) []*outcome {
+	return n.outcomes(func(b *Branch) bool { return slices.Contains(ids, b.id) })
+}
+
+func (n *node) voters() []*outcome { return n.outcomes((*Branch).isSeated) }
+
+// message returns the node as the daemon should know it.
 func (n *node) message() *pb.Node {
 	message := proto.CloneOf(n.spec)
 	for _, dep := range n.deps {

@@ -18,16 +18,6 @@ type progress struct {
 	sharedEnded <-chan struct{}
 }
 
-func (p *progress) mark(r *Run) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p.stalled++
-	if p.version != r.evidence.version {
-		p.stalled = 0
-	}
-	p.version, p.sharedEnded = r.evidence.version, r.sharedEnded
-}
-
 // repair follows the first remedy of a decision, or returns the refusal.
 func (n *node) repair(ctx context.Context, decision *pb.Decision, before progress) error {
 	if err := n.oneSample(decision); err != nil {
@@ -56,10 +46,13 @@ func (n *node) repair(ctx context.Context, decision *pb.Decision, before progres
 	case pb.Action_ACTION_ADD_REPLICAS, pb.Action_ACTION_RERUN:
 		return n.rerun(ctx, decision, remedy)
 	case pb.Action_ACTION_SUPPLY_EVIDENCE, pb.Action_ACTION_CROSS_CHECK:
-		if hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN) {
-			return n.run.awaitLedgers(ctx, before.sharedEnded)
+		if !hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN) {
+			return n.crossCheck(ctx, decision)
+		} else if n.run.sharedRunning > 0 {
+			// The unreported writes of another step's branch put this step's reads in doubt.
+			return n.run.wait(ctx, before.sharedEnded)
 		}
-		return n.crossCheck(ctx, decision)
+		return nil
 	}
 	return n.refusal(decision, nil)
 }
@@ -79,7 +72,7 @@ func (n *node) ancestor(id string) *node {
 
 func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Remedy) error {
 	r := n.run
-	if n.is(folded) {
+	if n.state == folded {
 		return n.refusal(decision, errors.New("the step was folded into a summary, and cannot be run again"))
 	}
 	if keys := remedy.GetRestoreKeys(); len(keys) > 0 {
@@ -96,14 +89,12 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 		return nil
 	}
 	if reason := n.hopeless(); reason != nil {
-		n.withdraw(reason)
+		n.budget.withdrawn = reason
 	}
 	if !n.orderRemedy(int(remedy.GetBranches())) {
 		return nil // the daemon will escalate when it hears of the lower limit
 	}
 
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, b := range n.branches {
 		if slices.Contains(remedy.GetDiscard(), b.id) {
 			n.discard(b)
@@ -123,7 +114,7 @@ func (n *node) rerun(ctx context.Context, decision *pb.Decision, remedy *pb.Reme
 	return nil
 }
 
-// discard takes the seat of a branch that has ended. The caller holds the run's mutex.
+// discard takes the seat of a branch that has ended.
 func (n *node) discard(b *Branch) {
 	b.report = proto.CloneOf(b.report) // an exchange may be sending it
 	b.report.Status = pb.BranchStatus_BRANCH_STATUS_DISCARDED
@@ -133,8 +124,6 @@ func (n *node) discard(b *Branch) {
 
 // hopeless returns why more branches of the same function would fare no better, if the seated ones show that.
 func (n *node) hopeless() error {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	seated := n.seated()
 	switch {
 	case len(seated) > 0 && !slices.ContainsFunc(seated, func(b *Branch) bool { return !isMisuse(b.spoiled) }):
@@ -143,22 +132,6 @@ func (n *node) hopeless() error {
 		return ErrProse
 	}
 	return nil
-}
-
-// awaitLedgers waits for a branch of another step, whose unreported writes put this step's reads in doubt.
-func (r *Run) awaitLedgers(ctx context.Context, ended <-chan struct{}) error {
-	r.mu.Lock()
-	running := r.sharedRunning
-	r.mu.Unlock()
-	if running == 0 {
-		return nil
-	}
-	select {
-	case <-ended:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func (n *node) crossCheck(ctx context.Context, decision *pb.Decision) error {

@@ -17,7 +17,7 @@ import (
 // reportWait is the longest that a caller is held up for a closing report, which only feeds the metrics.
 const reportWait = time.Second
 
-// account is what the daemon's metrics have yet to hear of a node. The run's mutex guards it.
+// account is what the daemon's metrics have yet to hear of a node.
 type account struct {
 	tokens        uint64
 	modelCalls    uint32
@@ -34,8 +34,6 @@ func (a *account) addContamination(kinds ...pb.Contamination) {
 // inheritContamination counts what was wrong with a draft against the step that first reads it.
 // A draft is repaired before it is read and is not counted as a step, so the metrics would miss it.
 func (n *node) inheritContamination(draft *node) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	if len(draft.account.contamination) > 0 {
 		n.account.addContamination(pb.Contamination_CONTAMINATION_UPSTREAM)
 		draft.account.contamination = nil
@@ -46,8 +44,6 @@ func (n *node) inheritContamination(draft *node) {
 // A step that was only interrupted is reported when it does end, or when its run is closed.
 func (n *node) endTurn(err error) {
 	n.cancelBranches()
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	for _, b := range n.branches {
 		if !n.hasKey {
 			b.calls = nil // tools' replies can be large, and only a step's rest needs them again
@@ -61,7 +57,7 @@ func (n *node) endTurn(err error) {
 	n.report(n.account.verdict != pb.Verdict_VERDICT_UNSPECIFIED || n.winner != nil)
 }
 
-// report sends the node's account in the background. The caller holds the run's mutex.
+// report sends the node's account in the background.
 // It makes a call of its own: after a stream breaks there is no telling whether a report on it was counted.
 func (n *node) report(hasEnded bool) {
 	r, a := n.run, &n.account

@@ -17,7 +17,7 @@ import (
 
 var errOtherKey = errors.New("it was run to give a later step one more lane, but does not hold the committed key")
 
-// restOf returns the draft that holds a settled step's rest, or nil if it has none. The caller holds the run's mutex.
+// restOf returns the draft that holds a settled step's rest, or nil if it has none.
 func restOf(source *node) *node {
 	if source.rest != nil || source.endorsers == nil {
 		return source.rest
@@ -42,7 +42,7 @@ func restOf(source *node) *node {
 // isFixed reports whether the node is the rest of a given step, which runs once and so has no further branch.
 func (n *node) isFixed() bool { return n.source != nil && n.source.given }
 
-// copyEndorsers makes each endorser of a step a branch of its rest. The caller holds the run's mutex.
+// copyEndorsers makes each endorser of a step a branch of its rest.
 func (n *node) copyEndorsers() {
 	if n.source == nil {
 		return
@@ -53,7 +53,8 @@ func (n *node) copyEndorsers() {
 		}
 		endorser.isCopied = true
 		original := endorser.branch
-		b := &Branch{node: n, id: fmt.Sprintf("%s/%d", n.id, len(n.branches)), index: original.index, samples: original.samples, checkpoints: original.checkpoints}
+		b := n.addBranch(original.index)
+		b.samples, b.checkpoints = original.samples, original.checkpoints
 		b.outcome = &outcome{product: endorser.product, branch: b, ballot: digest(string(endorser.value))}
 		b.report = &pb.Branch{
 			Id: b.id, NodeId: n.id, Value: b.outcome.ballot, FaultDomain: original.report.GetFaultDomain(),
@@ -68,7 +69,7 @@ func (n *node) copyEndorsers() {
 			b.lane = original.lane
 		}
 		b.report.SampleId, b.report.SampleIds = splitIDs(b.sampleIDs())
-		n.branches, n.lanes[b.lane] = append(n.branches, b), b.outcome
+		n.lanes[b.lane] = b.outcome
 		n.usage.Branches++ // the daemon counts it against the budget
 		n.run.evidence.addNode(n)
 		n.run.evidence.addBranch(b)
@@ -85,7 +86,7 @@ func (n *node) votedCalls() []toolCall {
 }
 
 // holdsKey reports whether a result of a step's rest agrees with the step's COMMIT.
-// For any other node it does. The caller holds the run's mutex.
+// For any other node it does.
 func (n *node) holdsKey(made product) bool {
 	return n.source == nil || slices.ContainsFunc(n.source.endorsers, func(endorser *outcome) bool {
 		match := n.source.spec.GetValueMatch()
@@ -93,7 +94,7 @@ func (n *node) holdsKey(made product) bool {
 	})
 }
 
-// restsOnText reports whether a given step's branch has a model's unvoted text in it. The caller holds the run's mutex.
+// restsOnText reports whether a given step's branch has a model's unvoted text in it.
 func (b *Branch) restsOnText() bool {
 	return len(b.samples) > 0 || slices.ContainsFunc(b.node.deps, func(dep *node) bool {
 		return dep.hasLanes() || dep.endorsers != nil && dep.fewest != 1

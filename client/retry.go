@@ -19,10 +19,13 @@ const (
 	longestPause = time.Second
 )
 
-// arbitrate makes a single call, and tries again for as long as the client's patience lasts.
-func (c *Client) arbitrate(ctx context.Context, request *pb.ArbitrateRequest) (response *pb.ArbitrateResponse, err error) {
-	err = c.retry(ctx, func(ctx context.Context) (err error) {
-		response, err = c.service.Arbitrate(ctx, request)
+// call makes a single call, and tries again for as long as the client's patience lasts. It lets go of the mutex.
+func (r *Run) call(ctx context.Context, request *pb.ArbitrateRequest) (response *pb.ArbitrateResponse, err error) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	request.Policy, request.Workflow, request.RunId, request.ReportsSteps = r.client.options.Policy, r.options.Workflow, r.id, true
+	err = r.client.retry(ctx, func(ctx context.Context) (err error) {
+		response, err = r.client.service.Arbitrate(ctx, request)
 		return err
 	})
 	return response, err

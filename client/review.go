@@ -73,28 +73,17 @@ func (n *node) proposals() (groups [][]*outcome) {
 	return groups
 }
 
-// voters returns the outcomes of the seated branches that have a vote. The caller holds the run's mutex.
-func (n *node) voters() (outcomes []*outcome) {
-	for _, b := range n.seated() {
-		if b.outcome != nil && b.outcome.ballot != "" {
-			outcomes = append(outcomes, b.outcome)
-		}
-	}
-	return outcomes
-}
-
-// approve puts a given node in the place of a held one, whose branches stay in the evidence for their ledgers.
 func (n *node) approve(ctx context.Context, chosen *outcome) error {
+	n.run.mu.Lock()
+	defer n.run.mu.Unlock()
 	if err := n.checkCaller(ctx); err != nil {
 		return err
 	}
-	if err := n.turn.acquire(ctx); err != nil {
-		return err
-	}
-	defer n.turn.release()
-	r := n.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	return n.run.holding(ctx, n.turn, func(context.Context) error { return n.takeProposal(chosen) })
+}
+
+// takeProposal puts a given node in the place of a held one, whose branches stay in the evidence for their ledgers.
+func (n *node) takeProposal(chosen *outcome) error {
 	switch {
 	case n.state == approved && n.chosen == chosen:
 		return nil

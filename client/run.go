@@ -37,13 +37,13 @@ type Run struct {
 	store   *runStore
 	solo    lock // held by the step whose branches are taking turns at the store
 
-	knownTerms sync.Map // from a plan's encoding to the daemon's answer
-
 	link   lock // held for an exchange with the daemon
 	stream *stream
 
-	// mu guards what follows, and all that changes in the run's nodes and branches.
+	// mu guards what follows, and all that changes in the run's nodes and branches. A goroutine that drives a node
+	// holds it throughout, and lets go only to wait or to run the user's code. So all methods of node expect it held.
 	mu            sync.Mutex
+	knownTerms    map[string]*pb.Terms // by the plan's encoding
 	evidence      evidence
 	turns         map[string]int // how often each name was declared
 	parents       stateTree
@@ -69,6 +69,7 @@ func (c *Client) NewRun(options RunOptions) *Run {
 		solo:        newLock(),
 		link:        newLock(),
 		evidence:    evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
+		knownTerms:  map[string]*pb.Terms{},
 		turns:       map[string]int{},
 		sharedEnded: make(chan struct{}),
 		parents:     stateTree{},
@@ -101,6 +102,33 @@ func (r *Run) Close() {
 	r.link <- struct{}{}
 	defer r.link.release()
 	r.hangUp()
+}
+
+// unlocked lets go of the mutex for something that may take long.
+func (r *Run) unlocked(slow func() error) error {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	return slow()
+}
+
+// wait lets go of the mutex until the signal comes or the context ends.
+func (r *Run) wait(ctx context.Context, signal <-chan struct{}) error {
+	return r.unlocked(func() error {
+		select {
+		case <-signal:
+		case <-ctx.Done():
+		}
+		return context.Cause(ctx)
+	})
+}
+
+// holding keeps other goroutines from a lock while it does some work, which may let go of the mutex.
+func (r *Run) holding(ctx context.Context, l lock, work func(context.Context) error) error {
+	if err := r.unlocked(func() error { return l.acquire(ctx) }); err != nil {
+		return err
+	}
+	defer l.release()
+	return work(ctx)
 }
 
 // tick advances the clock that orders the run's accesses to the store.

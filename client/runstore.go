@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -57,14 +56,16 @@ func (s *runStore) getCommitted(ctx context.Context, key string) (content, error
 	return s.get(ctx, key)
 }
 
-// apply makes a winner's writes.
-func (s *runStore) apply(ctx context.Context, writes map[string]content) error {
-	if len(writes) == 0 {
+// eachKey changes the store for the driver of a node, who lets go of the run's mutex meanwhile.
+func (s *runStore) eachKey(ctx context.Context, keys []string, change func(key string) error) error {
+	if len(keys) == 0 {
 		return nil
 	}
+	s.run.mu.Unlock()
+	defer s.run.mu.Lock()
 	return s.locked(ctx, func() error {
-		for _, key := range slices.Sorted(maps.Keys(writes)) {
-			if err := s.setCommitted(ctx, key, writes[key]); err != nil {
+		for _, key := range keys {
+			if err := change(key); err != nil {
 				return err
 			}
 		}
@@ -72,28 +73,27 @@ func (s *runStore) apply(ctx context.Context, writes map[string]content) error {
 	})
 }
 
+// apply makes a winner's writes.
+func (s *runStore) apply(ctx context.Context, writes map[string]content) error {
+	return s.eachKey(ctx, slices.Sorted(maps.Keys(writes)), func(key string) error { return s.setCommitted(ctx, key, writes[key]) })
+}
+
 // restore undoes the branches' writes to keys.
 func (s *runStore) restore(ctx context.Context, keys []string) error {
-	return s.locked(ctx, func() error {
-		for _, key := range keys {
-			if before, overwritten := s.committed[key]; overwritten {
-				if err := s.setCommitted(ctx, key, before); err != nil {
-					return err
-				}
-			}
+	return s.eachKey(ctx, keys, func(key string) error {
+		if before, overwritten := s.committed[key]; overwritten {
+			return s.setCommitted(ctx, key, before)
 		}
 		return nil
 	})
 }
 
-// keep makes the live branch's writes to keys the content that every branch reads.
-func (s *runStore) keep(ctx context.Context, keys iter.Seq[string]) {
-	for key := range keys {
-		_ = s.locked(context.WithoutCancel(ctx), func() error {
-			delete(s.committed, key)
-			return nil
-		})
-	}
+// keep makes the live branch's writes the content that every branch reads.
+func (s *runStore) keep(ctx context.Context, writes map[string]content) {
+	_ = s.eachKey(context.WithoutCancel(ctx), slices.Collect(maps.Keys(writes)), func(key string) error {
+		delete(s.committed, key)
+		return nil
+	})
 }
 
 func (s *runStore) setCommitted(ctx context.Context, key string, to content) error {

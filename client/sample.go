@@ -74,7 +74,7 @@ func (s Sample) failure() error {
 	return fmt.Errorf("%w: its stop reason is %q", ErrFailedReply, s.StopReason)
 }
 
-// sampleIDs returns the ids by which the daemon tells the branch from a copy. The caller holds the run's mutex.
+// sampleIDs returns the ids by which the daemon tells the branch from a copy.
 func (b *Branch) sampleIDs() []string {
 	n, result := b.node, b.outcome
 	switch {
@@ -100,6 +100,11 @@ func repliesOf(samples []Sample, voted ...string) []sample.Reply {
 		replies[i] = sample.Reply{ID: s.ID, Cached: s.Cached, Reasoning: sample.Reasoning(s.Text, voted...)}
 	}
 	return replies
+}
+
+// withholds reports whether a decision's leader may lead only because equal text took votes from another value.
+func (n *node) withholds(decision *pb.Decision) bool {
+	return n.state != folded && sample.Withholds(n.copies, decision.GetCount().GetTally())
 }
 
 // withheld turns a COMMIT that equal text may have handed to its value into an escalation.

@@ -7,33 +7,23 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-
-	"github.com/merge-arbiter/arbiterd/internal/sample"
-	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // commit settles the node for a caller, and returns its winner.
 func (n *node) commit(ctx context.Context) (*outcome, error) {
 	r := n.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if err := n.checkCaller(ctx); err != nil {
 		return nil, err
 	}
+	r.caller = context.WithoutCancel(ctx)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(r.life, func() { cancel(ErrClosed) })()
-
-	if err := n.turn.acquire(ctx); err != nil {
+	if err := n.settle(ctx); err != nil {
 		return nil, err
 	}
-	defer n.turn.release()
-	r.mu.Lock()
-	r.caller = context.WithoutCancel(ctx)
-	r.mu.Unlock()
-	if err := n.drive(ctx); err != nil {
-		return nil, err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if n.isUnchecked && !r.client.shadowed() {
 		return nil, fmt.Errorf("arbiter: step %q was made from one unchecked text: %w", n.id, ErrUnvotedText)
 	}
@@ -49,20 +39,14 @@ func (n *node) checkCaller(ctx context.Context) error {
 	if n.run.life.Err() != nil {
 		return ErrClosed
 	}
-	if n.draft && n.check == nil && !n.is(failed) {
+	if n.draft && n.check == nil && n.state != failed {
 		return fmt.Errorf("arbiter: step %q: %w", n.id, ErrNoCheck)
 	}
 	return nil
 }
 
-// settle drives the node for the sake of another. Turns are taken downstream first, so they cannot deadlock.
-func (n *node) settle(ctx context.Context) error {
-	if err := n.turn.acquire(ctx); err != nil {
-		return err
-	}
-	defer n.turn.release()
-	return n.drive(ctx)
-}
+// settle drives the node in its turn. Turns are taken downstream first, so they cannot deadlock.
+func (n *node) settle(ctx context.Context) error { return n.run.holding(ctx, n.turn, n.drive) }
 
 // settleDependencies settles those that are not known to be settled. A draft is only opened, and written when it is read.
 func (n *node) settleDependencies(ctx context.Context) error {
@@ -77,35 +61,38 @@ func (n *node) settleDependencies(ctx context.Context) error {
 // eachDependency visits the chosen dependencies side by side, each in its turn.
 func (n *node) eachDependency(ctx context.Context, chosen func(*node) bool, visit func(int, *node) error) error {
 	var group sync.WaitGroup
-	failures := make([]error, len(n.deps))
+	r, failures := n.run, make([]error, len(n.deps))
 	for i, dep := range n.deps {
 		if !chosen(dep) {
 			continue
 		}
 		group.Go(func() {
-			if failures[i] = dep.turn.acquire(ctx); failures[i] == nil {
-				defer dep.turn.release()
-				contain(func() error { return visit(i, dep) }, func(err error) { failures[i] = err })
-			}
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			contain(func() error {
+				return r.holding(ctx, dep.turn, func(context.Context) error { return visit(i, dep) })
+			}, func(err error) { failures[i] = err })
 		})
 	}
-	group.Wait()
-	return cmp.Or(failures...)
+	return r.unlocked(func() error {
+		group.Wait()
+		return cmp.Or(failures...)
+	})
 }
 
 // drive takes the node to COMMIT, or as far as it will go. The caller holds the node's turn.
 func (n *node) drive(ctx context.Context) (err error) {
 	defer func() { n.endTurn(err) }()
 	switch {
-	case n.is(failed):
+	case n.state == failed:
 		return n.failure
-	case n.is(approved):
+	case n.state == approved:
 		return n.standIn.settle(ctx)
 	case n.check != nil:
 		return n.writeAndCheck(ctx)
 	case n.run.client.shadowed():
 		return n.shadow(ctx)
-	case n.is(declared):
+	case n.state == declared:
 		if err := n.start(ctx); err != nil {
 			return err
 		}
@@ -121,44 +108,32 @@ func (n *node) drive(ctx context.Context) (err error) {
 // vote follows the remedies. It acts only on a decision that was made with none of
 // the node's seats pending, so no straggler can overturn what it carries out.
 func (n *node) vote(ctx context.Context) error {
-	var progress progress
+	r := n.run
+	var before progress
 	for {
 		if err := n.gather(ctx); err != nil {
 			return err
 		}
-		progress.mark(n.run)
-		decision, err := n.run.exchange(ctx, n)
+		if before.stalled++; before.version != r.evidence.version {
+			before.stalled = 0
+		}
+		before.version, before.sharedEnded = r.evidence.version, r.sharedEnded
+		decision, err := r.exchange(ctx, n)
 		if err != nil {
 			return err
 		}
-		switch withholds := n.study(decision); {
-		case isCommit(decision) && withholds:
-			return n.refusal(withheld(decision), ErrEqualText)
+		switch n.noteDivergence(decision); {
 		case isCommit(decision):
 			return n.accept(ctx, decision)
 		case n.draft && isSound(decision):
 			n.advance(voting, settled)
 			return nil
 		}
-		if err := n.repair(ctx, decision, progress); err != nil {
+		n.withholds(decision) // it remembers who was ahead before the repair
+		if err := n.repair(ctx, decision, before); err != nil {
 			return err
 		}
 	}
-}
-
-// study must see each decision of a vote. It notes why the branches diverged, if they did.
-// It reports whether the leader may lead only because equal text took votes from another value.
-func (n *node) study(decision *pb.Decision) (withholds bool) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	earlier := n.advice
-	if n.advice = nil; hasFinding(decision, pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED) {
-		n.advice = volatileAdvice(n.voters())
-	}
-	if n.advice != nil && earlier != nil && n.advice.Error() == earlier.Error() && n.neverSawTheSame() {
-		n.budget.withdrawn = errors.New("a rerun diverged in the same fields")
-	}
-	return n.state != folded && sample.Withholds(n.copies, decision.GetCount().GetTally())
 }
 
 // start orders the first branches.
@@ -177,7 +152,7 @@ func (n *node) start(ctx context.Context) error {
 		if n.given {
 			return n.refusal(nil, err)
 		}
-		n.withdraw(err)
+		n.budget.withdrawn = err
 	}
 	n.advance(declared, voting)
 	return nil
@@ -189,20 +164,16 @@ func (n *node) introduce(ctx context.Context) error {
 		return err
 	}
 	r := n.run
-	r.mu.Lock()
 	for i, dep := range n.deps {
 		n.deps[i] = dep.current()
 		if rest := restOf(n.deps[i]); rest != nil && !n.given && !slices.Contains(n.deps, rest) {
 			n.deps = append(n.deps, rest)
 		}
 	}
-	r.mu.Unlock()
-	if err := n.eachDependency(ctx, func(dep *node) bool { return dep.source != nil && dep.is(declared) },
+	if err := n.eachDependency(ctx, func(dep *node) bool { return dep.source != nil && dep.state == declared },
 		func(_ int, rest *node) error { return rest.open(ctx) }); err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if n.isShared() && n.shared.first == 0 {
 		n.shared.first = r.tick()
 	}

@@ -3,9 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -36,13 +34,11 @@ func (n *node) shadow(ctx context.Context) error {
 	}
 	var decision *pb.Decision
 	if !n.given || err == nil {
-		decision = n.tellShadow(ctx)
+		decision = n.observe(ctx)
 	}
 	n.cancelBranches()
-	n.run.store.keep(ctx, maps.Keys(result.writes))
+	n.run.store.keep(ctx, result.writes)
 
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	switch {
 	case err == nil:
 		n.state, n.winner, n.inputs = settled, result, result.inputs
@@ -65,17 +61,14 @@ func (n *node) shadow(ctx context.Context) error {
 
 // launchLive starts the live branch and, if the budgets allow, the others. It returns when the live one has.
 func (n *node) launchLive(ctx context.Context, lanes []int) (*Branch, error) {
-	affordable := n.order(len(lanes)) == nil
-	n.run.mu.Lock()
-	if !affordable {
+	if n.order(len(lanes)) != nil {
 		lanes = lanes[:1]
 		n.pay(1)
 	}
 	n.memo = &memo{}
-	n.run.mu.Unlock()
 	b, err := n.launch(ctx, lanes, newLive(ctx))
 	if err == nil {
-		<-b.live.returned
+		err = n.run.wait(context.WithoutCancel(ctx), b.live.returned)
 	}
 	return b, err
 }
@@ -98,14 +91,14 @@ func (n *node) writeShadowed(ctx context.Context, lanes []int) error {
 	return n.await(ctx)
 }
 
-// tellShadow tells the Shadow function what the arbiter says of the vote, as soon as the stragglers cannot change that.
-func (n *node) tellShadow(ctx context.Context) *pb.Decision {
+// observe tells the Shadow function what the arbiter says of the vote, as soon as the stragglers cannot change that.
+func (n *node) observe(ctx context.Context) *pb.Decision {
 	var decision *pb.Decision
 	err := n.await(ctx)
 	if err == nil {
 		decision, err = n.run.exchange(ctx, n)
 	}
-	if ctx.Err() != nil || errors.Is(err, ErrClosed) {
+	if isInterrupted(ctx, err) {
 		return nil
 	}
 	if err == nil && !isCommit(decision) {
@@ -114,6 +107,12 @@ func (n *node) tellShadow(ctx context.Context) *pb.Decision {
 	if err != nil {
 		err = fmt.Errorf("step %q: %w", n.id, err)
 	}
-	n.run.client.options.Shadow(proto.CloneOf(decision), err)
+	n.run.tellShadow(decision, err)
 	return decision
+}
+
+func (r *Run) tellShadow(decision *pb.Decision, err error) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	r.client.options.Shadow(proto.CloneOf(decision), err)
 }

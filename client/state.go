@@ -33,16 +33,8 @@ const (
 	overturned        // it is binding, and the caller was told that it lost its COMMIT
 )
 
-func (n *node) is(s state) bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
-	return n.state == s
-}
-
 // advance moves the node from one state to another. In any other state it does nothing.
 func (n *node) advance(from, to state) {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	if n.state == from {
 		n.state = to
 	}
@@ -50,20 +42,16 @@ func (n *node) advance(from, to state) {
 
 // fail ends the node for good.
 func (n *node) fail(err error) error {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.state, n.failure = failed, err
 	return err
 }
 
-// stands reports whether the arbiter still says what was carried out. The caller holds the run's mutex.
+// stands reports whether the arbiter still says what was carried out.
 func (n *node) stands() bool {
 	return n.state != failed && n.committed != nil && isCommit(n.decision) && n.same(n.decision.GetValue(), n.committed.GetValue())
 }
 
 func (n *node) isSettled() bool {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	if n.draft && n.check == nil {
 		return n.state == voting || n.state == settled
 	}
@@ -73,7 +61,7 @@ func (n *node) isSettled() bool {
 	return n.current().stands()
 }
 
-// current returns the node whose value later steps use. The caller holds the run's mutex.
+// current returns the node whose value later steps use.
 func (n *node) current() *node {
 	if n.state == approved {
 		return n.standIn

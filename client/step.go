@@ -81,6 +81,8 @@ func (n *Node[T]) core() *node {
 // Voted declares a step that is run several times and voted on. Nothing runs
 // until [Node.Commit] is called on it, or on a step that comes after it.
 func Voted[T any](run *Run, step Step[T]) *Node[T] {
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	n := declare(run, step)
 	n.expectLanes()
 	if step.Check != nil {
@@ -104,6 +106,8 @@ func Voted[T any](run *Run, step Step[T]) *Node[T] {
 // cannot agree. It is written once for each branch of a later step, and the vote there counts branches that share
 // a draft as one. Do may call a model or be plain code, and may change nothing. Only a draft with a Check can be committed.
 func Draft[T any](run *Run, step Step[T]) *Node[T] {
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	n := declare(run, step)
 	n.expectLanes()
 	n.draft, n.spec.Draft, n.spec.ValueMatch, n.spec.Quorum, n.replicas = true, true, MatchExact, nil, 0
@@ -121,6 +125,8 @@ func Draft[T any](run *Run, step Step[T]) *Node[T] {
 // Given declares a step that runs once and is taken at its word. It is for what no model wrote: the user's input, or
 // plain code. It is committed once the steps before it are. Only Name, Do, After, Timeout and Budget apply.
 func Given[T any](run *Run, step Step[T]) *Node[T] {
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	n := declare(run, step)
 	n.given, n.replicas, n.spec.ValueMatch = true, 1, MatchExact
 	n.budget.most = cmp.Or(n.budget.most, givenBudget)
@@ -133,8 +139,6 @@ func Given[T any](run *Run, step Step[T]) *Node[T] {
 
 // expectLanes keeps the stragglers of the keyed steps that the node reads, since each would have to be run again for its lane.
 func (n *node) expectLanes() {
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	for _, dep := range n.deps {
 		dep.hearsAll = dep.hearsAll || dep.hasKey
 	}
@@ -191,7 +195,11 @@ func valueIn[T any](b *Branch, input *outcome) T {
 	return value
 }
 
-func declare[T any](run *Run, step Step[T]) *node { return declareAs(run, run.nextID(step.Name), step) }
+// declare makes a node for the next turn of a step.
+func declare[T any](run *Run, step Step[T]) *node {
+	run.turns[step.Name]++
+	return declareAs(run, fmt.Sprintf("%s#%d", step.Name, run.turns[step.Name]), step)
+}
 
 // declareAs turns a step into a node. A mistake in the step is kept for Commit to return.
 func declareAs[T any](run *Run, id string, step Step[T]) *node {

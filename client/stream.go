@@ -20,8 +20,10 @@ type stream struct {
 }
 
 // exchange sends the run's new evidence and notes the decisions that come back.
-// If ask is set, it returns the decision on that node, made on all the evidence so far.
+// If ask is set, it returns the decision on that node, made on all the evidence so far. It lets go of the mutex.
 func (r *Run) exchange(ctx context.Context, ask *node) (*pb.Decision, error) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
 	var decisions map[string]*pb.Decision
 	var lost []*pb.Decision
 	err := r.client.retry(ctx, func(ctx context.Context) (err error) {
@@ -73,7 +75,9 @@ func (r *Run) converse(ctx context.Context, ask *node) (_ map[string]*pb.Decisio
 		if !stop() || err != nil {
 			r.stream.cancel()
 			r.stream = nil
-			r.knownTerms.Clear() // the next daemon may have another policy
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			clear(r.knownTerms) // the next daemon may have another policy
 		}
 	}()
 	if err != nil {
@@ -155,9 +159,7 @@ func (r *Run) note(decisions map[string]*pb.Decision) (lost []*pb.Decision) {
 		if n == nil {
 			continue
 		}
-		n.decision = decision
-		n.account.addContamination(decision.GetContamination()...)
-		n.nudge()
+		n.hear(decision)
 		// A doubt lasts only until another step's running branches have been reported.
 		inDoubt := decision.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && hasFinding(decision, pb.FindingCode_FINDING_CODE_LEDGER_UNKNOWN)
 		if n.claim == binding && n.committed != nil && !n.stands() && !inDoubt {

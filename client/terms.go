@@ -18,19 +18,17 @@ const termsWait = time.Second
 func (r *Run) terms(ctx context.Context, spec *pb.Node, launched int) (*pb.Terms, error) {
 	plan := &pb.Node{Id: "plan", Launched: uint32(launched), Draft: spec.GetDraft(), MaxFaults: spec.MaxFaults, Quorum: spec.GetQuorum()}
 	key, _ := proto.Marshal(plan) // it holds no text of the caller's
-	if known, ok := r.knownTerms.Load(string(key)); ok {
-		return known.(*pb.Terms), nil
+	if known := r.knownTerms[string(key)]; known != nil {
+		return known, nil
 	}
-	response, err := r.client.arbitrate(ctx, &pb.ArbitrateRequest{
-		Plans: []*pb.Node{plan}, Policy: r.client.options.Policy, Workflow: r.options.Workflow, RunId: r.id, ReportsSteps: true,
-	})
+	response, err := r.call(ctx, &pb.ArbitrateRequest{Plans: []*pb.Node{plan}})
 	if err != nil {
 		return nil, err
 	}
 	if len(response.GetTerms()) != 1 {
 		return nil, errors.New("arbiter: the daemon gave no terms for a step")
 	}
-	r.knownTerms.Store(string(key), response.GetTerms()[0])
+	r.knownTerms[string(key)] = response.GetTerms()[0]
 	return response.GetTerms()[0], nil
 }
 
@@ -50,8 +48,6 @@ func (n *node) takeTerms(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	n.run.mu.Lock()
-	defer n.run.mu.Unlock()
 	n.fewest = int(terms.GetFewestSeats())
 	if n.replicas == 0 {
 		n.replicas = max(n.leastReplicas, n.fewest)

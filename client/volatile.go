@@ -2,11 +2,14 @@ package client
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+
+	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
 // toolCall is a call that a branch made, with the reply that it got.
@@ -21,7 +24,18 @@ func (c toolCall) asksAs(other toolCall) bool { return c.key == other.key }
 
 func (c toolCall) equals(other toolCall) bool { return c.asksAs(other) && c.digest == other.digest }
 
-// neverSawTheSame reports whether a node was run again, and no two branches got the same replies. The caller holds the run's mutex.
+// noteDivergence notes why the branches diverged, if they did. It gives up once a rerun has diverged in the same way.
+func (n *node) noteDivergence(decision *pb.Decision) {
+	earlier := n.advice
+	if n.advice = nil; hasFinding(decision, pb.FindingCode_FINDING_CODE_HISTORY_DIVERGED) {
+		n.advice = volatileAdvice(n.voters())
+	}
+	if n.advice != nil && earlier != nil && n.advice.Error() == earlier.Error() && n.neverSawTheSame() {
+		n.budget.withdrawn = errors.New("a rerun diverged in the same fields")
+	}
+}
+
+// neverSawTheSame reports whether a node was run again, and no two branches got the same replies.
 func (n *node) neverSawTheSame() bool {
 	whole := slices.DeleteFunc(slices.Clone(n.branches), func(b *Branch) bool { return b.outcome == nil })
 	for i, b := range whole {

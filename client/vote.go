@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/sample"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -45,93 +44,90 @@ type Tally struct {
 // Vote judges plain samples: answers to one prompt, from a model that had no tools.
 // On any verdict but COMMIT it returns a [*RefusedError], and a result without a value.
 func (c *Client) Vote(ctx context.Context, answers []Answer, rules Rules) (Result, error) {
-	copies := sample.NewCopies(voteNode)
-	request, err := c.voteRequest(answers, rules, runIDOf(ctx), copies)
-	if err != nil {
-		return Result{}, fmt.Errorf("arbiter: %w", err)
-	}
-	response, err := c.arbitrate(ctx, request)
-	shadowed := c.shadowed() && ctx.Err() == nil && !errors.Is(err, ErrClosed)
-	if err != nil && !shadowed {
-		return Result{}, err
-	}
-
-	decision, branches := response.GetDecision(), request.GetBranches()
-	values := make(map[string]string, len(answers))
-	var lastFailure error
-	tokens := 0
-	for i, answer := range answers {
-		values[branches[i].GetId()] = answer.Value
-		lastFailure, tokens = cmp.Or(answer.sample().failure(), lastFailure), tokens+max(answer.Tokens, 0)
-	}
-	result := resultOf(decision, values)
-	result.Samples, result.Tokens = len(answers), tokens
-
-	var winner *pb.Branch
 	switch {
-	case shadowed:
-		c.options.Shadow(proto.CloneOf(decision), err)
-		winner, _ = commonestValue(branches, request.GetNodes()[0].GetValueMatch(), decision)
-		err = errNoAnswer
-	case isCommit(decision) && sample.Withholds(copies, decision.GetCount().GetTally()):
-		decision, err = withheld(decision), ErrEqualText
-		result.Verdict, result.Decision = decision.GetVerdict(), decision
-	case isCommit(decision):
-		winner, _ = commonest(branches, func(b *pb.Branch) string {
-			if b.GetValue() != decision.GetValue() || !slices.Contains(decision.GetEndorsers(), b.GetId()) {
-				return ""
-			}
-			return values[b.GetId()]
-		})
-		err = errNoEndorsers
-	case answersDifferInProse(answers):
-		err = ErrProse
+	case len(answers) == 0 || len(answers) > maxCount:
+		return Result{}, fmt.Errorf("arbiter: a vote takes 1 to %d answers, not %d", maxCount, len(answers))
+	case !fits(runIDOf(ctx), maxIDBytes):
+		return Result{}, fmt.Errorf("arbiter: a run's id must be at most %d bytes of UTF-8", maxIDBytes)
+	case rules.check() != nil:
+		return Result{}, fmt.Errorf("arbiter: %w", rules.check())
 	}
-	if decision != nil {
-		report := &pb.StepReport{NodeId: voteNode, Verdict: decision.GetVerdict(), Contamination: decision.GetContamination(), Tokens: uint64(tokens)}
-		for _, branch := range branches {
-			report.ModelCalls += branch.GetModelCalls()
+	run := c.NewRun(RunOptions{})
+	defer run.Close()
+	run.id, run.caller = runIDOf(ctx), context.WithoutCancel(ctx)
+	n := run.newNode(voteNode, plan{spec: rules.node(voteNode, c.options.Policy)})
+	n.spec.Isolation, n.state = pb.Isolation_ISOLATION_SEALED, voting
+	for i, answer := range answers {
+		if err := n.cast(answer); err != nil {
+			return Result{}, fmt.Errorf("arbiter: answer %d: %w", i, err)
 		}
-		brief, cancel := context.WithTimeout(ctx, reportWait)
-		defer cancel()
-		c.report(brief, request.GetWorkflow(), request.GetRunId(), report)
 	}
-	if winner == nil {
-		return result, &RefusedError{Node: voteNode, Decision: decision, Err: errors.Join(err, lastFailure)}
+
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	result, err := n.result(ctx, n.judgeOnce(ctx))
+	if n.decision != nil {
+		n.endTurn(err)
 	}
-	answer := answers[slices.Index(branches, winner)]
-	result.Value, result.Reply = answer.Value, answer.sample()
-	result.Reply.Text = cmp.Or(answer.Text, answer.Value)
-	return result, nil
+	result.Reply.Text = cmp.Or(result.Reply.Text, result.Value)
+	return result, err
 }
 
-func (c *Client) voteRequest(answers []Answer, rules Rules, runID string, copies *sample.Copies) (*pb.ArbitrateRequest, error) {
-	if len(answers) == 0 || len(answers) > maxCount {
-		return nil, fmt.Errorf("a vote takes 1 to %d answers, not %d", maxCount, len(answers))
+// judgeOnce has the node's branches judged in a single call, and repairs nothing.
+func (n *node) judgeOnce(ctx context.Context) error {
+	request := &pb.ArbitrateRequest{MergeNode: n.id, Nodes: []*pb.Node{n.spec}}
+	for _, b := range n.branches {
+		request.Branches = append(request.Branches, b.report)
 	}
-	if !fits(runID, maxIDBytes) {
-		return nil, fmt.Errorf("a run's id must be at most %d bytes of UTF-8", maxIDBytes)
+	response, err := n.run.call(ctx, request)
+	n.hear(response.GetDecision())
+	switch {
+	case n.run.client.shadowed() && !isInterrupted(ctx, err):
+		n.run.tellShadow(n.decision, err)
+		return nil
+	case err != nil:
+		return err
+	case isCommit(n.decision):
+		return n.accept(ctx, n.decision)
 	}
-	if err := rules.check(); err != nil {
-		return nil, err
-	}
-	node := rules.node(voteNode, c.options.Policy)
-	node.Isolation = pb.Isolation_ISOLATION_SEALED
-	branches, err := answerBranches(answers, node.GetValueMatch(), copies)
-	return &pb.ArbitrateRequest{
-		MergeNode: voteNode, Nodes: []*pb.Node{node}, Branches: branches,
-		Policy: c.options.Policy, Workflow: c.options.Workflow, RunId: runID, ReportsSteps: true,
-	}, err
+	return n.refusal(n.decision, n.hopeless())
 }
 
-func resultOf(decision *pb.Decision, values map[string]string) Result {
-	result := Result{Verdict: decision.GetVerdict(), Decision: decision}
+// result sums up a vote or an ask that ended with err.
+func (n *node) result(ctx context.Context, err error) (Result, error) {
+	if n.run.client.shadowed() && len(n.branches) > 0 && !isInterrupted(ctx, err) {
+		if n.winner, err = n.commonestAnswer(), nil; n.winner == nil {
+			err = n.refusal(n.decision, errNoAnswer)
+		}
+	}
+	decision := proto.CloneOf(n.decision)
+	if errors.Is(err, ErrEqualText) {
+		decision = withheld(decision)
+	}
+	result := Result{Verdict: decision.GetVerdict(), Decision: decision, Samples: len(n.branches), Tokens: n.usage.Tokens}
 	for _, tally := range decision.GetCount().GetTally() {
-		if ids := tally.GetBranchIds(); len(ids) > 0 {
-			result.Tally = append(result.Tally, Tally{Value: values[ids[0]], Support: int(tally.GetSupport())})
+		if voters := n.outcomesOf(tally.GetBranchIds()); len(voters) > 0 {
+			result.Tally = append(result.Tally, Tally{Value: voters[0].answer, Support: int(tally.GetSupport())})
 		}
 	}
-	return result
+	if err == nil {
+		result.Value, result.Reply = n.winner.answer, n.winner.branch.samples[0]
+	}
+	return result, err
+}
+
+// commonestAnswer stands in for a verdict in shadow mode. It counts replays too, and discarded branches, since
+// all are discarded if the first fails. Spellings are one value if the decision's tally says so.
+func (n *node) commonestAnswer() *outcome {
+	key := func(o *outcome) string { return normalize(o.ballot, n.spec.GetValueMatch()) }
+	joined := map[string]string{}
+	for _, tally := range n.decision.GetCount().GetTally() {
+		voters := n.outcomesOf(tally.GetBranchIds())
+		for _, voter := range voters {
+			joined[key(voter)] = key(voters[0])
+		}
+	}
+	return commonest(n.outcomes(func(*Branch) bool { return true }), func(o *outcome) string { return cmp.Or(joined[key(o)], key(o)) })
 }
 
 func isCommit(decision *pb.Decision) bool {
