@@ -34,33 +34,35 @@ func (n *node) adopt(decision *pb.Decision) error {
 	if n.winner != nil {
 		n.run.revisedAt = n.run.tick()
 	}
-	winner := n.elect(decision)
+	endorsers := n.outcomesOf(decision.GetEndorsers())
+	if n.given {
+		endorsers = []*outcome{n.stated}
+	}
+	winner := elect(endorsers, decision.GetValue())
 	switch {
 	case winner == nil:
 		return errNoEndorsers
 	case n.claim == replaceable:
 		n.state, n.winner, n.effectsRun = writing, winner, 0
-	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(n.outcomesOf(decision.GetEndorsers()), n.winner):
+		if n.checked == nil && n.standsFor == "" {
+			n.noteWrites(winner, endorsers)
+		}
+	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(endorsers, n.winner):
 		return ErrOverturned
 	}
-	n.inputs = winner.inputs
 	if n.hasKey {
-		n.endorsers = n.outcomesOf(decision.GetEndorsers())
+		n.endorsers = endorsers
 	}
 	return nil
 }
 
 // elect picks the endorser that most others resemble in what was not voted on.
-func (n *node) elect(decision *pb.Decision) *outcome {
-	candidates := n.outcomesOf(decision.GetEndorsers())
-	if n.given {
-		candidates = []*outcome{n.stated}
-	}
+func elect(endorsers []*outcome, value string) *outcome {
 	// An answer can be spelled like the ballot of another answer with effects.
-	if slices.ContainsFunc(candidates, func(o *outcome) bool { return effectsDigest(o.effects) != effectsDigest(candidates[0].effects) }) {
+	if slices.ContainsFunc(endorsers, func(o *outcome) bool { return effectsDigest(o.effects) != effectsDigest(endorsers[0].effects) }) {
 		return nil
 	}
-	return mostTypical(slices.DeleteFunc(candidates, func(o *outcome) bool { return o.ballot != decision.GetValue() }))
+	return mostTypical(slices.DeleteFunc(slices.Clone(endorsers), func(o *outcome) bool { return o.ballot != value }))
 }
 
 func mostTypical(outcomes []*outcome) *outcome {

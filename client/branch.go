@@ -40,6 +40,7 @@ type Branch struct {
 	forkPoint   string
 	checkpoints []*pb.Checkpoint
 	calls       []toolCall
+	readText    bool // it read a write on which no vote was taken
 	isCharged   bool // it was cancelled, and the model call that it was waiting for is already in the account
 
 	samples []Sample
@@ -195,7 +196,9 @@ func (b *Branch) end(result *outcome) {
 	b.outcome = result
 	b.report = b.message()
 	b.release()
+	n.hearsAll = n.hearsAll || b.votes() && b.passesForCode() // the slow ones may turn out to call a model
 	n.running--
+	r.evidence.version++
 	r.evidence.addBranch(b)
 	if n.isShared() {
 		n.shared.last = r.tick()

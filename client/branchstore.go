@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -12,13 +13,14 @@ import (
 // Store returns the branch's way to the run's store. Its writes stay in a private overlay, and only the
 // winner's are applied, unless the step is Shared. They are not voted on. A failed access fails the branch.
 func (b *Branch) Store() Store {
-	if b.isLive {
-		return liveStore{b, b.node.run.store}
+	switch store := b.node.run.store; {
+	case b.isLive:
+		return branchStore{b, liveView{b, store}}
+	case b.node.isShared():
+		return branchStore{b, sharedView{b, store}}
+	default:
+		return branchStore{b, privateView{b, store}}
 	}
-	if b.node.isShared() {
-		return branchStore{b, sharedView{b, b.node.run.store}}
-	}
-	return branchStore{b, privateView{b, b.node.run.store}}
 }
 
 type view interface {
@@ -34,10 +36,13 @@ type branchStore struct {
 }
 
 func (s branchStore) Get(ctx context.Context, key string) ([]byte, bool, error) {
-	if err := checkText("a store key", key, maxKeyBytes); err != nil {
-		return nil, false, s.branch.spoil(err)
+	if err := s.check("a store key", key); err != nil {
+		return nil, false, err
 	}
 	got, err := s.view.get(ctx, key)
+	if err == nil {
+		err = s.branch.checkRead(write{key, got.digest()})
+	}
 	return bytes.Clone(got.value), got.found, s.branch.spoil(err)
 }
 
@@ -48,18 +53,25 @@ func (s branchStore) Put(ctx context.Context, key string, value []byte) error {
 func (s branchStore) Delete(ctx context.Context, key string) error { return s.set(ctx, key, content{}) }
 
 func (s branchStore) set(ctx context.Context, key string, to content) error {
-	if err := checkText("a store key", key, maxKeyBytes); err != nil {
-		return s.branch.spoil(err)
+	if err := s.check("a store key", key); err != nil {
+		return err
 	}
 	return s.branch.spoil(s.view.set(ctx, key, to))
 }
 
 func (s branchStore) List(ctx context.Context, prefix string) ([]string, error) {
-	if err := checkText("a store prefix", prefix, maxKeyBytes); prefix != "" && err != nil {
-		return nil, s.branch.spoil(err)
+	if err := s.check("a store prefix", cmp.Or(prefix, "all")); err != nil {
+		return nil, err
 	}
 	keys, err := s.view.list(ctx, prefix)
+	for _, key := range keys {
+		err = cmp.Or(err, s.branch.checkRead(write{key: key}))
+	}
 	return keys, s.branch.spoil(err)
+}
+
+func (s branchStore) check(what, key string) error {
+	return s.branch.disqualify(checkText(what, key, maxKeyBytes))
 }
 
 // privateView shows a branch its own writes over committed content, which is read once for the
@@ -75,12 +87,8 @@ func (v privateView) get(ctx context.Context, key string) (content, error) {
 	if err := v.record(func() { own, wrote = v.writes[key] }); err != nil || wrote {
 		return own, err
 	}
-	return remember(ctx, v.Branch, "get "+key, func() (got content, err error) {
-		err = v.store.locked(ctx, func() error {
-			got, err = v.store.getCommitted(ctx, key)
-			return err
-		})
-		return got, err
+	return remember(ctx, v.Branch, "get "+key, func() (content, error) {
+		return fetch(ctx, v.store, func() (content, error) { return v.store.getCommitted(ctx, key) })
 	})
 }
 
@@ -93,13 +101,11 @@ func (v privateView) list(ctx context.Context, prefix string) ([]string, error) 
 	if err := v.record(func() { own = maps.Clone(v.writes) }); err != nil {
 		return nil, err
 	}
-	keys, err := remember(ctx, v.Branch, "list "+prefix, func() (keys []string, err error) {
-		err = v.store.locked(ctx, func() error {
-			keys, err = v.store.backend.List(ctx, prefix)
-			keys = overlaid(keys, prefix, v.store.committed)
-			return err
+	keys, err := remember(ctx, v.Branch, "list "+prefix, func() ([]string, error) {
+		return fetch(ctx, v.store, func() ([]string, error) {
+			keys, err := v.store.backend.List(ctx, prefix)
+			return overlaid(keys, prefix, v.store.committed), err
 		})
-		return keys, err
 	})
 	return overlaid(keys, prefix, own), err
 }

@@ -362,7 +362,8 @@ func kindOf(err error) string {
 	case errors.Is(err, client.ErrProse):
 		return "prose"
 	case errors.Is(err, client.ErrCallAfterEffect), errors.Is(err, client.ErrNoSampleID),
-		errors.Is(err, client.ErrDraftActs), errors.Is(err, client.ErrNoCheck), errors.Is(err, client.ErrUnvotedText):
+		errors.Is(err, client.ErrDraftActs), errors.Is(err, client.ErrNoCheck), errors.Is(err, client.ErrUnvotedText),
+		errors.Is(err, client.ErrUnvotedWrite):
 		return "usage"
 	case errors.Is(err, client.ErrBudget):
 		return "budget"

@@ -331,3 +331,28 @@ func TestADraftThatIsWrittenAgainKeepsTheDomainsOfTheLanesApart(t *testing.T) {
 	commits(t, client.Voted(run, decide), "480")
 	want(t, "calls", run.Calls(), 4+3)
 }
+
+func TestABranchWithNoSampleIsNoPlainCodeBesideOneWithASample(t *testing.T) {
+	for _, cachedStep := range []string{"summary", "decide"} {
+		run, _ := newRun(t, client.RunOptions{})
+		answered := meet(3)
+		// A cache answers two branches at once, and the third then calls its model.
+		cached := func(_ ctx, b branch) (string, error) {
+			if answered(); b.Index() < 2 {
+				return "4800", nil
+			}
+			return fresh(b, "480")
+		}
+		summary := textStep{Name: "summary", Do: writes("480")}
+		if cachedStep == "summary" {
+			summary.Do = cached
+		}
+		decide := reads(client.Draft(run, summary))
+		if cachedStep == "decide" {
+			decide.Do = cached
+		}
+		err := fails(t, client.Voted(run, decide))
+		wantErr(t, err, client.ErrNoSampleID)
+		wantText(t, err, cachedStep+"#1")
+	}
+}

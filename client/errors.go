@@ -25,6 +25,9 @@ var (
 	// ErrUnvotedText stops a vote or an effect that would rest on one sample, by way of a given step.
 	ErrUnvotedText = errors.New("a given step runs once, and this one holds a model's text on which no vote was taken, " +
 		"so all that follows would rest on one sample: declare it with Draft, and queue effects in a voted step after it")
+	// ErrUnvotedWrite fails a branch that reads from the store what only some of an earlier step's winners wrote there.
+	ErrUnvotedWrite = errors.New("that step's branches did not all write the same, so every reader would rest on one sample: " +
+		"return the text from a Draft, or from the step with a Key, and read it with In")
 	// ErrNoCheck is what [Node.Commit] returns for a draft with no Check.
 	ErrNoCheck = errors.New("a draft has one text for each lane and no vote has chosen among them: " +
 		"give the draft a Check, or read it in a voted step")
@@ -52,7 +55,7 @@ var (
 
 // isMisuse reports whether a branch failed for what its code does, so that another would fail alike.
 func isMisuse(err error) bool {
-	return errors.Is(err, ErrCallAfterEffect) || errors.Is(err, ErrEmptyBallot) || errors.Is(err, ErrDraftActs)
+	return errors.Is(err, ErrCallAfterEffect) || errors.Is(err, ErrEmptyBallot) || errors.Is(err, ErrDraftActs) || errors.Is(err, ErrUnvotedWrite)
 }
 
 // isInterrupted reports whether the caller has given up, which ends even what shadow mode would let go on.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -16,22 +18,13 @@ const (
 
 // fold turns old settled nodes into summaries. A stream cannot unlearn branches, so a new one must follow.
 func (e *evidence) fold() {
-	var open []*node
-	for _, n := range e.live {
-		if n.isShared() && !n.stands() {
-			open = append(open, n)
-		}
-	}
+	open := slices.DeleteFunc(slices.Clone(e.live), func(n *node) bool { return !n.isShared() || n.stands() })
 	for _, n := range e.live[:max(0, len(e.live)-keptWhole)] {
-		if len(n.turn) == 0 && n.isFoldable(open) {
-			n.state = folded
-			n.branches, n.memo, n.copies, n.checker = nil, nil, nil, nil
-			if n.endorsers == nil {
-				n.winner.branch = nil
-			}
+		if n.isFoldable(open) {
+			n.fold()
 		}
 	}
-	e.live = slices.DeleteFunc(e.live, func(n *node) bool { return n.state == folded })
+	e.live = slices.DeleteFunc(e.live, func(n *node) bool { return n.state == folded || n.checked != nil && n.checked.state == folded })
 
 	// A baseline matters only between a write and a read that are both still in the evidence.
 	earliest := uint64(math.MaxUint64)
@@ -43,26 +36,52 @@ func (e *evidence) fold() {
 	e.baselines = slices.DeleteFunc(e.baselines, func(b *pb.Baseline) bool { return b.GetSequence() < earliest })
 }
 
-// summary stands for the branches of a folded node.
-func (n *node) summary() *pb.Summary {
-	count := n.committed.GetCount()
-	inputs := slices.DeleteFunc(slices.Clone(n.inputs), func(input *pb.Input) bool { return input.GetBranchId() != "" })
-	summary := &pb.Summary{
-		Value: n.committed.GetValue(), Inputs: inputs, Replicas: count.GetReplicas(), Support: count.GetSupport(),
-		RunnerUp: new(uint32(0)), EarlierBranches: uint32(n.usage.Branches) - count.GetReplicas(),
-	}
-	if tally := count.GetTally(); len(tally) > 1 {
-		summary.RunnerUp = new(tally[1].GetSupport())
-	}
-	return summary
-}
-
-// isFoldable reports whether a summary would be judged as the node is, and hide nothing from the open shared nodes.
+// isFoldable reports whether the node and its dependencies are done with, and it hides nothing from the open shared nodes.
 func (n *node) isFoldable(open []*node) bool {
-	if n.state != settled || !n.stands() || n.checked != nil || n.checker != nil && n.checker.usage.Branches > 0 {
+	if n.state != settled || !n.stands() || n.checked != nil || len(n.turn) > 0 || slices.ContainsFunc(n.deps, func(dep *node) bool {
+		return dep.stands() && dep.state != folded
+	}) {
 		return false
 	}
 	return !n.isShared() || !slices.ContainsFunc(open, func(reader *node) bool {
 		return reader.shared.first < n.shared.last && (reader.running > 0 || reader.shared.last > n.shared.first)
 	})
+}
+
+// fold leaves of the node only a message that depends on nothing, so that a long loop's evidence does not grow.
+func (n *node) fold() {
+	value, count := n.committed.GetValue(), n.committed.GetCount()
+	n.summary = proto.CloneOf(n.spec)
+	n.summary.Isolation, n.summary.RequiredObservations = pb.Isolation_ISOLATION_PRIVATE_STATE, nil
+	if n.given || n.checker != nil && n.checker.usage.Branches > 0 { // a count cannot stand for a cross-check
+		n.summary.Outcome = &pb.Node_Given{Given: &pb.Given{Value: value, Replaced: n.replaced}}
+	} else {
+		summary := &pb.Summary{
+			Value: value, Replicas: count.GetReplicas(), Support: count.GetSupport(),
+			RunnerUp: new(uint32(0)), EarlierBranches: uint32(n.usage.Branches) - count.GetReplicas(),
+		}
+		if tally := count.GetTally(); len(tally) > 1 {
+			summary.RunnerUp = new(tally[1].GetSupport())
+		}
+		n.summary.Outcome = &pb.Node_Summary{Summary: summary}
+	}
+	n.cutOffDrafts()
+	n.state, n.branches, n.memo, n.copies, n.checker = folded, nil, nil, nil, nil
+	if n.endorsers == nil {
+		n.winner.branch = nil
+	}
+}
+
+// cutOffDrafts has the drafts that the node read sent without what is above them, since a lane may run through
+// every turn of a loop. That hides nothing if the node's COMMIT gave each of their branches a seat of its own.
+func (n *node) cutOffDrafts() {
+	seated := n.seated()
+	for i, draft := range n.deps {
+		isUnread := func(text *outcome) bool {
+			return !slices.ContainsFunc(seated, func(b *Branch) bool { return b.inputs[i] == text })
+		}
+		if draft.draft && draft.running == 0 && int(n.committed.GetCount().GetReplicas()) == len(seated) && !slices.ContainsFunc(draft.voters(), isUnread) {
+			draft.isCutOff = true
+		}
+	}
 }

@@ -89,7 +89,7 @@ func (n *node) await(ctx context.Context) error {
 		if _, err := n.run.exchange(ctx, nil); err != nil {
 			return err
 		}
-		if isDecisive(n.decision) {
+		if isDecisive(n.decision) && !n.hearsAll {
 			inDoubt := isCommit(n.decision) && !n.run.client.shadowed() && n.doubtReads()
 			if n.cancelBranches(); inDoubt && n.order(1) == nil {
 				return n.gather(ctx)

@@ -72,42 +72,28 @@ func (l *live) beforeEffects(question string, reply []byte) []byte {
 	return reply
 }
 
-// liveStore is the run's store itself. It keeps what each write replaced, which is what the other branches read.
-type liveStore struct {
+// liveView is the run's store itself. It keeps what each write replaced, which is what the other branches read.
+type liveView struct {
 	*Branch
 	store *runStore
 }
 
-func (s liveStore) Get(ctx context.Context, key string) (value []byte, found bool, err error) {
-	err = s.store.locked(ctx, func() error {
-		value, found, err = s.store.backend.Get(ctx, key)
-		return err
-	})
-	return value, found, err
+func (v liveView) get(ctx context.Context, key string) (content, error) {
+	return fetch(ctx, v.store, func() (content, error) { return v.store.get(ctx, key) })
 }
 
-func (s liveStore) List(ctx context.Context, prefix string) (keys []string, err error) {
-	err = s.store.locked(ctx, func() error {
-		keys, err = s.store.backend.List(ctx, prefix)
-		return err
-	})
-	return keys, err
+func (v liveView) list(ctx context.Context, prefix string) ([]string, error) {
+	return fetch(ctx, v.store, func() ([]string, error) { return v.store.backend.List(ctx, prefix) })
 }
 
-func (s liveStore) Put(ctx context.Context, key string, value []byte) error {
-	return s.set(ctx, key, content{value, true})
-}
-
-func (s liveStore) Delete(ctx context.Context, key string) error { return s.set(ctx, key, content{}) }
-
-func (s liveStore) set(ctx context.Context, key string, to content) error {
-	return s.store.locked(ctx, func() error {
-		if err := cmp.Or(s.live.stopped(), s.record(func() { s.writes[key] = to })); err != nil {
+func (v liveView) set(ctx context.Context, key string, to content) error {
+	return v.store.locked(ctx, func() error {
+		if err := cmp.Or(v.live.stopped(), v.record(func() { v.writes[key] = to })); err != nil {
 			return err
 		}
-		if before, err := s.store.getCommitted(ctx, key); err == nil {
-			s.store.committed[key] = before
+		if before, err := v.store.getCommitted(ctx, key); err == nil {
+			v.store.committed[key] = before
 		}
-		return s.store.set(ctx, key, to)
+		return v.store.set(ctx, key, to)
 	})
 }

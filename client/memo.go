@@ -11,7 +11,7 @@ type memo struct {
 	answers sync.Map
 }
 
-func remember[T any](ctx context.Context, b *Branch, question string, fetch func() (T, error)) (none T, err error) {
+func remember[T any](ctx context.Context, b *Branch, question string, ask func() (T, error)) (none T, err error) {
 	stored, _ := b.memo.asking.LoadOrStore(question, newLock())
 	asking := stored.(lock)
 	select {
@@ -28,7 +28,7 @@ func remember[T any](ctx context.Context, b *Branch, question string, fetch func
 
 	answer, known := b.memo.answers.Load(question)
 	if !known {
-		if answer, err = fetch(); err != nil {
+		if answer, err = ask(); err != nil {
 			return none, err
 		} else if b.life.Err() != nil {
 			return none, ErrBranchEnded // the answer may have been cut off

@@ -38,6 +38,7 @@ type node struct {
 
 	lanes     map[int]*outcome // a draft's result for each lane
 	single    bool             // the draft gives all lanes one result
+	isCutOff  bool             // the draft is sent without its dependencies
 	endorsers []*outcome       // set if the step's value has a rest, on which no vote was taken
 	rest      *node            // the draft that holds it
 
@@ -55,7 +56,7 @@ type node struct {
 	committed  *pb.Decision // the latest COMMIT that was carried out in full
 	winner     *outcome
 	effectsRun int
-	inputs     []*pb.Input // those behind the latest COMMIT
+	summary    *pb.Node // once it is folded
 }
 
 // plan is what a step's declaration says. It does not change once the step has started.
@@ -166,13 +167,20 @@ func (n *node) outcomesOf(ids []string) []*outcome {
 	return n.outcomes(func(b *Branch) bool { return slices.Contains(ids, b.id) })
 }
 
+func (n *node) agreeingWith(o *outcome) []*outcome {
+	return n.outcomes(func(b *Branch) bool { return b.isSeated() && n.same(b.outcome.ballot, o.ballot) })
+}
+
 func (n *node) voters() []*outcome { return n.outcomes((*Branch).isSeated) }
 
 // message returns the node as the daemon should know it.
 func (n *node) message() *pb.Node {
+	if n.state == folded {
+		return n.summary
+	}
 	message := proto.CloneOf(n.spec)
 	for _, dep := range n.deps {
-		if !n.given || !dep.hasLanes() { // a given step's own rest stands for the one text that it read
+		if !n.isCutOff && (!n.given || !dep.hasLanes()) { // a given step's own rest stands for the one text that it read
 			message.DependsOn = append(message.DependsOn, dep.id)
 		}
 	}
@@ -181,12 +189,6 @@ func (n *node) message() *pb.Node {
 		return message
 	}
 	n.budget.told = n.limit()
-	message.MaxBranches = new(uint32(n.budget.told))
-	if n.state == folded {
-		message.Isolation, message.RequiredObservations = pb.Isolation_ISOLATION_PRIVATE_STATE, nil
-		message.Outcome = &pb.Node_Summary{Summary: n.summary()}
-	} else {
-		message.Launched, message.FirstSequence = uint32(len(n.branches)), n.shared.first
-	}
+	message.MaxBranches, message.Launched, message.FirstSequence = new(uint32(n.budget.told)), uint32(len(n.branches)), n.shared.first
 	return message
 }

@@ -96,7 +96,7 @@ func (n *node) holdsKey(made product) bool {
 
 // restsOnText reports whether a given step's branch has a model's unvoted text in it.
 func (b *Branch) restsOnText() bool {
-	return len(b.samples) > 0 || slices.ContainsFunc(b.node.deps, func(dep *node) bool {
+	return len(b.samples) > 0 || b.readText || slices.ContainsFunc(b.node.deps, func(dep *node) bool {
 		return dep.hasLanes() || dep.endorsers != nil && dep.fewest != 1
 	})
 }

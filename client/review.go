@@ -103,5 +103,6 @@ func (n *node) takeProposal(chosen *outcome) error {
 	}
 	n.state, n.standIn, n.chosen = approved, n.statedAs("approved", chosen.product, deps, inputs), chosen
 	n.standIn.stated.writes, n.standIn.stated.effects = chosen.writes, chosen.effects
+	n.noteWrites(chosen, n.agreeingWith(chosen))
 	return nil
 }

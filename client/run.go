@@ -47,6 +47,7 @@ type Run struct {
 	evidence      evidence
 	turns         map[string]int // how often each name was declared
 	parents       stateTree
+	unvoted       map[write]string // the step that made each
 	usage         Usage
 	revisedAt     uint64          // when a branch was last discarded, or a step got another winner
 	unreported    map[*node]bool  // they have ordered branches since their last report
@@ -68,10 +69,11 @@ func (c *Client) NewRun(options RunOptions) *Run {
 		id:          cmp.Or(options.ID, rand.Text()),
 		solo:        newLock(),
 		link:        newLock(),
-		evidence:    evidence{declared: map[string]*node{}, foldAt: firstFoldBytes},
+		evidence:    evidence{declared: map[string]*node{}, unsent: &pb.ArbitrateStreamRequest{}, foldAt: firstFoldBytes},
 		knownTerms:  map[string]*pb.Terms{},
 		turns:       map[string]int{},
 		sharedEnded: make(chan struct{}),
+		unvoted:     map[write]string{},
 		parents:     stateTree{},
 		unreported:  map[*node]bool{},
 		reported:    make(chan struct{}),

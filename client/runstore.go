@@ -36,6 +36,15 @@ func (s *runStore) locked(ctx context.Context, access func() error) error {
 	return access()
 }
 
+// fetch is like locked, for an access that has a result.
+func fetch[T any](ctx context.Context, s *runStore, access func() (T, error)) (result T, err error) {
+	err = s.locked(ctx, func() error {
+		result, err = access()
+		return err
+	})
+	return result, err
+}
+
 func (s *runStore) get(ctx context.Context, key string) (content, error) {
 	value, found, err := s.backend.Get(ctx, key)
 	return content{bytes.Clone(value), found}, err

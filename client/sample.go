@@ -43,7 +43,8 @@ func (b *Branch) Sampled(responseID string) {
 
 // Record notes a model response that the branch's answer rests on. Call it for each. Branches that share
 // an id count as one. A branch with a sample that has no id needs a cross-check to be committed. So does one with no
-// sample, unless it is a draft, a check or a step after a draft, where it is taken for plain code.
+// sample, unless it is a draft, a check or a step after a draft, where it is taken for plain code
+// as long as no other branch of the step has a sample.
 //
 // If the stop reason says that the reply is not whole, the branch loses its vote. Record then returns
 // [ErrFailedReply], so that the function can stop early. In shadow mode the first branch gets no such error.
@@ -74,12 +75,27 @@ func (s Sample) failure() error {
 	return fmt.Errorf("%w: its stop reason is %q", ErrFailedReply, s.StopReason)
 }
 
+// passesForCode reports whether the branch has no sample, in a step that may be plain code.
+func (b *Branch) passesForCode() bool {
+	n := b.node
+	return len(b.samples) == 0 && (n.draft || n.isCheck || slices.ContainsFunc(n.deps, func(dep *node) bool { return dep.draft }))
+}
+
+// checkSamples refuses a voter that passes for plain code beside a branch that called a model. A cache may have answered it.
+func (n *node) checkSamples() error {
+	if slices.ContainsFunc(n.voters(), func(o *outcome) bool { return o.branch.passesForCode() }) &&
+		slices.ContainsFunc(n.branches, func(b *Branch) bool { return len(b.samples) > 0 }) {
+		return fmt.Errorf("some branches recorded a sample and others none, as if a cache had answered them: %w", ErrNoSampleID)
+	}
+	return nil
+}
+
 // sampleIDs returns the ids by which the daemon tells the branch from a copy.
 func (b *Branch) sampleIDs() []string {
 	n, result := b.node, b.outcome
 	switch {
-	case len(b.samples) == 0 && (n.draft || n.isCheck || slices.ContainsFunc(n.deps, func(dep *node) bool { return dep.draft })):
-		return []string{"code-" + digest(b.id)} // plain code, which is as independent as its lane
+	case b.passesForCode():
+		return []string{"code-" + digest(b.id)} // it is as independent as its lane
 	case result == nil:
 		return n.copies.IDs(b.id, "", repliesOf(b.samples)...)
 	case n.draft && n.source == nil:

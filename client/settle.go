@@ -114,6 +114,9 @@ func (n *node) vote(ctx context.Context) error {
 		if err := n.gather(ctx); err != nil {
 			return err
 		}
+		if err := n.checkSamples(); err != nil {
+			return n.refusal(nil, err)
+		}
 		if before.stalled++; before.version != r.evidence.version {
 			before.stalled = 0
 		}

@@ -41,10 +41,10 @@ func (n *node) shadow(ctx context.Context) error {
 
 	switch {
 	case err == nil:
-		n.state, n.winner, n.inputs = settled, result, result.inputs
-		if n.hasKey {
-			others := slices.DeleteFunc(n.voters(), func(o *outcome) bool { return o == result || !n.same(o.ballot, result.ballot) })
-			n.endorsers = append(others, result)
+		n.state, n.winner = settled, result
+		endorsers := append(slices.DeleteFunc(n.agreeingWith(result), func(o *outcome) bool { return o == result }), result)
+		if n.noteWrites(result, endorsers); n.hasKey {
+			n.endorsers = endorsers
 		}
 		if isCommit(decision) {
 			n.committed = decision // lets the node be folded
@@ -104,7 +104,7 @@ func (n *node) observe(ctx context.Context) *pb.Decision {
 	if err == nil && !isCommit(decision) {
 		err = cmp.Or(n.oneSample(decision), n.hopeless())
 	}
-	if err != nil {
+	if err = cmp.Or(err, n.checkSamples()); err != nil {
 		err = fmt.Errorf("step %q: %w", n.id, err)
 	}
 	n.run.tellShadow(decision, err)

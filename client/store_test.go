@@ -11,6 +11,7 @@ import (
 
 	"github.com/merge-arbiter/arbiterd/client"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
+	"github.com/merge-arbiter/arbiterd/test/daemontest"
 )
 
 const entangled = pb.FindingCode_FINDING_CODE_ENTANGLED
@@ -221,4 +222,70 @@ func TestReadersBesideARunningSharedStep(t *testing.T) {
 	commits(t, client.Voted(run, reader), "[k]clean")
 	want(t, "entangled first", tap.saw(entangled), true)
 	want(t, "the writer's error", <-written, nil)
+}
+
+// noting is a step that commits "done", and leaves in the store a note that depends on the branch.
+func noting(note func(index int) (key, text string)) textStep {
+	return textStep{Name: "note", Rules: unanimous, Do: func(ctx ctx, b branch) (string, error) {
+		key, text := note(b.Index())
+		put(ctx, b, key, text)
+		return fresh(b, "done")
+	}}
+}
+
+func ownWording(index int) (key, text string) { return "note", fmt.Sprint("4800 in wording ", index) }
+
+func readingNote(deps ...client.Dependency) textStep {
+	return textStep{Name: "reader", After: deps, Do: func(ctx ctx, b branch) (string, error) { return fresh(b, firstWord(get(ctx, b, "note"))) }}
+}
+
+func TestOneSamplesTextDoesNotReachAVoteThroughTheStore(t *testing.T) {
+	arbiter := connect(t, daemontest.Start(t).Addr, client.Options{})
+	for name, reader := range map[string]func(*client.Run, textStep) *client.Node[string]{
+		"a voter": client.Voted[string],
+		"a shared voter": func(run *client.Run, step textStep) *client.Node[string] {
+			step.Shared = true
+			return client.Voted(run, step)
+		},
+		"a draft": func(run *client.Run, step textStep) *client.Node[string] {
+			return client.Voted(run, reads(client.Draft(run, step)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := runOn(t, arbiter, client.RunOptions{})
+			err := fails(t, reader(run, readingNote(client.Voted(run, noting(ownWording)))))
+			wantErr(t, err, client.ErrUnvotedWrite)
+			wantText(t, err, `key "note", from step "note#1"`)
+
+			agreed := client.Voted(run, noting(func(int) (string, string) { return ownWording(0) }))
+			commits(t, reader(run, readingNote(agreed)), "4800")
+		})
+	}
+	t.Run("a given step that reads", func(t *testing.T) {
+		run := runOn(t, arbiter, client.RunOptions{})
+		note := client.Given(run, textStep{Name: "load", After: after(client.Voted(run, noting(ownWording))), Do: func(ctx ctx, b branch) (string, error) {
+			return get(ctx, b, "note"), nil
+		}})
+		commits(t, note, "4800 in wording 0")
+		wantErr(t, fails(t, client.Voted(run, reads(note))), client.ErrUnvotedText)
+	})
+	t.Run("a given step that writes", func(t *testing.T) {
+		run := runOn(t, arbiter, client.RunOptions{})
+		commits(t, client.Given(run, textStep{Name: "note", Do: noting(ownWording).Do}), "done")
+		wantErr(t, fails(t, client.Voted(run, readingNote())), client.ErrUnvotedWrite)
+	})
+	t.Run("the name of a key", func(t *testing.T) {
+		run := runOn(t, arbiter, client.RunOptions{})
+		commits(t, client.Voted(run, noting(func(index int) (string, string) { return fmt.Sprint("owed/480", index), "" })), "done")
+		wantErr(t, fails(t, client.Voted(run, textStep{Name: "list", Do: func(ctx ctx, b branch) (string, error) {
+			keys, _ := b.Store().List(ctx, "owed/")
+			return fresh(b, fmt.Sprint(keys))
+		}})), client.ErrUnvotedWrite)
+	})
+}
+
+func TestShadowModeSaysThatAGateWouldStopAtAnUnvotedWrite(t *testing.T) {
+	run, got := shadowRun(t, client.RunOptions{})
+	commits(t, client.Voted(run, readingNote(client.Voted(run, noting(ownWording)))), "4800")
+	wantErr(t, got.failures[1], client.ErrUnvotedWrite)
 }

@@ -123,29 +123,24 @@ func (r *Run) prepare(ask *node) (messages []*pb.ArbitrateStreamRequest, anew bo
 	if folding {
 		e.fold()
 	}
-	var decide []string
-	if anew = folding || r.stream == nil; anew {
-		decide = e.rewind()
+	if anew = folding || e.isStale || r.stream == nil; anew {
+		e.rewind()
 	}
 	if ask != nil {
 		e.declare(ask)
-		if !ask.given && ask.state != folded && ask.budget.told != ask.limit() {
+		if !ask.given && ask.state != folded && !ask.isCutOff && ask.budget.told != ask.limit() {
 			e.addNode(ask)
 		}
 	}
-	messages = e.take(decide)
+	// A new stream ends with a message of its own: among many answers, the one that is asked for might be abridged.
+	if messages = e.take(); anew || ask != nil && len(messages) == 0 {
+		messages = append(messages, &pb.ArbitrateStreamRequest{})
+	}
 	if ask != nil {
-		// Among the answers about the nodes that are only watched, this one might be abridged.
-		if len(decide) > 0 || len(messages) == 0 {
-			messages = append(messages, &pb.ArbitrateStreamRequest{})
-		}
 		messages[len(messages)-1].Decide = []string{ask.id}
 	}
 	if folding {
 		e.foldAt = max(e.foldAt, 2*e.held)
-	}
-	if anew && len(messages) == 0 {
-		messages = append(messages, &pb.ArbitrateStreamRequest{})
 	}
 	return messages, anew
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,14 +63,54 @@ func TestLongRunFoldsItsEvidence(t *testing.T) {
 		commits(t, last, "a")
 	}
 	sent := tap.sent()
-	want(t, "the first node of the stream", sent.GetNodes()[0].GetId(), "turn#2")
-	want(t, "its replicas", sent.GetNodes()[0].GetSummary().GetReplicas(), 3)
+	want(t, "the first turn is still sent", slices.ContainsFunc(sent.GetNodes(), func(n *pb.Node) bool { return n.GetId() == "turn#2" }), false)
+	want(t, "the replicas of the oldest that is left", sent.GetNodes()[0].GetSummary().GetReplicas(), 3)
 	want(t, "most branches are gone", len(sent.GetBranches()) < 200, true)
 
 	calls := run.Calls()
 	commits(t, unrelated, "a")
 	commits(t, step(unrelated), "a")
 	want(t, "further calls", run.Calls()-calls, 3)
+}
+
+// keyedLoop commits turns that each read the whole text of the one before. It folds at every tenth.
+func keyedLoop(t *testing.T, run *client.Run, last *client.Node[string], turns int) *client.Node[string] {
+	for turn := range turns {
+		before := last
+		last = client.Voted(run, textStep{Name: "turn", After: after(before), Key: lastWord, Do: func(_ ctx, b branch) (string, error) {
+			return fresh(b, fmt.Sprint(firstWord(before.In(b)), " in wording ", b.Index(), " invoice"))
+		}})
+		if turn%10 == 0 {
+			run.FoldAt(0)
+		}
+		_, err := last.Commit(t.Context())
+		want(t, "error", err, nil)
+	}
+	return last
+}
+
+func TestALoopOfKeyedStepsOutlastsTheLimitOnNodes(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{}, "--limit-nodes=70")
+	last := keyedLoop(t, run, client.Draft(run, textStep{Name: "summary", Do: writes("4800", "480")}), 150)
+	commits(t, client.Voted(run, reads(last)), "480")
+}
+
+func TestANewLaneRunsThroughAFoldedLoop(t *testing.T) {
+	run, tap := newRun(t, client.RunOptions{})
+	last := keyedLoop(t, run, client.Draft(run, textStep{Name: "summary", Do: writes("1", "2", "480")}), 40)
+	commits(t, client.Voted(run, reads(last)), "480")
+	want(t, "what the new lane of the first turn read", tap.branch("turn#1/rest/3").GetInputs()[0].GetBranchId(), "summary#1/3")
+}
+
+func TestFoldingKeepsCopiesOfADraftInOneLane(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	summary := client.Draft(run, textStep{Name: "summary", Do: func(c ctx, b branch) (string, error) {
+		if b.Index() < 2 {
+			b.Sampled("cached")
+		}
+		return writes("4800", "4800", "480")(c, b)
+	}})
+	commits(t, client.Voted(run, reads(keyedLoop(t, run, summary, 40))), "480")
 }
 
 func TestFoldingOverturnsNeitherAPluralityNorACrossCheckedStep(t *testing.T) {
