@@ -75,6 +75,7 @@ def filled(entry, inputs, number=0, from_state=None):
 
 def branch(recorder, spec, *inputs):
     entry = spec["branches"][min(recorder.index, len(spec["branches"]) - 1)]
+    inputs += tuple(recorder.store[action["get"]] for action in entry.get("do", ()) if "get" in action)
     entry = filled(entry, inputs, recorder.index, recorder.from_state)
     for action in entry.get("do", ()):
         _act(recorder, action)
@@ -118,7 +119,7 @@ def _act(recorder, action):
         recorder.sample(action["sample"])
     elif "fork" in action:
         recorder.forked_from(action["fork"], parent=action.get("parent"))
-    else:
+    elif "target" in action:
         recorder.target(Target(**action["target"]))
 
 

@@ -77,6 +77,18 @@ def canonical(
     return spell(value)
 
 
+def parts_in(value: object, view: View | None = None, mask: Collection[str] = ()) -> list[Any]:
+    """A value and all that it holds, at any depth, each as `view` gives it."""
+    parts: list[Any] = []
+
+    def collect(part: Any) -> Any:
+        parts.append(view(part) if view else part)
+        return parts[-1]
+
+    canonical(value, view=collect, mask=mask, by_identity=True)
+    return parts
+
+
 def parsed(value: object) -> object:
     """The data in a string that is a JSON object or array, or fenced JSON. Other text is stripped."""
     if not isinstance(value, str):

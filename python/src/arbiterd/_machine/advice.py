@@ -18,7 +18,10 @@ EQUAL_TEXT = (
     "Another value would have led, had its replies not been counted as one for their equal text. Equal text "
     "is no proof of a copy, so neither value is committed. Turn any cache off, or raise the temperature."
 )
-NO_SAMPLE = "A branch has no sample id, so it cannot be told from a replay."
+NO_SAMPLE = (
+    "A branch has no sample id, so it cannot be told from a replay. If only some branches call the model, "
+    "turn their cache off, or move the plain code into a draft of its own."
+)
 
 
 def split_by_prose(voters: Iterable[Attempt]) -> bool:

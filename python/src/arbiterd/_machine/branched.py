@@ -16,7 +16,7 @@ from arbiterd._machine.branch import Attempt, Input, Job, Outcome, Task
 from arbiterd._machine.commands import Ask, Launch, Program, RunLive
 from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, ancestry, input_messages, request_for
-from arbiterd._replies.copies import Copies, Sample
+from arbiterd._replies.copies import Copies
 from arbiterd._replies.values import HISTORY_RULES
 
 # In shadow mode the program waits for the extra branches, so they get little longer than its own took.
@@ -57,6 +57,12 @@ class Branched(Node):
     def failures(self) -> list[BaseException]:
         return [each.failure for each in self.attempts.values() if each.failure is not None]
 
+    def is_plain_code(self) -> bool:
+        """Whether its branches need no sample. If one called a model, the others may have hit a cache."""
+        may_be = self.is_draft or self.task.kind == "check" or any(map(_is_laned, self.dependencies))
+        outcomes = (each.outcome for each in self.attempts.values())
+        return may_be and not any(each.samples or each.evidence.model_calls for each in outcomes)
+
     def free_lanes(self, count: int) -> list[int]:
         """Lanes that no seated branch holds. Those whose drafts are written already come first."""
         drafts = branched(filter(_is_laned, self.dependencies))
@@ -75,7 +81,9 @@ class Branched(Node):
         request.nodes.append(self._message())
         request.checkpoints.extend(pb.Checkpoint(hash=a, parent_hash=b) for a, b in self._checkpoints.items())
         ended = [each.evidence for each in self.attempts.values() if each.ended_at]
-        request.branches.extend(ended)
+        plain = self.is_plain_code()
+        for evidence in ended:
+            request.branches.add(sample_id=evidence.id if plain else "").MergeFrom(evidence)
         for write in (write for branch in ended for write in branch.ledger.writes):
             cleaned = self.machine.baselines.get(write.key, [])
             if (after := bisect.bisect(cleaned, write.sequence)) < len(cleaned):
@@ -229,17 +237,12 @@ class Branched(Node):
             evidence.parent_state_hash = self._name(state)
             if parent is not None and self._name(parent) != evidence.parent_state_hash:
                 self._checkpoints[evidence.parent_state_hash] = self._name(parent)
-        if ids := self.copies.ids(attempt.id, evidence.value, self._samples(attempt)):
-            evidence.sample_id, evidence.sample_ids[:] = ids[0], ids[1:]
-        attempt.ended_at = self.changed_at = self.machine.tick()
-
-    def _samples(self, attempt: Attempt) -> Sequence[Sample]:
-        """Plain code draws no sample. It may be a draft or a check, or vote on what its lane holds."""
-        may_be_plain = self.is_draft or self.task.kind == "check" or any(n.laned for n in self.dependencies)
-        samples = attempt.outcome.samples
+        samples = outcome.samples
         if self.task.kind == "draft":  # Good drafts may well be equal, so equal text says nothing about them.
             samples = [sample._replace(reasoning="") for sample in samples]
-        return samples or ([Sample(attempt.id)] if may_be_plain else [])
+        if ids := self.copies.ids(attempt.id, evidence.value, samples):
+            evidence.sample_id, evidence.sample_ids[:] = ids[0], ids[1:]
+        attempt.ended_at = self.changed_at = self.machine.tick()
 
     def _name(self, state: object) -> str:
         name = short_name(state) if isinstance(state, str) and state else digest(canonical(state))

@@ -72,6 +72,8 @@ class Write(NamedTuple):
     """Apply a winner's writes to the store."""
 
     writes: Mapping[str, Any]
+    unvoted: Mapping[str, str]
+    """The keys to which its endorsers wrote something else, each with the step's id."""
 
 
 class Restore(NamedTuple):

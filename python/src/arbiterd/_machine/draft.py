@@ -17,6 +17,7 @@ from arbiterd._machine.branched import Branched
 from arbiterd._machine.commands import Program
 from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, ancestry, why_one_lane
+from arbiterd._replies.unvoted import with_call_ids
 from arbiterd._replies.values import folded
 
 _MOST_SKIPPED = 64
@@ -116,7 +117,7 @@ class Draft(Branched):
 
 
 class Rest(Draft):
-    """What a step's key leaves out. Its first branches are the whole results of those that won the vote."""
+    """What a step's vote leaves out. Its first branches are the whole results of those that won the vote."""
 
     def __init__(self, step: Branched, winner: Attempt, endorsers: Collection[Attempt]) -> None:
         options = dataclasses.replace(step.options, shared=(), quorum=None, lead=None)
@@ -131,15 +132,16 @@ class Rest(Draft):
             for call, answer in winner.outcome.answers.items()
             if winner.outcome.effects or all(call in each.outcome.answers for each in endorsers)
         }
+        self._won = winner.outcome.result
         self._keys = {folded(each.ballot, options.match) for each in endorsers}
         for endorser in endorsers:
             self._adopt(endorser)
 
     def _adopt(self, endorser: Attempt) -> None:
         attempt = self._seat(endorser.lane, endorser.inputs, endorser.evidence.fault_domain)
+        attempt.live = endorser.live
         evidence = pb.Branch(value=endorser.ballot, history=endorser.evidence.history)
         self._record(attempt, dataclasses.replace(endorser.outcome, evidence=evidence))
-        attempt.live = endorser.live
 
     def _enrol(self, lane: int) -> Job:
         return dataclasses.replace(super()._enrol(lane), replay=self._replay)
@@ -147,7 +149,9 @@ class Rest(Draft):
     def _record(self, attempt: Attempt, outcome: Outcome) -> None:
         if outcome.error is None and folded(outcome.evidence.value, self.options.match) not in self._keys:
             outcome.error = FailedSample(f"{attempt.id!r} does not hold the key that was committed")
-        outcome.evidence.value = outcome.whole
+        outcome.evidence.value = outcome.whole or outcome.evidence.value
+        if not attempt.live:
+            outcome.result = with_call_ids(outcome.result, self._won)
         outcome.evidence.ClearField("targets")
         super()._record(attempt, outcome)
 

@@ -20,7 +20,8 @@ class Given(Node):
         if inspect.iscoroutinefunction(source):
             raise UsageError(f"the given step {node_id!r} is async: await it, and give its result")
         super().__init__(machine, node_id, after)
-        self._source = source
+        # LangChain's `message.text` is a string that can be called.
+        self._source = str(source) if isinstance(source, str) and callable(source) else source
         self._consumed: list[Input] = []
 
     def settle(self) -> Program[None]:
@@ -67,6 +68,10 @@ class Given(Node):
             )
         return None
 
+    def _source_in(self, step: Node) -> Node:
+        # Code that carries out a reply's calls has no use for the words beside them.
+        return step.rest if step.rest and step.keyed else step
+
     def _write_drafts(self) -> Program[None]:
         if self.machine.shadow:
             yield from supply_live(self.dependencies)
@@ -78,7 +83,8 @@ class Given(Node):
         again, consumed = bool(self.settled_at), self.inputs(None)
         if again and not callable(self._source):
             raise Overturned(f"{self.id!r} was made from a value that has been overturned")
-        self.hold((yield Compute(self._source, self.arguments(None))))
+        result, ballot, by_model = yield Compute(self._source, self.arguments(None))
+        self.hold(Computed(result, ballot, by_model or self.machine.unvoted.found_in(result)))
         self._consumed = consumed
         if again:
             self.value_changed_at = self.machine.revised_at = self.machine.tick()

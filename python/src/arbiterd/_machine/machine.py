@@ -10,6 +10,7 @@ from arbiterd._canonical import short_name
 from arbiterd._errors import Cancelled, UsageError
 from arbiterd._machine.branch import Outcome
 from arbiterd._machine.commands import Ask, Cancel, Program, Wait
+from arbiterd._replies.unvoted import UnvotedTexts
 
 
 class Machine:
@@ -43,6 +44,7 @@ class Machine:
         self.sharing: dict[str, Any] = {}
         """The steps with shared keys that are at work."""
         self.owed: dict[str, Callable[[], pb.StepReport]] = {}
+        self.unvoted = UnvotedTexts()
         self._closed = False
         self._unfolded: list[Callable[[], bool]] = []
         self._turns: dict[str, Iterator[int]] = {}

@@ -1,7 +1,7 @@
 """A gated step: its vote, what follows from the COMMIT, and what follows if that is taken back."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._decision import committed
@@ -12,6 +12,7 @@ from arbiterd._machine.draft import Rest, drafts_among
 from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, brief
 from arbiterd._machine.voting import Voting
+from arbiterd._replies.unvoted import texts_in, wording
 from arbiterd._replies.values import folded
 
 
@@ -19,6 +20,7 @@ class Voted(Voting):
     def __init__(self, machine: Machine, node_id: str, after: Sequence[Node], task: Task) -> None:
         super().__init__(machine, node_id, after, task)
         self.winner: Attempt | None = None
+        self.keyed = task.options.key is not None
 
     @property
     def undecided(self) -> bool:
@@ -57,8 +59,11 @@ class Voted(Voting):
     def carry_out(self, attempt: Attempt, results: list[object]) -> Program[None]:
         """Applies a branch's writes, and runs its effects in order."""
         effects, prefix = attempt.outcome.effects, self.key_prefix()
-        if attempt.outcome.writes:
-            yield Write(attempt.outcome.writes)
+        if writes := attempt.outcome.writes:
+            others = [each.outcome.writes for each in self._witnesses(attempt)]
+            unvoted = [key for key in writes if not all(_agree(key, writes, each) for each in others)]
+            self.machine.unvoted.add(texts_in([writes[key] for key in unvoted]))
+            yield Write(writes, dict.fromkeys(unvoted, self.id))
         yield from self.undo_shared_writes()
         for place, effect in enumerate(effects):
             try:
@@ -108,15 +113,22 @@ class Voted(Voting):
         return True
 
     def give(self, winner: Attempt) -> None:
-        """Makes a branch's result the step's. What its key leaves out becomes a draft."""
+        """Makes a branch's result the step's. What the vote leaves out becomes a draft."""
         self.winner, self.result, self.ballot = winner, winner.outcome.result, winner.ballot
         if self._leaves_text_out(winner):
             self.rest = Rest(self, winner, self.endorsers(winner))
+            texts = texts_in(self.result)
+            for each in self._witnesses(winner):
+                self.machine.unvoted.add(texts - texts_in(each.outcome.result))
 
     def endorsers(self, winner: Attempt) -> list[Attempt]:
         """The voters that hold the winner's value, those that came after the COMMIT too."""
         named = self.decision.endorsers if self.decision and winner.id in self.decision.endorsers else ()
         return [each for each in self.voters() if each.id in named or each.ballot == winner.ballot]
+
+    def _witnesses(self, winner: Attempt) -> list[Attempt]:
+        """The endorsers that must bear out what a winner says beside its vote. One seat needs none."""
+        return [each for each in self.endorsers(winner) if each is not winner and self.fewest_seats > 1]
 
     def _begin(self) -> None:
         self.working = True
@@ -164,7 +176,7 @@ class Voted(Voting):
         self.value_changed_at = self.machine.revised_at = self.machine.tick()
 
     def _leaves_text_out(self, winner: Attempt) -> bool:
-        """If all the endorsers gave one whole result, the vote covers what the key leaves out too."""
+        """If all the endorsers gave one whole result, the vote covers all of it."""
         return len({each.outcome.whole for each in self.endorsers(winner)}) > 1
 
     def _hear_stragglers(self) -> Program[None]:
@@ -191,3 +203,7 @@ class Voted(Voting):
         if self.winner and self.winner.id in decision.endorsers:
             return True
         return folded(decision.value, self.options.match) == folded(self.ballot, self.options.match)
+
+
+def _agree(key: str, ours: Mapping[str, object], theirs: Mapping[str, object]) -> bool:
+    return key in theirs and wording(ours[key]) == wording(theirs[key])

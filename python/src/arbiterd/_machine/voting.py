@@ -113,8 +113,8 @@ class Voting(Branched):
     def _worth_asking(self) -> bool:
         """Whether the votes that are in could win, whatever the pending branches say."""
         pending = len(self.pending())
-        # The fast branches may be the stale ones, and only the others' fork points can show it.
-        if pending and any(each.outcome.forks for each in self.attempts.values()):
+        # The fast branches may be stale or cached, which only the others' fork points or samples can show.
+        if pending and (self.is_plain_code() or any(each.outcome.forks for each in self.attempts.values())):
             return False
         return not pending or len(self.voters()) >= pending + (self.options.lead or 1)
 

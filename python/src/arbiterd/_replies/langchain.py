@@ -24,12 +24,21 @@ class _Overhearer(BaseCallbackHandler):
 
 
 _overhearer: ContextVar[_Overhearer | None] = ContextVar("arbiterd_overhearer", default=None)
+_bystander: ContextVar[_Overhearer | None] = ContextVar("arbiterd_bystander", default=None)
 register_configure_hook(_overhearer, inheritable=True)
+register_configure_hook(_bystander, inheritable=True)
 
 
 def overhear(hear: Callable[[Any], object]) -> None:
     """Reports each model call in this context. A chain's result may show no id, stop reason or tokens."""
     _overhearer.set(_Overhearer(hear))
+
+
+def overhear_outside_steps(hear: Callable[[Any], object]) -> Callable[[], object]:
+    """Reports each model call in this context that no step makes. Returns a function that ends this."""
+    outer = _bystander.get()
+    _bystander.set(_Overhearer(lambda response: _overhearer.get() or hear(response)))
+    return lambda: _bystander.set(outer)
 
 
 def tell_overhearer(response: object) -> None:

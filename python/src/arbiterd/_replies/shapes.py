@@ -31,7 +31,13 @@ class Parts(NamedTuple):
 
 def is_response(value: object) -> bool:
     """Whether a model gave this, in a format that is read here or not."""
-    return _is_assistant(value) or is_structured(value) or is_unread_response(value) or bool(parts_of(value))
+    if isinstance(value, str | int | float | list | None):
+        return False
+    if is_langchain_message(value):
+        return kind_of(value) in ("ai", "AIMessageChunk") or _is_assistant(value)
+    if _is_assistant(value):  # A person's job may be "assistant" too.
+        return field(value, "content", "parts", "text", "tool_calls", *_UNREAD_MEMBERS) is not None
+    return is_structured(value) or is_unread_response(value) or bool(parts_of(value))
 
 
 def is_unread_response(value: object) -> bool:

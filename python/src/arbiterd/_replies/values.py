@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._canonical import canonical, digest, encodable, parsed
+from arbiterd._canonical import canonical, digest, encodable, parsed, parts_in
 from arbiterd._errors import FailedSample
 from arbiterd._replies.fields import unreadable
 from arbiterd._replies.reply import message_view
@@ -86,13 +86,6 @@ def _finite_view(part: Any) -> Any:
 
 def prose_id(value: object) -> str:
     """A digest of the prose in a value, or "" if it holds none."""
-    found: set[str] = set()
-
-    def collect(part: Any) -> Any:
-        part = message_view(part)
-        if isinstance(part, str) and is_prose(part):
-            found.add(part)
-        return part
-
-    canonical(parsed(value), view=collect, by_identity=True)
+    parts = parts_in(parsed(value), message_view)
+    found = {part for part in parts if isinstance(part, str) and is_prose(part)}
     return digest(canonical(found)) if found else ""

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from arbiterd._canonical import View, canonical, digest, private_copy
+from arbiterd._canonical import canonical, digest, private_copy
 from arbiterd._errors import ArbiterError
 from arbiterd._machine.commands import Computed
 from arbiterd._replies.reply import message_view
@@ -17,14 +17,16 @@ def compute(source: Any, arguments: Sequence[Any], *, shadow: bool = False) -> C
     heard: list[object] = []
     own = arguments if shadow else [*map(private_copy, arguments)]
     result = overhearing(heard, lambda: source(*own)) if callable(source) else source
-    by_model = bool(heard) or is_response(result) or _holds_only_responses(result)
+    by_model = bool(heard) or _holds_a_response(result)
     return Computed(result if shadow else private_copy(result), given_ballot(result), by_model)
 
 
-def _holds_only_responses(value: object) -> bool:
-    """A conversation holds replies too, but beside the user's messages."""
-    parts = list(value.values()) if isinstance(value, Mapping) else value
-    return isinstance(parts, list | tuple) and bool(parts) and all(map(is_response, parts))
+def _holds_a_response(value: object, depth: int = 4) -> bool:
+    """A list counts only if all of it does, because a conversation holds replies beside the user's words."""
+    if isinstance(value, list | tuple):
+        return bool(value and depth) and all(_holds_a_response(each, depth - 1) for each in value)
+    fields = value.values() if isinstance(value, Mapping) and depth else ()
+    return is_response(value) or any(_holds_a_response(each, depth - 1) for each in fields)
 
 
 def overhearing(heard: list[Any], call: Callable[[], Any]) -> Any:
@@ -37,9 +39,9 @@ def overhearing(heard: list[Any], call: Callable[[], Any]) -> Any:
     return context.run(call)
 
 
-def given_ballot(value: object, view: View | None = message_view) -> str:
+def given_ballot(value: object) -> str:
     try:
-        return digest(canonical(value, view=view, by_identity=True))
+        return digest(canonical(value, view=message_view, by_identity=True))
     except (ArbiterError, RecursionError):
         # Nothing is compared with a given value, so one that cannot be read only needs a name.
         return f"object {id(value)}"

@@ -1,12 +1,17 @@
 """A run whose branches are threads and tasks of this process."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
+from arbiterd._errors import ArbiterError
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.commands import Program
 from arbiterd._machine.options import StepKeywords
 from arbiterd._machine.review import Proposal
+from arbiterd._replies.reply import read_replies
+from arbiterd._replies.unvoted import texts_in
 from arbiterd._steps.api import Step, Steps
 from arbiterd._steps.driver import Driver
 from arbiterd._steps.work import Scope
@@ -23,6 +28,7 @@ class Run(Steps):
     def __init__(self, driver: Driver) -> None:
         super().__init__(driver.machine)
         self._driver = driver
+        self._stop_overhearing: Callable[[], object] = lambda: None
 
     def step(
         self,
@@ -50,10 +56,28 @@ class Run(Steps):
         self._drive(self._machine.close())
 
     def __enter__(self) -> Self:
+        if "langchain_core" in sys.modules:
+            from arbiterd._replies.langchain import overhear_outside_steps
+
+            self._stop_overhearing = overhear_outside_steps(self._hear)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stop_overhearing()
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._stop_overhearing()
+        await self.aclose()
+
+    def _hear(self, response: object) -> None:
+        """Notes a model's call between the steps. A text that two calls gave may be the value of a `vote`."""
+        with contextlib.suppress(ArbiterError):
+            for reply in read_replies(response):
+                self._machine.unvoted.add(texts_in([reply.text, reply.answer]), unless_repeated=True)
 
     def _drive(self, program: Program[T]) -> T:
         return self._driver.drive(program, Host())

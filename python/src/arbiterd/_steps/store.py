@@ -1,17 +1,27 @@
 """A run's store, and each branch's view of it."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
+from typing import Any, NamedTuple
 
 from arbiterd._canonical import encodable, private_copy, short_key
+from arbiterd._errors import Unprovable
+from arbiterd._replies.unvoted import wording
 from arbiterd._replies.values import result_digest
 from arbiterd._steps.trace import Trace
 
 _ABSENT: Any = type("Absent", (), {"__deepcopy__": lambda self, _: self})()
 
-Snapshot = dict[str | None, tuple[Any, int]]
-"""What a step first read under each key, and when. None stands for the list of keys."""
+
+class Read(NamedTuple):
+    value: Any
+    sequence: int
+    unvoted_in: str
+    """The step of which one branch alone wrote this value, if any did."""
+
+
+Snapshot = dict[str | None, Read]
+"""What a step first read under each key. None stands for the list of keys."""
 
 
 class RunStore:
@@ -25,31 +35,41 @@ class RunStore:
         self.data = data
         self._baselines = baselines
         self._before: dict[str, Any] = {}
+        self._unvoted: dict[str | None, tuple[str, Any, str]] = {}
+        """For each such key: the step, the value and its wording."""
 
-    def read(self, key: str | None) -> tuple[Any, int]:
+    def read(self, key: str | None) -> Read:
         with self.lock:
-            value = list(self.data) if key is None else private_copy(self.data.get(key, _ABSENT))
-            return value, self.tick()
+            value = list(self.data) if key is None else self.data.get(key, _ABSENT)
+            step, written, words = self._unvoted.get(key, ("", None, ""))
+            # The caller may have put a value of their own there since.
+            unvoted = step and (value is written or wording(value) == words)
+            return Read(private_copy(value), self.tick(), step if unvoted else "")
 
     def write_unsettled(self, key: str, value: Any) -> None:
         with self.lock:
             if key not in self._before:
-                self._before[key] = self.read(key)[0]
+                self._before[key] = self.read(key).value
             self._put(key, value)
 
-    def apply(self, writes: Mapping[str, Any]) -> None:
+    def apply(self, writes: Mapping[str, Any], unvoted: Mapping[str, str]) -> None:
         with self.lock:
             for key, value in writes.items():
-                self._put(key, value)
-                if key in self._before:
-                    del self._before[key]
-                    self._baselines.setdefault(encodable(key), []).append(self.tick())
+                self._settle(key, value)
+                self._unvoted.pop(key, None)
+                if key in unvoted and value is not _ABSENT:
+                    self._unvoted[key] = unvoted[key], self.data[key], wording(value)
 
-    def restore(self, ledger_keys: Iterable[str]) -> None:
-        wanted = set(ledger_keys)
-        if wanted:
-            with self.lock:
-                self.apply({key: value for key, value in self._before.items() if encodable(key) in wanted})
+    def restore(self, ledger_keys: Collection[str]) -> None:
+        with self.lock:
+            for key in [key for key in self._before if encodable(key) in ledger_keys]:
+                self._settle(key, self._before[key])
+
+    def _settle(self, key: str, value: Any) -> None:
+        self._put(key, value)
+        if key in self._before:
+            del self._before[key]
+            self._baselines.setdefault(encodable(key), []).append(self.tick())
 
     def _put(self, key: str, value: Any) -> None:
         if value is _ABSENT:
@@ -105,7 +125,13 @@ class BranchStore(MutableMapping[str, Any]):
         with self._store.lock:
             if not live and key not in self._snapshot:
                 self._snapshot[key] = self._store.read(key)
-            value, sequence = self._store.read(key) if live else self._snapshot[key]
+            value, sequence, writer = self._store.read(key) if live else self._snapshot[key]
+        if writer:
+            message = (
+                f"The branches of {writer!r} wrote different values to store[{key!r}], so every voter would "
+                "rest on one sample. Write that value in a draft, and pass the draft in `after`."
+            )
+            self._trace.refuse(Unprovable(message))
         with self._trace.open():
             self._trace.ledger.reads.add(key=encodable(key or ""), sequence=sequence, prefix=key is None)
         if live:

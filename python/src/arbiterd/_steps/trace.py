@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator,
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._canonical import canonical, digest, parsed, private_copy
+from arbiterd._canonical import canonical, digest, parsed, parts_in, private_copy
 from arbiterd._errors import UsageError
 from arbiterd._host import Signal
 from arbiterd._machine.branch import Effect
@@ -37,9 +37,7 @@ class Trace:
     The `live` branch of shadow mode is the program itself. Its trace only watches, and never stops it.
     """
 
-    def __init__(
-        self, memo: Memo, replay: Mapping[str, Answer], *, live: bool = False, keeps_answers: bool = False
-    ) -> None:
+    def __init__(self, memo: Memo, replay: Mapping[str, Answer], *, live: bool = False) -> None:
         self.model_calls = self.tokens = 0
         self.memo = memo
         self.live = live
@@ -59,7 +57,7 @@ class Trace:
         self.kept_alive: list[object] = []
         """An object that is spelled by its address must keep that address."""
         self._lock = threading.RLock()
-        self._replay, self._keeps_answers = replay, keeps_answers
+        self._replay = replay
         self._observations: list[pb.Observation] = []
         self._times_asked: Counter[str] = Counter()
 
@@ -175,9 +173,8 @@ class Trace:
                 observation.digest = answer.digest
                 self.fields.setdefault(key, answer.fields)
                 self.kept_alive.append(answer.value)
-            if self._keeps_answers:
-                with contextlib.suppress(UsageError):  # An iterator cannot be given again.
-                    self.answers[place] = answer._replace(value=private_copy(answer.value))
+            with contextlib.suppress(Exception):  # What cannot be copied, as an iterator, is not given again.
+                self.answers[place] = answer._replace(value=private_copy(answer.value))
             return private_copy(answer.value) if known or shared else answer.value
 
         try:
@@ -191,17 +188,12 @@ class Trace:
 def field_digests(result: object, mask: Collection[str]) -> dict[str, str]:
     """A digest of what each field of a result holds, at any depth. They show which fields are volatile."""
     held: dict[str, list[str]] = {}
-
-    def collect(part: Any) -> Any:
-        part = message_view(part)
+    for part in parts_in(parsed(result), message_view, mask):
         for name, item in part.items() if isinstance(part, Mapping) else ():
             if isinstance(name, str) and name not in mask and len(held) < _MOST_FIELDS:
                 spelling = canonical(item, view=message_view, mask=mask, by_identity=True)
                 if isinstance(item, str) or "{" not in spelling:
                     held.setdefault(name, []).append(spelling)
-        return part
-
-    canonical(parsed(result), view=collect, mask=mask, by_identity=True)
     return {name: digest(repr(sorted(spellings)))[:8] for name, spellings in held.items()}
 
 

@@ -47,7 +47,7 @@ class Work:
         timeout = self._options.timeout
         patience = timeout / 4 if timeout else None
         memo = self._scope.memos.setdefault(id(job.task.function), Memo(patience))
-        self._trace = Trace(memo, job.replay, live=live, keeps_answers=self._options.key is not None)
+        self._trace = Trace(memo, job.replay, live=live)
         self._heard: list[Any] = []
         self._started = time.monotonic()
 
@@ -121,4 +121,5 @@ class Work:
             effect._replace(shown=shown(effect.name, action.arguments))
             for effect, action in zip(trace.effects, trace.actions, strict=True)
         ]
-        outcome.writes, outcome.forks, outcome.answers = trace.writes, trace.forks, trace.answers
+        outcome.writes, outcome.forks = trace.writes, trace.forks
+        outcome.answers = trace.answers if choice.whole else {}
