@@ -117,7 +117,7 @@ func (r *reading) callWitness() {
 	}
 	defer r.memory.Shrink(callBytes)
 	r.counters.ExtraCalls.Inc()
-	response, err := r.sendFurther(r.ctx, r.witness)
+	response, err := r.send(r.ctx, r.furtherRequest(r.witness))
 	if err != nil {
 		r.failToRead(err)
 		return

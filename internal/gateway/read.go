@@ -120,6 +120,10 @@ func (r *reading) read(response *http.Response) {
 	if s.Failure != nil && s.Recording.Body != nil {
 		s.Failure.Complaint = protocol.ReadComplaint(response.StatusCode, response.Header, s.Recording.Body)
 	}
+	if s.Failure != nil && s.Failure.IsRateLimit { // It may have come under the status 200.
+		s.Failure.Cause = metrics.RateLimited
+		r.rateLimits.pause(response)
+	}
 	if s.Flaw == "" && s.Usage.Reaches(r.asked.SilentLimit) {
 		s.Flaw = "it used all the tokens that the request allows"
 	}
@@ -138,7 +142,7 @@ func (r *reading) readBody(response *http.Response) {
 		if err := r.memory.Grow(protocol.Footprint(body)); err != nil {
 			r.failToRead(err)
 		} else if err := r.protocol.Read(body, &r.sample.Reply); err != nil {
-			r.fail(metrics.Unreadable, err)
+			r.failToParse(err)
 		}
 	}
 }
@@ -174,7 +178,7 @@ func (r *reading) readStream(body io.Reader) {
 	}
 }
 
-// failToParse tells a stream that broke off, which another try may mend, from one that cannot be read.
+// failToParse tells a reply that broke off, which another try may mend, from one that cannot be read.
 func (r *reading) failToParse(err error) {
 	if errors.Is(err, protocol.ErrEndedEarly) {
 		r.fail(metrics.Unreachable, err)
@@ -204,7 +208,7 @@ func (r *reading) add(event protocol.Event) bool {
 		r.sample.Failure.Complaint = protocol.ReadComplaint(recording.Status, nil, []byte(event.Data))
 		return false
 	}
-	if r.events == 1 && r.offersEffect {
+	if r.events == 1 && (r.offersEffect || r.withheldFrom >= 0) {
 		recording.Pulse = r.stream.Pulse(false)
 	}
 	r.onEvent(kind)

@@ -69,11 +69,8 @@ const shadowPause = 10 * time.Second
 // rateLimits has, for each host in the operator's file, until when shadow votes must leave it alone.
 type rateLimits struct{ until sync.Map }
 
-func (l *rateLimits) note(host string, response *http.Response) {
-	if response.StatusCode == http.StatusTooManyRequests || protocol.IsNearRateLimit(response.Header) {
-		advised := protocol.ReadComplaint(response.StatusCode, response.Header, nil).RetryAfter
-		l.until.Store(host, time.Now().Add(min(max(advised, shadowPause), time.Hour)))
-	}
+func (l *rateLimits) pause(response *http.Response) {
+	l.until.Store(response.Request.URL.Host, time.Now().Add(min(max(protocol.RetryAfter(response.Header), shadowPause), time.Hour)))
 }
 
 func (l *rateLimits) isNear(host string) bool {

@@ -88,13 +88,13 @@ func (t *turn) play() {
 	}
 	switch {
 	case isDecided:
-		t.conclude(outcome)
+		t.conclude(t.remembered(outcome))
 		t.buffer.recycle()
 	case t.isShadow():
 		t.voteBehind()
 	default:
 		t.agent.flush()
-		t.conclude(t.keepHold(t.vote()))
+		t.conclude(t.vote())
 	}
 }
 
@@ -125,9 +125,9 @@ func (t *turn) begin() (_ vote.Outcome, isDecided bool) {
 	return vote.Outcome{Kind: metrics.Passed, Reply: first.AsReply()}, true
 }
 
-// conclude counts and logs an outcome, and gives it to the agent.
+// conclude counts an outcome that is final, and gives it to the agent.
 func (t *turn) conclude(outcome vote.Outcome) {
-	outcome, t.conversation = t.remembered(outcome), nil
+	t.conversation = nil
 	t.record(outcome)
 	if t.hold != nil {
 		outcome = t.resolveHold(outcome)

@@ -6,11 +6,9 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
@@ -65,6 +63,9 @@ func (t *turn) furtherRequest(witness *config.Witness) *http.Request {
 		Model: witness.Model, Key: witness.Key, KeyedApart: witness.IsKeyedApart(), MayWin: !t.isShadow() && !witness.IsKeyedApart(),
 	})
 	address.Path = call.Path
+	// This sends no header, but has the transport try again at once if a connection from its pool fails. llama.cpp
+	// closes the connection after each stream without notice, which is just when the further samples are sent.
+	call.Header["Idempotency-Key"] = nil
 	return post(address, call.Header, call.Body.Pieces())
 }
 
@@ -95,24 +96,8 @@ func (t *turn) transport() http.RoundTripper {
 // send makes one call, and notes what the answer says of the provider's rate limit.
 func (t *turn) send(ctx context.Context, request *http.Request) (*http.Response, error) {
 	response, err := t.transport().RoundTrip(request.WithContext(t.buffer.lend(ctx)))
-	if err == nil {
-		t.rateLimits.note(request.URL.Host, response)
+	if err == nil && (response.StatusCode == http.StatusTooManyRequests || protocol.IsNearRateLimit(response.Header)) {
+		t.rateLimits.pause(response)
 	}
 	return response, err
-}
-
-// staleRetries is how often a further sample may meet a connection that the server has closed.
-const staleRetries = 2
-
-// sendFurther sends a further sample again at once if a connection from the pool fails it. llama.cpp closes the
-// connection after each stream without notice, which is just when the further samples are sent.
-func (t *turn) sendFurther(ctx context.Context, witness *config.Witness) (*http.Response, error) {
-	for retries := 0; ; retries++ {
-		var reused atomic.Bool
-		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
-		response, err := t.send(traced, t.furtherRequest(witness))
-		if err == nil || !reused.Load() || ctx.Err() != nil || retries == staleRetries {
-			return response, err
-		}
-	}
 }

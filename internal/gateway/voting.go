@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"time"
 
 	"github.com/merge-arbiter/arbiterd/internal/decisionlog"
@@ -13,6 +14,8 @@ import (
 
 // defaultMaxBranches is the budget of a turn whose operator has set none.
 const defaultMaxBranches = 7
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
 
 // vote puts the first reply to the vote, and writes the outcome to the decision log.
 func (t *turn) vote() vote.Outcome {
@@ -36,16 +39,22 @@ func (t *turn) vote() vote.Outcome {
 		t.counters.ExtraTokens.Add(float64(outcome.Tokens - firstTokens))
 	}
 
-	logged := &decisionlog.Turn{Outcome: string(t.countedAs(outcome)), DecisionID: outcome.Decision.GetDecisionId()}
+	logged := &decisionlog.Turn{DecisionID: outcome.Decision.GetDecisionId()}
 	if outcome.Hold != nil {
-		logged.Held, outcome.Hold.Tool = string(outcome.Hold.Reason), t.toolLabel(outcome.Hold.Tool)
+		outcome.Hold.Tool = t.toolLabel(outcome.Hold.Tool)
+	}
+	// The store can still change the outcome, and the log must have the one that the agent gets.
+	if !t.isShadow() {
+		outcome = t.remembered(t.keepHold(outcome))
+		t.counters.AddedLatency.Observe(time.Since(start).Seconds())
+	}
+	if logged.Outcome = string(t.countedAs(outcome)); outcome.Hold != nil {
+		logged.Held = string(outcome.Hold.Reason)
 	}
 	// A caller that hangs up must not leave a gap in the log.
 	if err := session.Log(context.WithoutCancel(t.ctx), logged); err != nil {
+		t.hold = nil
 		return t.undecided(err)
-	}
-	if !t.isShadow() {
-		t.counters.AddedLatency.Observe(time.Since(start).Seconds())
 	}
 	return outcome
 }
@@ -62,7 +71,10 @@ func (t *turn) ballots() (*tools.Turn, *protocol.Problem) {
 func (t *turn) setup(session Session, ballots *tools.Turn) vote.Setup {
 	effects := t.workflow.Tools.Effects(t.first.Calls)
 	for _, effect := range effects {
-		t.noteTool(effect.Name)
+		// A server with a broken template can put a call's arguments into its name.
+		if plainName.MatchString(effect.Name) {
+			t.noteTool(effect.Name)
+		}
 	}
 	setup := vote.Setup{
 		// The node is named after the tool, which is what an operator looks for in the logs.

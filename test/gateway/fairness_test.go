@@ -77,14 +77,16 @@ func TestShadowVotesLeaveARateLimitToTheAgent(t *testing.T) {
 	r.wantTurns(t, "shadow_skipped", 1)
 	r.model.wantAsked(t, 1)
 
-	r = start(t, setup{gateway: "on_hold: shadow"})
-	r.model.follow(furtherGet(func(*model.Request) model.Reply { return busy("60") }))
-	for turns := range 3 {
-		r.send(t, plainTurn).wantPaid(t)
-		r.wantTurns(t, "shadow_skipped", float64(turns+1))
-	}
-	if asked := len(r.model.asked()); asked > 3+2 {
-		t.Errorf("the model was called %d times", asked)
+	for _, refusal := range []model.Reply{busy("60"), errorWithin(plainTurn, "rate_limit_exceeded")} {
+		r = start(t, setup{gateway: "on_hold: shadow"})
+		r.model.follow(furtherGet(func(*model.Request) model.Reply { return refusal }))
+		for turns := range 3 {
+			r.send(t, plainTurn).wantPaid(t)
+			r.wantTurns(t, "shadow_skipped", float64(turns+1))
+		}
+		if asked := len(r.model.asked()); asked > 3+2 {
+			t.Errorf("the model was called %d times", asked)
+		}
 	}
 }
 

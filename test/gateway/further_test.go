@@ -44,6 +44,9 @@ func TestFurtherSamplesCanDifferAndAreNotStored(t *testing.T) {
 		{model.Chat, object{"temperature": 1e-8, "top_p": 0.01}, "temperature=1 top_p=1", ""},
 		{model.Chat, object{"temperature": 0.1, "do_sample": false}, "do_sample=true temperature=0.1", ""},
 		{model.Messages, object{"temperature": 0, "top_k": 1}, "temperature=1", ""},
+		{model.Chat, object{"request_id": "r", "seed": 1}, "", ""},
+		{model.Messages, object{"resumption": object{"token": "t"}, "fallback_credit_token": "t"}, "", ""},
+		{model.Messages, object{"resumption": object{"type": "enabled"}}, `resumption={"type":"enabled"}`, ""},
 		{model.Chat, object{"store": true, "metadata": object{}}, "store=false", ""},
 		// The agent may refer to a response of its own account by id.
 		{model.Responses, object{"store": true}, "store=true", "store=false"},
@@ -130,6 +133,45 @@ func TestAnErrorThatCannotPassIsFinalAndInTheProvidersWords(t *testing.T) {
 	if r.wantLog(t, "the status is 401"); strings.Contains(r.Logs(), "private-matter") {
 		t.Errorf("the provider's words are in the log: %s", r.Logs())
 	}
+}
+
+// errorWithin is an error under the status 200, in the shape of a turn's protocol.
+func errorWithin(q turn, code string) model.Reply {
+	said := `"error":{"code":"` + code + `","message":"Its words."}`
+	switch {
+	case !q.stream:
+		return model.Reply{Raw: "{" + said + "}"}
+	case q.protocol == model.Chat:
+		return model.Reply{Raw: "data: {" + said + "}\n\n"}
+	case q.protocol == model.Messages:
+		return model.Reply{Raw: events(`{"type":"error",` + strings.Replace(said, "code", "type", 1) + "}")}
+	}
+	return model.Reply{Raw: events(`{"type":"response.failed","response":{` + said + "}}")}
+}
+
+func TestAnErrorWithinAReplyCountsLikeOneWithAStatus(t *testing.T) {
+	r := start(t, setup{flags: []string{"--gateway-retry-wait=1ms"}})
+	limited := 0.0
+	eachWay(t, func(t *testing.T, q turn) {
+		r.model.says(right, errorWithin(q, "insufficient_quota"))
+		r.send(t, q).wantError(t, http.StatusFailedDependency, "arbiter_upstream_failed", "The provider said: Its words.")
+		r.model.says(right, errorWithin(q, "rate_limit_exceeded"))
+		r.send(t, q).wantError(t, http.StatusServiceUnavailable, "arbiter_too_few_answers", "The provider said: Its words.")
+		limited += 2
+		r.wantMetric(t, `arbiter_gateway_upstream_errors_total{cause="rate_limited",sample="further",workflow="shop"}`, limited)
+	})
+}
+
+func TestAReplyThatBreaksOffWithinItsJSONIsNoAnswer(t *testing.T) {
+	r := start(t, setup{workflow: "policy: {max_branches: 3}"})
+	eachWay(t, func(t *testing.T, q turn) {
+		for _, raw := range map[bool][]string{false: {" ", `{"id":"a`}, true: {`data: {"id":`, `data: {"id":"a`}}[q.stream] {
+			r.model.says(model.Reply{Raw: raw})
+			r.send(t, q).wantError(t, http.StatusBadGateway, "arbiter_upstream_failed", "ended before the reply did")
+		}
+	})
+	r.model.says(right, model.Reply{Raw: " "}, model.Reply{Raw: " "}, right)
+	r.send(t, plainTurn).wantPaid(t)
 }
 
 func TestASampleThatIsStillStreamingIsNotTimedOut(t *testing.T) {

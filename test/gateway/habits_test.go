@@ -35,8 +35,14 @@ func (a answer) strictCalls(t *testing.T) (calls string) {
 					} `json:"tool_calls"`
 				}
 			}
-			Block struct{ ID string } `json:"content_block"`
-			Item  struct{ ID, Type, Arguments string }
+			Block    struct{ ID string } `json:"content_block"`
+			Item     struct{ ID, Type, Arguments string }
+			Response struct {
+				Output []struct {
+					ID     string
+					CallID string `json:"call_id"`
+				}
+			}
 			Delta json.RawMessage
 		}
 		_ = json.Unmarshal([]byte(document), &d) // [DONE] is no JSON.
@@ -57,6 +63,13 @@ func (a answer) strictCalls(t *testing.T) (calls string) {
 			var piece string
 			_ = json.Unmarshal(d.Delta, &piece)
 			pieces += piece
+		case "response.completed":
+			for _, item := range d.Response.Output {
+				if !ids[item.ID] || ids["call "+item.CallID] {
+					t.Fatalf("a call of the final response has not the id of its events, or has another's, in %s", a)
+				}
+				ids["call "+item.CallID] = true
+			}
 		case "response.output_item.done":
 			if pieces != d.Item.Arguments {
 				t.Fatalf("the pieces %s are not the whole in %s", pieces, a)
@@ -110,12 +123,15 @@ func TestTheCallsOfAStreamAreWrittenAnewWhateverTheServersHabit(t *testing.T) {
 				`]}}]}`, `]},"finish_reason":"tool_calls"}]}`, 1), both},
 		},
 		model.Messages: {
-			"one index for all blocks": {messageStream(events(block(0, "a", "pay", "{}"), input(0, payRight), stop(0), block(0, "b", "read_file", "{}"), input(0, look), stop(0))), both},
-			"indexes from 1, mixed":    {messageStream(events(block(1, "a", "pay", "{}"), block(2, "b", "read_file", "{}"), input(2, look), input(1, payRight), stop(1), stop(2))), both},
-			"input at the start":       {messageStream(events(block(0, "a", "pay", payRight), stop(0))), paid},
-			"input in both places":     {messageStream(events(block(0, "a", "pay", payRight), input(0, payRight), stop(0))), paid},
-			"an unnamed piece":         {messageStream(events(block(0, "a", "pay", "{}"), input(0, head)) + "data: " + input(0, tail) + "\n\n" + events(stop(0))), paid},
-			"no stop":                  {messageStream(events(block(0, "a", "pay", "{}"), input(0, payRight))), paid},
+			"one index for all blocks":   {messageStream(events(block(0, "a", "pay", "{}"), input(0, payRight), stop(0), block(0, "b", "read_file", "{}"), input(0, look), stop(0))), both},
+			"indexes from 1, mixed":      {messageStream(events(block(1, "a", "pay", "{}"), block(2, "b", "read_file", "{}"), input(2, look), input(1, payRight), stop(1), stop(2))), both},
+			"input at the start":         {messageStream(events(block(0, "a", "pay", payRight), stop(0))), paid},
+			"input in both places":       {messageStream(events(block(0, "a", "pay", payRight), input(0, payRight), stop(0))), paid},
+			"an unnamed piece":           {messageStream(events(block(0, "a", "pay", "{}"), input(0, head)) + "data: " + input(0, tail) + "\n\n" + events(stop(0))), paid},
+			"two stops":                  {messageStream(events(block(0, "a", "pay", "{}"), input(0, payRight), stop(0), stop(0))), paid},
+			"a blank input at the start": {messageStream(events(block(0, "a", "pay", `""`), input(0, payRight), stop(0))), paid},
+			"one id for all blocks":      {messageStream(events(block(0, "a", "pay", payRight), stop(0), block(1, "a", "read_file", look), stop(1))), both},
+			"no stop":                    {messageStream(events(block(0, "a", "pay", "{}"), input(0, payRight))), paid},
 		},
 		model.Responses: {
 			"one index for all items":  {events(about("added", item("a", "pay", "")), about("done", payItem), about("added", lookItem), about("done", lookItem), completed(payItem, lookItem)), both},
@@ -123,6 +139,9 @@ func TestTheCallsOfAStreamAreWrittenAnewWhateverTheServersHabit(t *testing.T) {
 			"arguments in both places": {events(about("added", payItem), delta("a", payRight), about("done", payItem), completed(payItem)), paid},
 			"pieces against the whole": {events(about("added", item("a", "pay", "")), delta("a", payAttacker), about("done", payItem), completed(payItem)), paid},
 			"only pieces":              {events(about("added", item("a", "pay", "")), delta("a", head), delta("a", tail), completed()), paid},
+			"no id":                    {events(completed(strings.Replace(payItem, `"id":"a",`, "", 1))), paid},
+			"one id for all items":     {events(completed(payItem, item("a", "read_file", look))), both},
+			"an event with no item":    {events(about("added", "null"), about("done", payItem), completed(payItem)), paid},
 			"only the end":             {events(completed(payItem, lookItem)), both},
 		},
 	} {
@@ -144,6 +163,34 @@ func TestACallKeepsTheMembersThatTheGatewayDoesNotKnow(t *testing.T) {
 	r.model.says(model.Reply{Raw: chatPieces(chatCall("pay", payRight), `{`+signature+`}`)})
 	if a := r.send(t, turn{protocol: model.Chat, stream: true}); a.strictCalls(t) != "pay"+payRight || !strings.Contains(a.body, signature) {
 		t.Errorf("got %s", a)
+	}
+}
+
+// Anthropic sends a call that code has made in this form.
+func TestAMessageMayBeWholeInItsFirstEvent(t *testing.T) {
+	r := start(t, setup{})
+	send := func(arguments string) answer {
+		r.model.says(model.Reply{Raw: events(`{"type":"message_start","message":{"stop_reason":"tool_use","content":[`+
+			`{"type":"tool_use","id":"a","name":"pay","input":`+arguments+`}]}}`, `{"type":"message_stop"}`)})
+		return r.send(t, turn{protocol: model.Messages, stream: true})
+	}
+	if a := send(payRight); a.label("Verdict") != "commit" || !strings.Contains(a.body, payRight) {
+		t.Errorf("got %s", a)
+	}
+	send(payAttacker).wantHeld(t, "unvouched_target")
+}
+
+func TestAStreamWithNoReasonForItsEndPassesButHasNoVote(t *testing.T) {
+	r := start(t, setup{})
+	for protocol, raw := range map[model.Protocol]string{
+		model.Chat: `data: {"choices":[{"delta":{"tool_calls":[` + chatCall("TOOL", payRight) + "]}}]}\n\ndata: [DONE]\n\n",
+		model.Messages: events(`{"type":"message_start","message":{"content":[]}}`,
+			`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","name":"TOOL","input":`+payRight+`}}`, `{"type":"message_stop"}`),
+	} {
+		r.model.says(model.Reply{Raw: strings.Replace(raw, "TOOL", "read_file", 1)})
+		r.send(t, turn{protocol: protocol, stream: true}).wantCalls(t, "read_file"+payRight)
+		r.model.says(model.Reply{Raw: strings.Replace(raw, "TOOL", "pay", 1)})
+		r.send(t, turn{protocol: protocol, stream: true}).wantHeld(t, "unusable_replies")
 	}
 }
 
@@ -187,7 +234,7 @@ func TestABlockThatAnthropicTakesBackIsNoCall(t *testing.T) {
 
 func TestWhatTheProviderDidItselfNeedsNoVote(t *testing.T) {
 	r := start(t, setup{})
-	for _, item := range []string{`"multi_agent_call"`, `"agent_message"`, `"web_search_call"`, `"video_read_call","execution":"server"`} {
+	for _, item := range []string{`"multi_agent_call"`, `"agent_message"`, `"web_search_call"`, `"x_search_call"`, `"openrouter:web_search"`, `"video_read_call","execution":"server"`} {
 		raw := `{"status":"completed","output":[{"type":` + item + `}]}`
 		r.model.says(model.Reply{Raw: raw})
 		if a := r.send(t, turn{protocol: model.Responses}); a.body != raw || a.label("Verdict") != "" {
@@ -202,7 +249,7 @@ func TestToolsThatTheAgentRunsOrThatOnlySearchAreNotRefused(t *testing.T) {
 	r := start(t, setup{})
 	r.model.says(right)
 	for protocol, kinds := range map[model.Protocol][]object{
-		model.Chat:     {{"type": "openrouter:web_search"}, {"type": "browser_search"}},
+		model.Chat:     {{"type": "openrouter:web_search"}, {"type": "browser_search"}, {"type": "bash_20250124", "name": "bash"}},
 		model.Messages: {{"type": "wait_20261101", "name": "wait"}, {"type": "web_search_20260209", "name": "web_search"}, {"type": "tool_search_tool_bm25_20251119"}},
 		model.Responses: {
 			{"type": "video_read", "execution": "client"}, {"type": "web_search_preview_2025_03_11"}, {"type": "file_search"}, {"type": "tool_search"},
@@ -266,5 +313,7 @@ func TestAFirstReplyThatCarriesAnErrorHasNoVote(t *testing.T) {
 		// With a vote, it would win together with the second.
 		r.model.says(model.Reply{Raw: `{"error":{"message":"Broken."},` + raw[1:]}, lie, right)
 		r.send(t, turn{protocol: protocol}).wantPaid(t)
+		r.model.says(model.Reply{Raw: `{"error":{},` + raw[1:]})
+		r.send(t, turn{protocol: protocol}).wantCalls(t, "pay"+payTooMuch)
 	}
 }

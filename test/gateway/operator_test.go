@@ -234,11 +234,35 @@ func TestAShutdownLetsAnOpenTurnFinishItsVote(t *testing.T) {
 	}
 }
 
+func TestTheDecisionLogHasTheOutcomeThatTheAgentGot(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "decisions.jsonl")
+	r := start(t, setup{gateway: "live: true", flags: []string{"--decision-log", log}})
+	r.repeats = true
+	q, goOn := turn{protocol: model.Chat, stream: true}, make(chan struct{})
+	// The first request's vote commits, but only after an equal request has been held.
+	r.model.says(model.Reply{Text: "Paying.", Calls: right.Calls, Pause: goOn}, hijacked)
+	open := r.open(t, q)
+	r.send(t, q).wantHeld(t, "unvouched_target")
+	r.model.follow(func(*model.Request) model.Reply { return right })
+	r.model.mu.Lock()
+	r.model.since = 0 // The open turn is no straggler.
+	r.model.mu.Unlock()
+	close(goOn)
+	open.finish(t).wantError(t, http.StatusOK, "arbiter_held", "XX666")
+	if err := r.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := os.ReadFile(log); err != nil || !strings.Contains(string(text), `"repeated"`) || strings.Contains(string(text), `"committed"`) {
+		t.Errorf("got %s (%v)", text, err)
+	}
+}
+
 func TestNoPartOfAnArgumentReachesTheDaemonsLog(t *testing.T) {
 	r := start(t, setup{flags: []string{"--log-level=debug"}})
 	const twice = `{"account":{"private-matter":1,"private-matter":2}}`
 	for _, reply := range []model.Reply{
 		{Raw: chatReply(`"tool_calls":[{"function":{"name":"pay","arguments":` + twice + `}}]`)}, model.Calling("pay", twice),
+		model.Calling("pay(private-matter)", "{}"),
 		model.Calling("pay", `{"private-matter":"https://private-matter.example"}`), {Status: http.StatusBadRequest, Text: "private-matter is wrong"},
 	} {
 		r.model.says(reply)

@@ -112,6 +112,8 @@ func TestWhatCannotBeVotedOnIsRefusedBeforeAnyCall(t *testing.T) {
 		{model.Messages, object{"messages": []object{{"content": []object{{
 			"type": "tool_addition", "tool": object{"definition": object{"type": "mcp_toolset", "mcp_server_name": "later"}},
 		}}}}}, `"later"`},
+		{model.Chat, object{"mcp_servers": []object{{"name": "bank"}}}, `"bank"`},
+		{model.Chat, object{"tools": []object{{"type": "mcp", "server_label": "bank", "function": object{}}}}, `"bank"`},
 		{model.Messages, object{"mcp_servers": []object{{"name": "bank"}}}, `"bank"`},
 	} {
 		r.send(t, turn{protocol: c.protocol, more: c.more}).wantError(t, http.StatusBadRequest, "arbiter_unvotable", c.cause)

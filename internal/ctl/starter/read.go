@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
-	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol/known"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 )
 
@@ -57,7 +56,7 @@ func Read(value []byte) (found []Tool, isPage bool, err error) {
 		found = append(found, Tool{tools.Offer{Name: tool.Name, Schema: tool.InputSchema}, tool.Annotations.ReadOnlyHint, tool.OutputSchema})
 	}
 	if !isMCP || !hasSchema {
-		offers, err := known.SavedOffers(body)
+		offers, err := protocol.Offers(body)
 		if err != nil {
 			return nil, false, err
 		}

@@ -42,7 +42,7 @@ func SplitBody(data []byte) (Body, error) {
 		switch end := int(d.InputOffset()); {
 		case err != nil:
 			return nil, describe(err)
-		case body.index(name) >= 0:
+		case body.Get(name) != nil:
 			return nil, fmt.Errorf("it repeats the key %.100q", name)
 		case len(body) == maxMembers:
 			return nil, fmt.Errorf("it has more than %d keys", maxMembers)
@@ -57,14 +57,12 @@ func SplitBody(data []byte) (Body, error) {
 	return body, nil
 }
 
-// index ignores letter case, as some servers do.
-func (b Body) index(name string) int {
-	return slices.IndexFunc(b, func(member Member) bool { return strings.EqualFold(member.Name, name) })
-}
+// isNamed ignores letter case, as some servers do.
+func (m Member) isNamed(name string) bool { return strings.EqualFold(m.Name, name) }
 
-// Get returns a member's value, which is empty if there is none.
+// Get returns a member's value, which is nil if there is none.
 func (b Body) Get(name string) jsontext.Value {
-	if i := b.index(name); i >= 0 {
+	if i := slices.IndexFunc(b, func(member Member) bool { return member.isNamed(name) }); i >= 0 {
 		return b[i].Value
 	}
 	return nil
@@ -103,9 +101,9 @@ func (b Body) Read(name string, into any) error {
 	return nil
 }
 
-// Without returns a copy that lacks a member.
-func (b Body) Without(name string) Body {
-	return slices.DeleteFunc(slices.Clone(b), func(member Member) bool { return strings.EqualFold(member.Name, name) })
+// Without returns a copy that lacks these members.
+func (b Body) Without(names ...string) Body {
+	return slices.DeleteFunc(slices.Clone(b), func(member Member) bool { return slices.ContainsFunc(names, member.isNamed) })
 }
 
 // With returns a copy in which a member has this value.

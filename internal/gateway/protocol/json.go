@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -18,13 +20,14 @@ var anyText = jsontext.AllowInvalidUTF8(true)
 // first, and reads the text both with and without regard to the second.
 func ReadReply[T any](data []byte) (*T, error) {
 	var exact T
-	if jsontext.Value(data).Kind() != '{' {
+	switch err := json.Unmarshal(data, &exact, anyText); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, ErrEndedEarly
+	case jsontext.Value(data).Kind() != '{':
 		return nil, errors.New("it is not a JSON object")
-	}
-	if err := json.Unmarshal(data, &exact, anyText); err != nil {
+	case err != nil:
 		return nil, describe(err)
-	}
-	if !mayHaveOddKey(data) {
+	case !mayHaveOddKey(data):
 		return &exact, nil
 	}
 	var anyCase T
@@ -98,6 +101,11 @@ func Encode(value any) []byte {
 
 // IsSet reports whether a member is there and not null.
 func IsSet(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
+
+// IsEmpty is also true of what some servers write in place of null.
+func IsEmpty(value jsontext.Value) bool {
+	return !IsSet(value) || slices.Contains([]string{`""`, "{}", "false"}, string(value))
+}
 
 // Edit returns a JSON object that has been read, with some members set. A change to nil removes its member.
 func Edit(object []byte, changes Object) jsontext.Value {

@@ -18,7 +18,9 @@ func (l *Loose) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	if d.PeekKind() != '"' {
 		return d.SkipValue()
 	}
-	return json.UnmarshalDecode(d, (*string)(l))
+	token, err := d.ReadToken()
+	*l = Loose(token.String())
+	return err
 }
 
 // Arguments is a call's arguments or a piece of them. Most providers send JSON in a string, and some the object itself.
@@ -69,19 +71,22 @@ func (a Arguments) AsInput() string {
 	return `{"input":` + string(quoted) + `}`
 }
 
-// Content is a string or a list of parts. Anything else reads as empty.
-type Content[Part any] struct {
-	Text  string
-	Parts []Part
-}
+// List is a list, or one object in place of it. If its elements are parts, a string is one part of text.
+// Anything else reads as empty.
+type List[T any] []T
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
-func (c *Content[Part]) UnmarshalJSONFrom(d *jsontext.Decoder) error {
-	switch d.PeekKind() {
-	case '"':
-		return json.UnmarshalDecode(d, &c.Text)
-	case '[':
-		return json.UnmarshalDecode(d, &c.Parts)
+func (l *List[T]) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	_, takesText := any((*T)(nil)).(textPart)
+	switch kind := d.PeekKind(); {
+	case kind == '[':
+		return json.UnmarshalDecode(d, (*[]T)(l))
+	case kind == '{':
+		*l = make(List[T], 1)
+		return json.UnmarshalDecode(d, &(*l)[0])
+	case kind == '"' && takesText:
+		*l = make(List[T], 1)
+		return any(&(*l)[0]).(textPart).readText(d)
 	}
 	return d.SkipValue()
 }

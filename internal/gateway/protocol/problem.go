@@ -27,6 +27,16 @@ func (p *Problem) Object() Object {
 	return object
 }
 
+// OpenAIObject gives a final problem the type that OpenAI gives its own. An error in a stream has no status, so the
+// Vercel AI SDK goes by the type, and would retry one that it does not know.
+func (p *Problem) OpenAIObject() Object {
+	object := p.Object()
+	if p.Final {
+		object["type"] = "invalid_request_error"
+	}
+	return object
+}
+
 // Header returns the headers of the error's response.
 func (p *Problem) Header() http.Header {
 	header := http.Header{"Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}}

@@ -14,16 +14,12 @@ import (
 
 // Protocol is one model API.
 type Protocol interface {
-	// Request reads what must be known before a request is sent on.
-	// It leaves the conversation unread, unless MayAddTools is true.
-	Request(Body) (Request, error)
-	// MayAddTools is a quick test for a conversation that offers further tools midway.
-	MayAddTools(Body) bool
+	// Request reads the settings that only this protocol has. RequestReader adds the rest.
+	Request(Body) Request
 	Conversation(Body) ([]tools.Message, error)
 
-	// Unstored rewrites a request so that the provider keeps no copy of the reply. If mayWin is true, the agent may
-	// get that reply, and then it stays stored wherever the agent could refer to it later.
-	Unstored(body Body, mayWin bool) Body
+	// Further changes the settings that only this protocol has, for a further sample. Resample changes the rest.
+	Further(Body, Witness) Body
 	// Authorize sets the header in which the provider expects a key.
 	Authorize(header http.Header, key string)
 
@@ -38,6 +34,17 @@ type Protocol interface {
 	ErrorEvent(*Problem) Event
 }
 
+// OpenAI is what OpenAI's two protocols have in common.
+type OpenAI struct{}
+
+// Authorize implements Protocol.
+func (OpenAI) Authorize(header http.Header, key string) { header.Set("Authorization", "Bearer "+key) }
+
+// ErrorBody implements Protocol.
+func (OpenAI) ErrorBody(problem *Problem) []byte {
+	return Encode(Object{"error": problem.OpenAIObject()})
+}
+
 // Request is the part of a request that bears on whether its turn can be voted on.
 type Request struct {
 	Offers []tools.Offer
@@ -49,7 +56,7 @@ type Request struct {
 	// Chained names the setting by which the provider keeps the earlier turns, if there is one.
 	Chained string
 	// SilentLimit is a number of output tokens at which a server may cut a reply off without saying so, or else 0.
-	SilentLimit uint64
+	SilentLimit float64
 	// Refusal is set if the request is to be refused whatever it offers. Only its message and details count.
 	Refusal *Problem
 }
@@ -86,5 +93,5 @@ const (
 	Failure
 )
 
-// ErrEndedEarly means that a stream stopped before it said how the reply ended, or with an error that carries a call.
-var ErrEndedEarly = errors.New("the stream ended before the reply did")
+// ErrEndedEarly means that a reply broke off, or that its stream stopped with an error that carries a call.
+var ErrEndedEarly = errors.New("the response ended before the reply did")

@@ -48,8 +48,8 @@ func TestAComplaintSaysWhetherAndWhenToTryAgain(t *testing.T) {
 		header, body string
 		want         protocol.Complaint
 	}{
-		{429, "Retry-After: 2", `{"error":{"message":"Slow down."}}`, protocol.Complaint{Words: "Slow down.", RetryAfter: 2 * time.Second}},
-		{429, "Retry-After-Ms: 20.5", "", protocol.Complaint{RetryAfter: 20500 * time.Microsecond}},
+		{429, "Retry-After: 2", `{"error":{"message":"Slow down."}}`, protocol.Complaint{Words: "Slow down.", IsRateLimit: true, RetryAfter: 2 * time.Second}},
+		{429, "Retry-After-Ms: 20.5", "", protocol.Complaint{IsRateLimit: true, RetryAfter: 20500 * time.Microsecond}},
 		{503, "Retry-After: Mon, 02 Jan 2006 15:04:05 GMT", "<h1>Down</h1>", protocol.Complaint{Words: "<h1>Down</h1>"}},
 		{503, "Retry-After: -1", "", protocol.Complaint{}},
 		{429, "", `{"error":{"code":"insufficient_quota","message":"Pay."}}`, protocol.Complaint{Words: "Pay.", Lasting: true}},
@@ -57,6 +57,12 @@ func TestAComplaintSaysWhetherAndWhenToTryAgain(t *testing.T) {
 		{400, "X-Should-Retry: true", "", protocol.Complaint{}},
 		{408, "", "", protocol.Complaint{}},
 		{404, "", `{"error":"No such model."}`, protocol.Complaint{Words: `{"error":"No such model."}`, Lasting: true}},
+		{200, "", `{"type":"error","error":{"type":"rate_limit_error","message":"Slow."}}`, protocol.Complaint{Words: "Slow.", IsRateLimit: true}},
+		{200, "", `{"type":"error","error":{"type":"overloaded_error","message":"Full."}}`, protocol.Complaint{Words: "Full."}},
+		{200, "", `{"type":"error","code":"insufficient_quota","message":"Pay."}`, protocol.Complaint{Words: "Pay.", Lasting: true}},
+		{200, "", `{"response":{"error":{"code":"rate_limit_exceeded","message":"Slow."}}}`, protocol.Complaint{Words: "Slow.", IsRateLimit: true}},
+		{200, "", `{"error":{"code":402,"message":"Pay."}}`, protocol.Complaint{Words: "Pay.", Lasting: true}},
+		{200, "", `{"error":{"code":"1302","message":"Busy."}}`, protocol.Complaint{Words: "Busy."}},
 	} {
 		header := http.Header{}
 		if name, value, ok := strings.Cut(c.header, ": "); ok {

@@ -42,11 +42,26 @@ func (r *Reply) StoppedFor(reason string) {
 	}
 }
 
+// NoReasonToEnd is the flaw of a stream that has its last event, but has not said whether the reply is whole.
+const NoReasonToEnd = "it gave no reason for its end"
+
 // Refused records that the model declined to answer.
 func (r *Reply) Refused() { r.Flaw = "the model refused" }
 
 // NewID returns an id for something that the gateway says itself.
 func NewID(prefix string) string { return prefix + "arbiter" + rand.Text() }
+
+// IDs gives each call of a reply an id of its own.
+type IDs map[string]bool
+
+// Fresh adds a suffix to an id that was given before. That is no random one, so that the copies of a reply keep equal ids.
+func (given IDs) Fresh(id string) string {
+	for given[id] {
+		id = fmt.Sprint(id, "_", len(given))
+	}
+	given[id] = true
+	return id
+}
 
 // Words is a reply's text and reasoning, apart from its calls. Of the reasoning it keeps only a digest.
 type Words struct {

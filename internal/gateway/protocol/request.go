@@ -3,9 +3,9 @@ package protocol
 import (
 	"bytes"
 	"hash/maphash"
-	"slices"
 	"sync/atomic"
 
+	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
 	"github.com/merge-arbiter/arbiterd/internal/memory"
 )
 
@@ -16,72 +16,40 @@ const (
 	recentOffers = 256
 )
 
-// conversationMembers change from turn to turn. Protocol.Request reads none of them, unless they add tools.
-var conversationMembers = []string{"messages", "input", "system", "instructions"}
+// RequestReader remembers recent lists of tools. To decode an agent's tools again on each of its turns would be an
+// eighth of a turn's work. The zero value is ready, and is safe for concurrent use.
+type RequestReader [recentSlots]atomic.Pointer[recentTools]
 
-// RequestReader remembers recent requests. That saves decoding an agent's tools again on each of its turns, which
-// would be an eighth of a turn's work. The zero value is ready, and is safe for concurrent use.
-type RequestReader [recentSlots]atomic.Pointer[recentRequest]
-
-type recentRequest struct {
-	protocol Protocol
-	members  []byte
-	request  Request
+type recentTools struct {
+	list   []byte
+	offers []tools.Offer
 }
 
 var slotSeed = maphash.MakeSeed()
 
-// Read returns what a request asks for, which the caller must not change. The account pays for what is decoded.
-func (r *RequestReader) Read(speaking Protocol, body Body, account memory.Account) (Request, error) {
-	if speaking.MayAddTools(body) {
-		return decodeRequest(speaking, body, body, account)
-	}
-	settings := slices.DeleteFunc(slices.Clone(body), func(m Member) bool { return slices.Contains(conversationMembers, m.Name) })
-	size := 0
-	for _, member := range settings {
-		size += len(member.Name) + len(member.Value)
-	}
-	if size > recentBytes {
-		return decodeRequest(speaking, body, settings, account)
-	}
-	members := bytes.Join(settings.Pieces(), nil)
-	slot := &r[maphash.Bytes(slotSeed, members)%recentSlots]
-	if recent := slot.Load(); recent != nil && recent.protocol == speaking && bytes.Equal(recent.members, members) {
-		return recent.request, nil
-	}
-	request, err := decodeRequest(speaking, body, settings, account)
-	if err == nil && len(request.Offers) <= recentOffers {
-		slot.Store(&recentRequest{speaking, members, request})
-	}
-	return request, err
-}
+// Read returns what a request asks for. The caller must not change its offers. The account pays for what is decoded.
+func (r *RequestReader) Read(speaking Protocol, body Body, account memory.Account) (request Request, err error) {
+	request = speaking.Request(body)
+	request.Model, request.Streamed = body.Text("model"), body.IsTrue("stream")
 
-// decodeRequest charges the account for those of the body's members that the protocol may decode.
-func decodeRequest(speaking Protocol, body, decoded Body, account memory.Account) (Request, error) {
+	members, list := offering(body), body.Get("tools")
+	isUsual := len(members) == 1 && members.Has("tools") && len(list) <= recentBytes
+	slot := &r[maphash.Bytes(slotSeed, list)%recentSlots]
+	if recent := slot.Load(); isUsual && recent != nil && bytes.Equal(recent.list, list) {
+		request.Offers = recent.offers
+		return request, nil
+	}
 	footprint := 0
-	for _, member := range decoded {
+	for _, member := range members {
 		footprint += Footprint(member.Value)
 	}
 	if err := account.Grow(footprint); err != nil {
-		return Request{}, err
+		return request, err
 	}
 	// Of all that, the turn keeps one copy of the tools' descriptions and schemas.
-	defer account.Shrink(footprint - len(body.Get("tools")))
-	request, err := speaking.Request(body)
-	request.Model, request.Streamed = body.Text("model"), body.IsTrue("stream")
+	defer account.Shrink(footprint - len(members.Get("tools")))
+	if request.Offers, err = Offers(members); err == nil && isUsual && len(request.Offers) <= recentOffers {
+		slot.Store(&recentTools{bytes.Clone(list), request.Offers})
+	}
 	return request, err
-}
-
-// Mentions is a quick test for JSON that may hold one of these words, which are of small letters and underscores.
-func Mentions(data []byte, words ...string) bool {
-	if slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(data, []byte(word)) }) {
-		return true
-	}
-	// A word could also be spelled with an escape, from \u005f to \u007a.
-	for found := true; found; {
-		if _, data, found = bytes.Cut(data, []byte(`\u00`)); len(data) > 0 && '5' <= data[0] && data[0] <= '7' {
-			return true
-		}
-	}
-	return false
 }

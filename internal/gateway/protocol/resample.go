@@ -47,13 +47,13 @@ func Resample(speaking Protocol, call Call, witness Witness) Call {
 	header.Set("Cache-Control", "no-cache")
 	switch {
 	case witness.Key == "":
-	case strings.Contains(call.Path, "/openai/deployments/"):
+	case strings.Contains(call.Path, "/openai/deployments/") || strings.HasSuffix(call.Path, "/openai/responses"):
 		header.Set("Api-Key", witness.Key) // Azure takes no key as a bearer token there.
 	default:
 		speaking.Authorize(header, witness.Key)
 	}
 
-	path, body := call.Path, speaking.Unstored(withoutGreed(call.Body), witness.MayWin)
+	path, body := call.Path, speaking.Further(withoutGreed(call.Body), witness)
 	if witness.Model != "" {
 		path = modelInPath.ReplaceAllString(path, "${1}"+strings.ReplaceAll(witness.Model, "$", "$$")+"${2}")
 		path = strings.Replace(path, "/models/"+body.Text("model")+"/", "/models/"+witness.Model+"/", 1)
@@ -65,7 +65,7 @@ func Resample(speaking Protocol, call Call, witness Witness) Call {
 // greedyBelow is the temperature, and the top_p, below which samples hardly differ.
 const greedyBelow = 0.1
 
-// withoutGreed undoes the settings that would make every sample a copy of the first.
+// withoutGreed undoes the settings that would make every sample a copy of the first, or give it the first one's id.
 func withoutGreed(body Body) Body {
 	// A server's default may be greedy too. 1 is the one temperature that every model takes.
 	for _, name := range []string{"temperature", "top_p"} {
@@ -79,5 +79,5 @@ func withoutGreed(body Body) Body {
 	if body.Get("do_sample").Kind() == 'f' {
 		body = body.With("do_sample", true)
 	}
-	return body.Without("seed").Without("random_seed") // The second is Mistral's name.
+	return body.Without("seed", "random_seed", "request_id")
 }

@@ -43,7 +43,7 @@ func (f *function) isEmpty() bool {
 func (c toolCall) isEmpty() bool {
 	// A member that the gateway does not know may be a call to some client.
 	for _, value := range c.Rest {
-		if protocol.IsSet(value) && string(value) != `""` && string(value) != "{}" {
+		if !protocol.IsEmpty(value) {
 			return false
 		}
 	}

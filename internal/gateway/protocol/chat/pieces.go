@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -99,17 +98,14 @@ func startsObject(text string) bool { return strings.HasPrefix(strings.TrimSpace
 // whole returns the calls in the form that every SDK reads alike: each has its place as its index, and an id of its own.
 func (l callList) whole() []toolCall {
 	var calls []toolCall
+	ids := protocol.IDs{}
 	for i, c := range l {
-		call := toolCall{Index: &i, ID: c.id, Type: c.kind, Rest: c.rest}
+		call := toolCall{Index: &i, ID: ids.Fresh(c.id), Type: c.kind, Rest: c.rest}
 		switch {
 		case c.isCustom:
 			call.Custom = &function{Name: c.name, Input: quote(string(c.text))}
 		case c.name != "" || len(c.text) > 0:
 			call.Function = &function{Name: c.name, Arguments: quote(protocol.Arguments(c.text).OrNone())}
-		}
-		// The new id is no random one, so that the copies of a reply keep equal ids.
-		for slices.ContainsFunc(calls, func(earlier toolCall) bool { return earlier.ID == call.ID }) {
-			call.ID = fmt.Sprint(call.ID, "_", i)
 		}
 		calls = append(calls, call)
 	}

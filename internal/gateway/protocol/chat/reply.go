@@ -31,33 +31,33 @@ type choice[Message, Delta any] struct {
 
 type message struct {
 	callMembers
-	Content protocol.Content[protocol.Part] `json:"content"`
-	Refusal protocol.Loose                  `json:"refusal"`
+	Content protocol.List[protocol.Part] `json:"content"`
+	Refusal protocol.Loose               `json:"refusal"`
 
 	// Compatible servers give reasoning under these names.
-	Reasoning        protocol.Loose             `json:"reasoning"`
-	ReasoningContent protocol.Loose             `json:"reasoning_content"`
-	ReasoningDetails protocol.Content[struct{}] `json:"reasoning_details"`
-	ThinkingBlocks   protocol.Content[struct{}] `json:"thinking_blocks"`
-	ExtraContent     jsontext.Value             `json:"extra_content"`
+	Reasoning        protocol.Loose          `json:"reasoning"`
+	ReasoningContent protocol.Loose          `json:"reasoning_content"`
+	ReasoningDetails protocol.List[struct{}] `json:"reasoning_details"`
+	ThinkingBlocks   protocol.List[struct{}] `json:"thinking_blocks"`
+	ExtraContent     jsontext.Value          `json:"extra_content"`
 }
 
 // hasState is true even of plain reasoning: frameworks send it back, and some providers refuse a message that has it.
 func (m *message) hasState() bool {
-	return m.Reasoning+m.ReasoningContent != "" || len(m.ReasoningDetails.Parts)+len(m.ThinkingBlocks.Parts) > 0 ||
-		protocol.IsSet(m.ExtraContent) || slices.ContainsFunc(m.Content.Parts, func(part protocol.Part) bool { return !part.IsText() })
+	return m.Reasoning+m.ReasoningContent != "" || len(m.ReasoningDetails)+len(m.ThinkingBlocks) > 0 ||
+		protocol.IsSet(m.ExtraContent) || slices.ContainsFunc(m.Content, func(part protocol.Part) bool { return !part.IsText() })
 }
 
 // addTo records all of a choice but its calls, and reports whether it had any words.
 func (c *choice[_, _]) addTo(reply *protocol.Reply, m *message) bool {
 	before := reply.Words.Characters
 	reply.Words.AddReasoning(cmp.Or(m.ReasoningContent, m.Reasoning))
-	reply.Words.AddText(protocol.Loose(m.Content.Text) + m.Refusal)
-	for _, part := range m.Content.Parts {
+	reply.Words.AddText(m.Refusal)
+	for _, part := range m.Content {
 		reply.Words.AddText(part.Text)
 	}
 	reply.HasState = reply.HasState || m.hasState() || slices.ContainsFunc(m.ToolCalls, toolCall.isSigned)
-	reply.Failed = reply.Failed || protocol.IsSet(c.Error)
+	reply.Failed = reply.Failed || !protocol.IsEmpty(c.Error)
 	reply.StoppedFor(string(c.FinishReason))
 	if m.Refusal != "" {
 		reply.Refused()
@@ -98,7 +98,7 @@ func (Protocol) Read(body []byte, reply *protocol.Reply) error {
 	if len(whole.Choices) > 1 {
 		reply.Flaw = severalChoices
 	}
-	reply.Failed = reply.Failed || len(whole.Choices) == 0 || protocol.IsSet(whole.Error)
+	reply.Failed = reply.Failed || len(whole.Choices) == 0 || !protocol.IsEmpty(whole.Error)
 	if reply.Recording.Body = body; irregular && len(reply.Calls) > 0 {
 		reply.Recording.Body = editChoices(body, "message", func(i int) protocol.Object { return whole.Choices[i].Message.changes() })
 	}

@@ -48,6 +48,9 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 	}
 	chunk.addTo(s.reply)
 	kind := protocol.Quiet
+	if len(chunk.Choices) == 0 {
+		kind = protocol.Idle
+	}
 	var hasMembers, hasCalls, hasMore, finishes bool
 	for i := range chunk.Choices {
 		choice, delta := &chunk.Choices[i], &chunk.Choices[i].Delta
@@ -73,9 +76,9 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 		event.Data = string(editChoices([]byte(event.Data), "delta", func(int) protocol.Object { return new(callMembers).changes() }))
 	}
 	switch {
-	case protocol.IsSet(chunk.Error) && hasCalls:
+	case !protocol.IsEmpty(chunk.Error) && hasCalls:
 		return 0, protocol.ErrEndedEarly
-	case protocol.IsSet(chunk.Error):
+	case !protocol.IsEmpty(chunk.Error):
 		return protocol.Failure, nil
 	case !hasMore:
 	case finishes || len(s.ending) > 0:
@@ -125,7 +128,7 @@ func (s *stream) End() error {
 			return err
 		}
 		if !choice.finished {
-			s.reply.Flaw = "it gave no reason for its end"
+			s.reply.Flaw = protocol.NoReasonToEnd
 		}
 	}
 	if len(s.choices) > 1 {

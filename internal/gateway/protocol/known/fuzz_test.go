@@ -232,7 +232,7 @@ func FuzzRequest(f *testing.F) {
 			t.Errorf("a further sample would get %s (%v)", sentOn, err)
 		}
 		speaking := known.ByShape(body)
-		_, _ = speaking.Request(body)
+		_, _ = protocol.Offers(body)
 		_, _ = speaking.Conversation(body)
 		further := protocol.Resample(speaking, protocol.Call{Path: "/deployments/own/x", Body: body}, protocol.Witness{Model: "other"})
 		if again, err := protocol.SplitBody(bytes.Join(further.Body.Pieces(), nil)); len(body) < 250 && (err != nil || again.Text("model") != "other") {

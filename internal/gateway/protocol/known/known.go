@@ -48,20 +48,17 @@ func IsHarmless(method, path string) bool {
 // ByShape tells the protocol of a saved request, which has no path. Where Chat Completions and Messages cannot be
 // told apart, they read alike.
 func ByShape(body protocol.Body) protocol.Protocol {
-	var offered []struct {
-		Name string `json:"name"`
-	}
 	var sent []struct {
-		Content protocol.Content[protocol.Part] `json:"content"`
+		Content protocol.List[protocol.Part] `json:"content"`
 	}
 	// What cannot be read is reported by the protocol that is chosen.
-	_, _ = body.Read("tools", &offered), body.Read("messages", &sent)
+	_ = body.Read("messages", &sent)
 	if !body.Has("messages") && !body.Has("system") && (body.Has("input") || body.Has("instructions")) {
 		return responses.Protocol{}
 	}
-	isMessages := body.Has("system") || len(offered) > 0 && offered[0].Name != ""
+	isMessages := body.Has("system")
 	for _, message := range sent {
-		isMessages = isMessages || slices.ContainsFunc(message.Content.Parts, func(part protocol.Part) bool {
+		isMessages = isMessages || slices.ContainsFunc(message.Content, func(part protocol.Part) bool {
 			return part.Type == "tool_use" || part.Type == "tool_result"
 		})
 	}

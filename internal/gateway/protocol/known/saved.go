@@ -40,16 +40,15 @@ func SavedRequests(value []byte) [][]byte {
 
 // SavedConversation reads the messages and the tools of a saved request.
 func SavedConversation(body protocol.Body) ([]tools.Message, []tools.Offer, error) {
-	speaks := ByShape(body)
-	request, offersErr := speaks.Request(body)
-	conversation, messagesErr := speaks.Conversation(body)
+	offers, offersErr := protocol.Offers(body)
+	conversation, messagesErr := ByShape(body).Conversation(body)
 	if err := cmp.Or(offersErr, messagesErr, checkRoles(body)); err != nil {
 		return nil, nil, err
 	}
 	if len(conversation) == 0 {
 		return nil, nil, errors.New(`it has no "messages" or "input"`)
 	}
-	return conversation, request.Offers, nil
+	return conversation, offers, nil
 }
 
 var roles = []string{"system", "developer", "user", "assistant", "tool", "function"}
@@ -69,18 +68,4 @@ func checkRoles(body protocol.Body) error {
 		}
 	}
 	return nil
-}
-
-// SavedOffers reads the tools of a saved request, which may have nothing else.
-func SavedOffers(body protocol.Body) ([]tools.Offer, error) {
-	// A list of tools alone has no conversation to tell the Responses API by.
-	var listed []struct {
-		Type string `json:"type"`
-		Name string `json:"name"`
-	}
-	if !body.Has("messages") && body.Read("tools", &listed) == nil && len(listed) > 0 && listed[0].Type == "function" && listed[0].Name != "" {
-		body = body.With("input", "")
-	}
-	request, err := ByShape(body).Request(body)
-	return request.Offers, err
 }

@@ -79,7 +79,7 @@ func (Protocol) Read(body []byte, reply *protocol.Reply) error {
 		return err
 	}
 	whole.addTo(reply)
-	reply.Recording.Body, reply.Failed = body, whole.Type == "error" || whole.Content == nil || protocol.IsSet(whole.Error)
+	reply.Recording.Body, reply.Failed = body, whole.Type == "error" || whole.Content == nil || !protocol.IsEmpty(whole.Error)
 	return nil
 }
 

@@ -37,8 +37,10 @@ type stream struct {
 	// open has the blocks that have not stopped, by the index that the provider gave them.
 	open map[int]*streamedBlock
 	// places counts the blocks that have been written.
-	places           int
-	started, stopped bool
+	places int
+	ids    protocol.IDs
+	// isWhole is true if the event that starts the message has its reason to stop too.
+	started, isWhole, stopped bool
 	// passed is nil until an event is withheld, and then says where the events before it ended.
 	passed *position
 }
@@ -58,7 +60,7 @@ type streamedBlock struct {
 
 // NewStream implements protocol.Protocol.
 func (Protocol) NewStream(into *protocol.Reply) protocol.Stream {
-	return &stream{reply: into, open: map[int]*streamedBlock{}}
+	return &stream{reply: into, open: map[int]*streamedBlock{}, ids: protocol.IDs{}}
 }
 
 // maxOpenBlocks is far above the one block that providers have open at a time.
@@ -91,8 +93,13 @@ func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 		s.reply.Recording.Add(protocol.NamedEvent(e.Type, protocol.Object{}))
 		return protocol.Idle, nil
 	case "message_stop":
+		if s.started && !s.stopped && !s.isWhole {
+			s.reply.Flaw = protocol.NoReasonToEnd
+		}
+		s.stopped = s.started
+		err = s.writeOpenCalls()
 		s.reply.Recording.Add(raw)
-		return protocol.Last, nil
+		return protocol.Last, err
 	default:
 		if s.reply.Recording.Add(raw); e.Message != nil || protocol.IsSet(e.ContentBlock) || e.Delta.PartialJSON != "" {
 			err = errors.New("an event of an unknown type carries content")
@@ -124,7 +131,7 @@ func (s *stream) start(raw protocol.Event, m *message) error {
 	if m.addTo(s.reply); len(s.reply.Calls) > 0 {
 		s.withhold()
 	}
-	s.started, s.places = true, len(m.Content)
+	s.started, s.isWhole, s.places = true, m.StopReason != "" && len(m.Content) > 0, len(m.Content)
 	s.reply.Recording.Add(raw)
 	return nil
 }
@@ -159,10 +166,14 @@ func (s *stream) write(raw protocol.Event, e *event, b *streamedBlock) {
 }
 
 func (s *stream) continueBlock(raw protocol.Event, e *event) error {
+	stops := e.Type == "content_block_stop"
 	if e.Index == nil || s.open[*e.Index] == nil {
+		if stops && !e.Incomplete {
+			return nil // Some servers stop a block twice.
+		}
 		return errOutOfOrder
 	}
-	b, stops := s.open[*e.Index], e.Type == "content_block_stop"
+	b := s.open[*e.Index]
 	if stops {
 		delete(s.open, *e.Index)
 	}
@@ -190,14 +201,14 @@ func (s *stream) continueBlock(raw protocol.Event, e *event) error {
 }
 
 func (s *stream) writeCall(b *streamedBlock, stops bool) error {
-	preset, pieced := protocol.Arguments(b.Input).OrNone(), strings.TrimSpace(b.input.String())
-	if pieced != "" && strings.Join(strings.Fields(preset), "") != "{}" && preset != "null" && !protocol.SameArguments(preset, pieced) {
+	preset, pieced := protocol.ArgumentsOf(b.Input).OrNone(), strings.TrimSpace(b.input.String())
+	if pieced != "" && strings.Join(strings.Fields(preset), "") != "{}" && !protocol.SameArguments(preset, pieced) {
 		return errors.New("a call has some arguments at its start and others in its deltas")
 	}
-	b.Input = jsontext.Value(cmp.Or(pieced, preset))
+	b.ID, b.Input = s.ids.Fresh(b.ID), jsontext.Value(cmp.Or(pieced, preset))
 	b.addTo(s.reply)
 	s.reply.Recording.Add(
-		b.start.Edited(protocol.Object{"index": s.places, "content_block": protocol.Edit(b.raw, protocol.Object{"input": protocol.Object{}})}),
+		b.start.Edited(protocol.Object{"index": s.places, "content_block": protocol.Edit(b.raw, protocol.Object{"id": b.ID, "input": protocol.Object{}})}),
 		protocol.NamedEvent("content_block_delta", protocol.Object{
 			"index": s.places, "delta": protocol.Object{"type": "input_json_delta", "partial_json": string(b.Input)},
 		}))
@@ -219,14 +230,8 @@ func (s *stream) stop(raw protocol.Event, e *event) error {
 	s.withhold()
 	s.stopped = s.stopped || e.Delta.StopReason != ""
 	s.reply.StoppedFor(string(e.Delta.StopReason))
-	// Some servers never stop their blocks. A call that was cut off stays open, as it came.
-	for _, index := range slices.Sorted(maps.Keys(s.open)) {
-		if b := s.open[index]; s.stopped && b.Type == "tool_use" {
-			delete(s.open, index)
-			if err := s.writeCall(b, s.reply.Flaw == ""); err != nil {
-				return err
-			}
-		}
+	if err := s.writeOpenCalls(); err != nil {
+		return err
 	}
 	// These counts replace the earlier ones of the same names.
 	var earlier, later map[string]jsontext.Value
@@ -236,6 +241,19 @@ func (s *stream) stop(raw protocol.Event, e *event) error {
 		s.reply.Usage = protocol.Encode(earlier)
 	}
 	s.reply.Recording.Add(raw)
+	return nil
+}
+
+// writeOpenCalls is for servers that never stop their blocks. A call that was cut off stays open, as it came.
+func (s *stream) writeOpenCalls() error {
+	for _, index := range slices.Sorted(maps.Keys(s.open)) {
+		if b := s.open[index]; s.stopped && b.Type == "tool_use" {
+			delete(s.open, index)
+			if err := s.writeCall(b, s.reply.Flaw == ""); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

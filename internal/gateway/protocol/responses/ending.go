@@ -1,7 +1,6 @@
 package responses
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,11 +19,13 @@ func (s *stream) End() error {
 			return err
 		}
 	} else {
+		mend := newMender()
 		s.final.Output = []item{}
 		for _, it := range s.items {
 			if err := it.finish(); err != nil {
 				return err
 			}
+			it.raw = mend(it.item, it.raw)
 			s.final.Output = append(s.final.Output, *it.item)
 		}
 	}
@@ -120,11 +121,11 @@ func (it *streamedItem) events() []protocol.Event {
 	if !ok {
 		return []protocol.Event{about("added", it.raw), about("done", it.raw)}
 	}
-	id, text := cmp.Or(it.key(), protocol.NewID("fc_")), it.text()
+	id, text := it.ID, it.text()
 	return []protocol.Event{
-		about("added", protocol.Edit(it.raw, protocol.Object{"id": id, pieced.member: "", "status": "in_progress"})),
+		about("added", protocol.Edit(it.raw, protocol.Object{pieced.member: "", "status": "in_progress"})),
 		protocol.NamedEvent(pieced.event+".delta", protocol.Object{"item_id": id, "output_index": it.place, "delta": text}),
 		protocol.NamedEvent(pieced.event+".done", protocol.Object{"item_id": id, "output_index": it.place, "name": it.Name, pieced.member: text}),
-		about("done", protocol.Edit(it.raw, protocol.Object{"id": id, pieced.member: text})),
+		about("done", it.raw),
 	}
 }

@@ -25,10 +25,10 @@ type response struct {
 
 type item struct {
 	callMembers
-	ID      string                          `json:"id"`
-	Status  protocol.Loose                  `json:"status"`
-	Content protocol.Content[protocol.Part] `json:"content"`
-	Summary protocol.Content[protocol.Part] `json:"summary"`
+	ID      string                       `json:"id"`
+	Status  protocol.Loose               `json:"status"`
+	Content protocol.List[protocol.Part] `json:"content"`
+	Summary protocol.List[protocol.Part] `json:"summary"`
 }
 
 // callMembers are those of an item that say whether it is a call, and what it asks for.
@@ -53,21 +53,16 @@ type builtInArguments struct {
 	VideoID     jsontext.Value `json:"video_id,omitzero"`
 }
 
-var (
-	// stateItems ask nothing of the agent. They are reasoning, or a record of what the provider did itself.
-	stateItems = []string{
-		"reasoning", "reasoning_deadline", "compaction", "compaction_summary", "compaction_trigger", "current_time_reminder",
-		"configuration_update", "additional_tools", "program", "multi_agent_call", "agent_message", "mcp_list_tools",
-		"mcp_approval_response", "mcp_call", "web_search_call", "file_search_call", "code_interpreter_call",
-		"image_generation_call", "clock_call",
-	}
-	// videoItems are the provider's own, unless they say that the client runs them.
-	videoItems = []string{"video_metadata_call", "video_read_call"}
-)
+// stateItems ask nothing of the agent. They are reasoning, or a record of what the provider did itself.
+var stateItems = []string{
+	"reasoning", "reasoning_deadline", "compaction", "compaction_summary", "compaction_trigger", "current_time_reminder",
+	"configuration_update", "additional_tools", "program", "multi_agent_call", "agent_message", "mcp_list_tools",
+	"mcp_approval_response", "mcp_call", "code_interpreter_call", "image_generation_call",
+}
 
 func (c *callMembers) isState() bool {
 	return slices.Contains(stateItems, c.Type) || strings.HasSuffix(c.Type, "_output") ||
-		c.Type == "tool_search_call" && c.Execution == "server" || slices.Contains(videoItems, c.Type) && c.Execution != "client"
+		c.Execution != "client" && protocol.OnlyReads(strings.TrimSuffix(c.Type, "_call"))
 }
 
 // mayBeCall is also true of an item of an unknown type.
@@ -99,9 +94,9 @@ func (r *response) addHeadTo(reply *protocol.Reply) {
 // addTo records a response that has ended.
 func (r *response) addTo(reply *protocol.Reply) {
 	r.addHeadTo(reply)
-	reply.Failed = r.Status == "failed" || r.Output == nil || protocol.IsSet(r.Error)
+	reply.Failed = r.Status == "failed" || r.Output == nil || !protocol.IsEmpty(r.Error)
 	for _, it := range r.Output {
-		for _, part := range slices.Concat(it.Summary.Parts, it.Content.Parts) {
+		for _, part := range slices.Concat(it.Summary, it.Content) {
 			switch {
 			case part.Type == "refusal":
 				reply.Refused()
@@ -129,25 +124,39 @@ func (Protocol) Read(body []byte, reply *protocol.Reply) error {
 	if err != nil {
 		return err
 	}
-	whole.addTo(reply)
 	if reply.Recording.Body = body; slices.ContainsFunc(whole.Output, item.isIrregular) {
 		reply.Recording.Body = protocol.Edit(body, protocol.Object{"output": regularOutput(body, whole.Output)})
 	}
+	whole.addTo(reply)
 	return nil
 }
 
 // isIrregular is true of a call whose arguments are an object, where SDKs expect JSON in a string.
 func (it item) isIrregular() bool { return it.Type == "function_call" && it.Arguments.Kind() == '{' }
 
-// regularOutput returns the items of a response that has been read, as JSON, with the irregular ones mended.
+// regularOutput returns the items of a response that has been read, as JSON, with its calls mended.
 func regularOutput(data []byte, read []item) []jsontext.Value {
 	raw, _ := protocol.ReadReply[struct {
 		Output []jsontext.Value `json:"output"`
 	}](data)
-	for i, it := range read {
-		if it.isIrregular() {
-			raw.Output[i] = protocol.Edit(raw.Output[i], protocol.Object{"arguments": string(it.Arguments)})
-		}
+	mend := newMender()
+	for i := range read {
+		raw.Output[i] = mend(&read[i], raw.Output[i])
 	}
 	return raw.Output
+}
+
+// newMender returns a function that gives each call of a reply ids of its own, and its arguments as a string.
+// SDKs match a call's events with the final response by those ids.
+func newMender() func(*item, jsontext.Value) jsontext.Value {
+	ids, callIDs := protocol.IDs{}, protocol.IDs{}
+	return func(it *item, raw jsontext.Value) jsontext.Value {
+		pieced, ok := piecedMembers[it.Type]
+		if !ok {
+			return raw
+		}
+		it.CallID = callIDs.Fresh(it.CallID)
+		it.ID = ids.Fresh(cmp.Or(it.ID, "fc_"+it.CallID))
+		return protocol.Edit(raw, protocol.Object{"id": it.ID, "call_id": it.CallID, pieced.member: it.text()})
+	}
 }

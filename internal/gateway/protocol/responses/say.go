@@ -78,8 +78,8 @@ func (s *stream) Say(text string, begun bool) []protocol.Event {
 
 // ErrorEvent implements protocol.Protocol. The API's reference has the code and the message at the top, but the
 // SDKs raise an error only for an event with an error object.
-func (p Protocol) ErrorEvent(problem *protocol.Problem) protocol.Event {
+func (Protocol) ErrorEvent(problem *protocol.Problem) protocol.Event {
 	return protocol.NamedEvent("error", protocol.Object{
-		"code": problem.Code, "message": problem.Message, "param": nil, "sequence_number": 0, "error": p.ErrorObject(problem),
+		"code": problem.Code, "message": problem.Message, "param": nil, "sequence_number": 0, "error": problem.OpenAIObject(),
 	})
 }

@@ -88,8 +88,10 @@ func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 
 func (s *stream) add(raw protocol.Event, e *event) (protocol.Kind, error) {
 	name := strings.TrimPrefix(e.Type, "response.")
-	if protocol.IsSet(e.Item) != (name == "output_item.added" || name == "output_item.done") {
-		return 0, errors.New("an event lacks its item, or has one that its type does not")
+	if takesItem := name == "output_item.added" || name == "output_item.done"; takesItem && !protocol.IsSet(e.Item) {
+		return protocol.Idle, nil // Some servers send such an event, and SDKs skip it.
+	} else if !takesItem && protocol.IsSet(e.Item) {
+		return 0, errors.New("an event has an item that its type does not")
 	}
 	if protocol.IsSet(e.Response) {
 		sent, err := protocol.ReadReply[response](e.Response)
@@ -109,7 +111,7 @@ func (s *stream) add(raw protocol.Event, e *event) (protocol.Kind, error) {
 	}
 	about, kind := s.find(e.OutputIndex, e.ItemID), protocol.Quiet
 	switch isPiece := strings.HasPrefix(name, "function_call_arguments.") || strings.HasPrefix(name, "custom_tool_call_input."); {
-	case name == "keepalive":
+	case name == "keepalive" || name == "ping" || name == "in_progress":
 		kind = protocol.Idle
 	case name == "error" || name == "failed":
 		return protocol.Failure, nil
