@@ -115,7 +115,7 @@ func (o *orchestrator) relaunch(decision *pb.Decision, remedy *pb.Remedy) error 
 		lanes := o.world.FreeLanes(node, int(remedy.Branches))
 		for _, id := range remedy.FreshInputs {
 			draft := o.index[id]
-			if missing := slices.DeleteFunc(slices.Clone(lanes), func(lane int) bool { return o.world.HasLane(draft, lane, o.values) }); len(missing) > 0 {
+			if missing := o.world.MissingLanes(node, draft, lanes, o.values); len(missing) > 0 {
 				o.report(draft, o.world.LaunchIn(draft, missing, o.values))
 			}
 		}

@@ -12,11 +12,20 @@ func (w *World) FreeLanes(node, n int) (lanes []int) {
 	return lanes
 }
 
-// HasLane reports whether a draft has a branch in the lane, which consumed what a new one would.
-func (w *World) HasLane(draft, lane int, values []string) bool {
-	var fresh Branch
-	old := w.nodes[draft].lanes[lane]
-	return old != nil && w.consume(&fresh, draft, lane, values) && slices.Equal(old.Inputs, fresh.Inputs)
+// MissingLanes returns those of the lanes in which a draft has no branch for a new one of the node. Such a
+// branch has consumed what a new one would, and no seated branch of the node rests on it.
+func (w *World) MissingLanes(node, draft int, lanes []int, values []string) []int {
+	used := map[*Branch]bool{}
+	for queue := slices.Clone(w.nodes[node].seated); len(queue) > 0; queue = queue[1:] {
+		if b := queue[0]; !used[b] {
+			used[b], queue = true, append(queue, b.texts...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(lanes), func(lane int) bool {
+		var fresh Branch
+		old := w.nodes[draft].lanes[lane]
+		return old != nil && !used[old] && w.consume(&fresh, draft, lane, values) && slices.Equal(old.Inputs, fresh.Inputs)
+	})
 }
 
 // consume gives a branch its inputs. Where a draft lacks its lane, it shares a text, as an orchestrator
@@ -34,7 +43,7 @@ func (w *World) consume(b *Branch, node, lane int, values []string) (ownLane boo
 		if first := w.nodes[dep].firstWave; text == nil {
 			text, ownLane = first[lane%len(first)], false
 		}
-		b.Inputs[i], b.Drafts[i], b.misread = text.Value, text.ID, b.misread || !w.right[text.Value]
+		b.Inputs[i], b.Drafts[i], b.texts = text.Value, text.ID, append(b.texts, text)
 	}
 	b.Parent = hashOf(state...)
 	return ownLane

@@ -30,8 +30,8 @@ type Branch struct {
 	// Straggles means that it reports well after the rest of its wave.
 	Straggles bool
 
-	faulty  bool
-	misread bool // it consumed a wrong draft
+	faulty bool
+	texts  []*Branch // the drafts that it consumed
 }
 
 // Call is a tool call and its result.
@@ -56,7 +56,7 @@ type World struct {
 
 type nodeState struct {
 	launched, waves int
-	faultySeats     []*Branch
+	seated          []*Branch
 	// lanes has the seated branches that kept to their lanes. A restart forgets them, and the first wave.
 	lanes     map[int]*Branch
 	firstWave []*Branch
@@ -91,7 +91,7 @@ func (w *World) Restore(key string) bool {
 // Discard frees the seats of some of a node's branches, so that new faulty ones may take them.
 func (w *World) Discard(node int, ids []string) {
 	state := &w.nodes[node]
-	state.faultySeats = slices.DeleteFunc(state.faultySeats, func(b *Branch) bool { return slices.Contains(ids, b.ID) })
+	state.seated = slices.DeleteFunc(state.seated, func(b *Branch) bool { return slices.Contains(ids, b.ID) })
 	maps.DeleteFunc(state.lanes, func(_ int, b *Branch) bool { return slices.Contains(ids, b.ID) })
 }
 
@@ -134,10 +134,7 @@ func (w *World) LaunchIn(node int, lanes []int, values []string) []*Branch {
 		if fate.replays {
 			b.Value, b.Sample, b.faulty = wave[0].Value, wave[0].Sample, wave[0].faulty
 		}
-		if b.faulty {
-			state.faultySeats = append(state.faultySeats, b)
-		}
-		wave[i] = b
+		wave[i], state.seated = b, append(state.seated, b)
 		state.launched++
 	}
 	return wave
@@ -174,12 +171,13 @@ func (w *World) play(b *Branch, node int, fate fate, mayFail bool, d dice) {
 	}
 
 	rightInputs := !slices.ContainsFunc(b.Inputs, func(input string) bool { return !w.right[input] })
+	misread := slices.ContainsFunc(b.texts, func(text *Branch) bool { return !w.right[text.Value] })
 	switch {
 	case b.Crashed:
 	case n.Draft:
 		b.Value = hashOf(b.ID, "text")
 		w.right[b.Value] = !b.faulty && rightInputs
-	case b.faulty || b.misread || fate.stale || fate.misled || sawScratch:
+	case b.faulty || misread || fate.stale || fate.misled || sawScratch:
 		// Whatever misleads them, wrong branches agree: that is the worst case for a vote.
 		b.Value = hashOf(b.Parent, "wrong")
 	default:
@@ -194,8 +192,10 @@ func (w *World) play(b *Branch, node int, fate fate, mayFail bool, d dice) {
 
 func (w *World) roomForFault(node int) bool {
 	samples := map[string]bool{}
-	for _, b := range w.nodes[node].faultySeats {
-		samples[b.Sample] = true
+	for _, b := range w.nodes[node].seated {
+		if b.faulty {
+			samples[b.Sample] = true
+		}
 	}
 	return w.task.unbounded || len(samples) < w.task.MaxFaults
 }
