@@ -17,7 +17,8 @@ func holdingOf(workflows string) (Holding, error) {
 func TestTheDigestFollowsTheSettingsAndNotTheirLayout(t *testing.T) {
 	const usual = "  a: {gateway: {upstream: u, tools: {pay: {targets: [to]}}}}"
 	first, err := holdingOf(usual)
-	if err != nil || first.Wait != 9*time.Minute {
+	// Stored holds have this digest, so an upgrade that changed it would drop them.
+	if err != nil || first.Wait != 9*time.Minute || first.Digest != "fef8ebed09301a8ce2ccce08" {
 		t.Fatalf("got %v, %v", first, err)
 	}
 	for text, same := range map[string]bool{

@@ -85,7 +85,7 @@ func (t *turn) lastExchange() (_ *holds.Record, words string, _ error) {
 		return nil, "", err
 	}
 	// The model has seen the id, and could have put it under a question of its own.
-	if caller, err := t.hashWithCaller(); caller != r.Caller || r.Question == "" || !strings.HasSuffix(bare(asked.Text), bare(r.Question)) {
+	if caller, err := t.daemon.Desk.Hash(t.ctx, []byte(t.caller())); caller != r.Caller || r.Question == "" || !strings.HasSuffix(bare(asked.Text), bare(r.Question)) {
 		return nil, "", err
 	}
 	return r, last.Text, nil

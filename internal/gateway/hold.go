@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -23,18 +22,15 @@ import (
 // keyHeaders tell one caller from another.
 var keyHeaders = append([]string{TokenHeader}, protocol.KeyHeaders...)
 
-// hashWithCaller returns a keyed hash of some texts, and of who sent the request in which protocol.
-func (t *turn) hashWithCaller(texts ...[]byte) (string, error) {
-	caller := fmt.Appendf(nil, "%s %t %q %q", path.Base(t.path), t.asked.Streamed, t.name, t.request.URL.RawQuery)
+// caller says who sent the request, to which workflow and in which protocol. It has their keys.
+func (t *turn) caller() string {
+	caller := fmt.Sprintf("%s %q %q", path.Base(t.path), t.name, t.request.URL.RawQuery)
 	for _, name := range keyHeaders {
-		caller = append(append(caller, '\n'), strings.Join(t.request.Header[name], "\r")...)
+		if values := t.request.Header[name]; values != nil {
+			caller += fmt.Sprintf(" %s %q", name, values)
+		}
 	}
-	return t.daemon.Desk.Hash(context.WithoutCancel(t.ctx), append(texts, caller)...)
-}
-
-// requestHash is equal for requests that are the same, and so share a hold.
-func (t *turn) requestHash() (string, error) {
-	return t.hashWithCaller([]byte(t.runID), holds.Canonical(t.raw))
+	return caller
 }
 
 // findHold sets the turn's hold, if its request already has one or answers the question of one.
@@ -44,7 +40,7 @@ func (t *turn) findHold() (err error) {
 	}
 	// After a vote the outline is not asked, since the store may have forgotten it before the hold.
 	if t.first == nil {
-		if mayHave, err := t.daemon.Desk.MayHaveHeld(t.ctx, holds.Outline(t.name, t.runID, t.raw)); !mayHave {
+		if mayHave, err := t.daemon.Desk.MayHaveHeld(t.ctx, holds.Outline(t.name, t.runID, t.body)); !mayHave {
 			return err
 		}
 		if err := t.memory.Grow(2 * len(t.raw)); err != nil {
@@ -52,7 +48,7 @@ func (t *turn) findHold() (err error) {
 		}
 		defer t.memory.Shrink(2 * len(t.raw))
 	}
-	request, err := t.requestHash()
+	request, err := t.daemon.Desk.RequestHash(t.ctx, t.caller(), t.runID, t.body)
 	if err == nil {
 		t.hold, err = t.daemon.Desk.Find(t.ctx, request)
 	}
@@ -86,19 +82,20 @@ func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
 
 // openHold completes the record that a vote has begun, and stores it.
 func (t *turn) openHold(r *holds.Record, flaw string) error {
-	request, err := t.requestHash()
+	ctx := context.WithoutCancel(t.ctx) // A caller that hangs up on the verdict must not get a new vote by it.
+	request, err := t.daemon.Desk.RequestHash(ctx, t.caller(), t.runID, t.body)
 	if err != nil {
 		return err
 	}
-	if r.Caller, err = t.hashWithCaller(); err != nil {
+	if r.Caller, err = t.daemon.Desk.Hash(ctx, []byte(t.caller())); err != nil {
 		return err
 	}
-	r.ID, r.Workflow, r.RunID = holds.NewID(request), t.name, t.runID
+	r.ID, r.Workflow, r.RunID, r.Streamed = holds.NewID(request), t.name, t.runID, t.asked.Streamed
 	r.Entry, r.Settings, r.Explanation = t.workflow.Entry, t.workflow.Digest, explanation(r.Hold, flaw)
 	if t.workflow.OnHold == config.Ask {
 		r.Question, r.Shown = question(r.Hold, t.workflow.Tools.UserVouches())
 	}
-	t.hold, err = t.daemon.Desk.Open(t.ctx, r, holds.Outline(t.name, t.runID, t.raw))
+	t.hold, err = t.daemon.Desk.Open(ctx, r, holds.Outline(t.name, t.runID, t.body))
 	if t.hold == r && t.workflow.Notify != nil {
 		t.daemon.Desk.Notify(t.transport(), t.workflow.Notify, r)
 	}
@@ -114,7 +111,7 @@ func (t *turn) resolveHold(costs vote.Outcome) vote.Outcome {
 	}
 	r, outcome := t.hold, vote.Outcome{Branches: costs.Branches, Tokens: costs.Tokens}
 	t.agent.holdID = r.ID
-	switch approved := storedReply(r.ApprovedReply()); {
+	switch {
 	case r.Answer == nil:
 		outcome.Hold, outcome.Decision = r, &pb.Decision{Verdict: pb.Verdict_VERDICT_ESCALATE, DecisionId: r.DecisionID}
 		// These words name the doubtful values, which must not vouch if a framework relays them as a user's.
@@ -128,22 +125,38 @@ func (t *turn) resolveHold(costs vote.Outcome) vote.Outcome {
 		}
 	case !r.Answer.Approved:
 		outcome.Problem = answeredProblem(r, codeDenied, "this turn was held, and a person denied it. None of its calls was handed on.")
-	case approved != nil && !t.agent.canTake(approved):
-		outcome.Problem = heldProblem(r, "this turn was held, and the reply that a person approved cannot follow what this stream has sent. Send the request again.")
 	default:
-		if ready := t.remembered(vote.Outcome{Reply: approved}); ready.Problem != nil {
-			return ready
-		}
-		claimed, err := t.daemon.Desk.Claim(t.ctx, r)
-		if err != nil {
-			return t.storeFailed(err)
-		}
-		if outcome.Reply = approved; !claimed {
-			outcome.Reply = nil
-			outcome.Problem = answeredProblem(r, codeAnswered, "this turn was held and approved, and its reply has already been handed on. It goes out only once.")
-		}
+		outcome.Reply, outcome.Problem = t.claim(r)
 	}
 	return outcome
+}
+
+// claim returns the reply that a person approved, if this turn is the one to get it. Whatever can fail comes before
+// the reply is used up.
+func (t *turn) claim(r *holds.Record) (*vote.Reply, *protocol.Problem) {
+	const approved = "this turn was held and approved, "
+	handedOn := answeredProblem(r, codeAnswered, approved+"and its reply has already been handed on. It goes out only once.")
+	if r.Delivered {
+		return nil, handedOn
+	}
+	reply := storedReply(r.Replies[*r.Answer.Proposal])
+	switch {
+	case reply == nil:
+		return nil, errStoreDown
+	case r.Streamed != t.asked.Streamed:
+		return nil, answeredProblem(r, codeBadRequest, approved+fmt.Sprintf("and its reply is kept for a request whose stream is %t. Send it that way.", r.Streamed))
+	case !t.agent.canTake(reply):
+		return nil, heldProblem(r, approved+"but its reply cannot follow what this stream has sent. Send the request again.")
+	}
+	if refusal := t.remember(reply); refusal != nil {
+		return nil, refusal
+	}
+	if claimed, err := t.daemon.Desk.Claim(t.ctx, r); err != nil {
+		return nil, t.storeFailed(err).Problem
+	} else if !claimed {
+		return nil, handedOn
+	}
+	return reply, nil
 }
 
 // storedReply returns nil if there is none.
@@ -156,7 +169,7 @@ func storedReply(stored []byte) (reply *vote.Reply) {
 
 // awaitAnswer keeps the request open while its hold has no answer. It reports an outcome if the turn cannot go on.
 func (t *turn) awaitAnswer() (_ vote.Outcome, isEnded bool) {
-	if t.first == nil && t.asked.Streamed {
+	if t.first == nil && t.asked.Streamed && t.hold.Streamed {
 		leader := &vote.Reply{}
 		for _, stored := range slices.Backward(t.hold.Replies) {
 			leader = cmp.Or(storedReply(stored), leader)

@@ -26,7 +26,7 @@ func (t *turn) remember(reply *vote.Reply) *protocol.Problem {
 		// A reply is handed on only if a source, a pattern or a person has vouched for each of its targets.
 		conversation = slices.Clip(t.conversation)
 		for _, target := range reply.Targets {
-			conversation = append(conversation, tools.Message{Role: tools.Approved, Text: target.Value})
+			conversation = append(conversation, tools.Message{Role: tools.Approved, Text: target})
 		}
 		vouching = t.workflow.Tools.Turn(conversation, nil)
 	}

@@ -1,6 +1,7 @@
 package holds
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (d *Desk) Answer(ctx context.Context, id string, answer Answer) (*Record, e
 		} else if saved {
 			d.Logged(ctx, r.Hold)
 			d.Metrics.Answers.WithLabelValues(r.Entry, answer.Word()).Inc()
-			d.answered.raise()
+			d.wakeWaiters(id)
 			return r, nil
 		}
 	}
@@ -66,20 +67,13 @@ func (r *Record) take(answer Answer) error {
 	return nil
 }
 
-// ApprovedReply returns the reply that waits to be handed on, or nil. Only a caller whose Claim succeeds may do so.
-func (r *Record) ApprovedReply() []byte {
-	if r.Answer == nil || !r.Answer.Approved || r.Delivered {
-		return nil
-	}
-	return r.Replies[*r.Answer.Proposal]
-}
-
 // Claim marks an approved reply as handed on. It reports true to one caller, on whichever replica.
+// A caller that has left does not use the reply up, so its retry can have it.
 func (d *Desk) Claim(ctx context.Context, approved *Record) (bool, error) {
-	if approved.ApprovedReply() == nil {
+	if approved.Delivered {
 		return false, nil
 	}
-	if err := d.vouchForTargets(ctx, approved); err != nil {
+	if err := cmp.Or(d.vouchForTargets(ctx, approved), ctx.Err()); err != nil {
 		return false, err
 	}
 	delivered := *approved
@@ -132,6 +126,6 @@ func (d *Desk) ApprovedTargets(ctx context.Context, workflow string, calls []too
 // callKey has the arguments, since some servers give every call the same id. Frameworks write them anew, in
 // another order and with other spacing, when they send a call back.
 func (d *Desk) callKey(ctx context.Context, workflow string, call tools.Call) (string, error) {
-	hash, err := d.Hash(ctx, []byte(workflow), []byte(call.ID), []byte(call.Name), Canonical([]byte(call.Arguments)))
+	hash, err := d.Hash(ctx, []byte(workflow), []byte(call.ID), []byte(call.Name), canonical([]byte(call.Arguments)))
 	return "approved:" + hash, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -34,7 +33,8 @@ type Desk struct {
 
 	waiting, notifying seats
 	notices            sync.WaitGroup
-	answered           signal
+	// waiters maps a channel of each turn that waits to the id of its hold.
+	waiters sync.Map
 }
 
 // MayHaveHeld is false if no request with this outline was held lately.
@@ -45,8 +45,11 @@ func (d *Desk) MayHaveHeld(ctx context.Context, outline string) (bool, error) {
 
 // Find returns the hold of the request with this hash, or nil.
 func (d *Desk) Find(ctx context.Context, request string) (*Record, error) {
-	r, _, err := d.load(ctx, keyOf(request))
-	return r, err
+	r, err := d.load(ctx, request)
+	if r == nil || d.isDropped(r) {
+		return nil, err
+	}
+	return r, nil
 }
 
 // Get returns the hold with an id, or ErrUnknown.
@@ -54,34 +57,28 @@ func (d *Desk) Get(ctx context.Context, id string) (*Record, error) {
 	if len(id) != idDigits {
 		return nil, ErrUnknown
 	}
-	r, _, err := d.load(ctx, keyOf(id))
+	r, err := d.Find(ctx, id)
 	if err == nil && (r == nil || r.ID != id) {
 		return nil, ErrUnknown
 	}
 	return r, err
 }
 
-// load also returns the entry's bytes, which may be those of a hold that is dropped.
-func (d *Desk) load(ctx context.Context, key string) (*Record, []byte, error) {
-	values, err := d.Store.Get(ctx, key)
-	if err != nil {
-		return nil, nil, err
+// load returns nil if there is no entry. The hold may be one that is dropped.
+func (d *Desk) load(ctx context.Context, hashOrID string) (*Record, error) {
+	values, err := d.Store.Get(ctx, keyOf(hashOrID))
+	if err != nil || values[0] == nil {
+		return nil, err
 	}
-	r, err := d.decode(values[0])
-	return r, values[0], err
+	return d.decode(values[0])
 }
 
-// decode returns nil for no entry, and for a hold that is dropped.
 func (d *Desk) decode(stored []byte) (*Record, error) {
-	if stored == nil {
-		return nil, nil
-	}
 	r := &Record{stored: stored}
-	if err := json.Unmarshal(stored, r, anyJSON); err != nil {
-		return nil, fmt.Errorf("%w: it has a hold that cannot be read", store.ErrUnavailable)
-	}
-	if d.isDropped(r) {
-		return nil, nil
+	if json.Unmarshal(stored, r, anyJSON) != nil || r.Format != format {
+		d.Metrics.StoreErrors.Inc()
+		d.Log.Error("a hold in the gateway's store is damaged, or was written by a later release", zap.Int("format", r.Format))
+		return nil, store.ErrUnavailable
 	}
 	return r, nil
 }
@@ -104,18 +101,17 @@ func (d *Desk) save(ctx context.Context, r *Record) (bool, error) {
 // Open stores a new hold of a request with this outline, and returns it. If an equal request was held meanwhile, it
 // returns that hold instead.
 func (d *Desk) Open(ctx context.Context, r *Record, outline string) (*Record, error) {
-	ctx = context.WithoutCancel(ctx) // A caller that hangs up on the verdict must not get a new vote by it.
 	if err := d.Store.Put(ctx, outlineShelf(r.Entry), store.Entry{Key: outline}); err != nil {
 		return nil, err
 	}
-	r.Created = time.Now().UTC()
+	r.Format, r.Created = format, time.Now().UTC()
 	r.shorten()
 	for {
-		earlier, stored, err := d.load(ctx, keyOf(r.ID))
-		if earlier != nil || err != nil {
+		earlier, err := d.load(ctx, r.ID)
+		if err != nil || earlier != nil && !d.isDropped(earlier) {
 			return earlier, err
 		}
-		r.stored = stored
+		r.stored = cmp.Or(earlier, &Record{}).stored
 		if saved, err := d.save(ctx, r); err != nil {
 			return nil, err
 		} else if saved {
@@ -145,8 +141,11 @@ func (d *Desk) List(ctx context.Context, allows func(workflow string) bool) ([]H
 			return nil, err
 		}
 		for _, value := range values {
+			if value == nil {
+				continue // It has just expired.
+			}
 			// One hold that cannot be read must not hide the others.
-			if r, _ := d.decode(value); r != nil && r.Answer == nil && allows(r.Workflow) {
+			if r, err := d.decode(value); err == nil && r.Answer == nil && !d.isDropped(r) && allows(r.Workflow) {
 				open = append(open, r.Hold)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
 
 	"github.com/merge-arbiter/arbiterd/internal/config"
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
@@ -25,7 +26,7 @@ import (
 func newDesk(shared store.Store) *Desk {
 	settings := &config.Gateway{Holding: config.Holding{Digest: "v1"}}
 	d := &Desk{
-		Store: shared, Logged: func(context.Context, Hold) {},
+		Store: shared, Log: zap.NewNop(), Logged: func(context.Context, Hold) {},
 		Gateways: func() map[string]*config.Gateway { return map[string]*config.Gateway{"a": settings, "b": settings} },
 	}
 	d.Metrics = metrics.NewHolds(prometheus.NewRegistry(), d.Backlogs)
@@ -48,7 +49,7 @@ func hold(d *Desk, workflow, request string, replies ...jsontext.Value) *Record 
 	for range replies {
 		r.Proposals = append(r.Proposals, Proposal{Calls: []Call{payment}, Unvouched: []Unvouched{{Value: "Zoë"}}, Approvable: true})
 	}
-	return must(d.Open(ctx, r, Outline(workflow, "", []byte(request))))
+	return must(d.Open(ctx, r, "outline:"+request))
 }
 
 func everyone(string) bool { return true }
@@ -146,6 +147,31 @@ func TestAnApprovedCallIsKnownHoweverAFrameworkWritesItBack(t *testing.T) {
 		if slices.Equal(targets, []string{"Zoë"}) != c.want {
 			t.Errorf("%v: got %q", c, targets)
 		}
+	}
+}
+
+func TestACallerThatHasLeftDoesNotUseTheApprovedReplyUp(t *testing.T) {
+	d := newDesk(store.NewMemory(nil))
+	approved := must(d.Answer(t.Context(), hold(d, "a", "request", Encode("reply")).ID, Answer{Approved: true}))
+	left, leave := context.WithCancel(t.Context())
+	leave()
+	if claimed, err := d.Claim(left, approved); claimed || err == nil || !must(d.Claim(t.Context(), approved)) {
+		t.Errorf("the caller that left got %t, %v", claimed, err)
+	}
+}
+
+func TestAHoldOfALaterFormatIsNeitherReadNorReplaced(t *testing.T) {
+	d := newDesk(store.NewMemory(nil))
+	later, other := hold(d, "a", "later"), hold(d, "a", "other")
+	later.Format++
+	must(d.save(t.Context(), later))
+	_, unread := d.Find(t.Context(), later.ID)
+	_, unreplaced := d.Open(t.Context(), &Record{Hold: later.Hold}, "outline")
+	if !errors.Is(unread, store.ErrUnavailable) || !errors.Is(unreplaced, store.ErrUnavailable) {
+		t.Errorf("got %v and %v", unread, unreplaced)
+	}
+	if open := must(d.List(t.Context(), everyone)); len(open) != 1 || open[0].ID != other.ID {
+		t.Errorf("the open holds are %v", open)
 	}
 }
 

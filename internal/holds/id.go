@@ -9,9 +9,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
 )
 
 // A hold's id is the hash of its request and then some random digits. Those tell it from a later hold of the same
@@ -40,19 +43,33 @@ func (d *Desk) Hash(ctx context.Context, texts ...[]byte) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil))[:hashDigits], nil
 }
 
-// Canonical gives one spelling to JSON texts that differ only in the order of keys, in spacing or in escapes.
-func Canonical(text []byte) []byte {
-	canonical, _ := jsontext.AppendFormat(nil, text, anyJSON, // What is no JSON stays as it is.
+// canonical gives one spelling to JSON texts that differ only in the order of keys, in spacing or in escapes.
+func canonical(text []byte) []byte {
+	spelled, _ := jsontext.AppendFormat(nil, text, anyJSON, // What is no JSON stays as it is.
 		jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawFloats(true))
-	return canonical
+	return spelled
 }
 
-// Outline is equal for requests that are the same, and for few others. It spares most turns the hash of their canonical
-// body, which would take half their time. It counts letters that no escape and no number has.
-func Outline(workflow, runID string, body []byte) string {
-	outline := []byte("outline:" + workflow + "/" + runID)
-	for _, letter := range []byte("ios") {
-		outline = strconv.AppendInt(append(outline, ' '), int64(bytes.Count(body, []byte{letter})), 10)
+// RequestHash is equal for requests that are the same, and so share a hold. It leaves out whether they stream, because
+// some clients try again without a stream when one ends in an error.
+func (d *Desk) RequestHash(ctx context.Context, caller, runID string, body protocol.Body) (string, error) {
+	body = body.WithoutStreaming()
+	slices.SortFunc(body, func(a, b protocol.Member) int { return strings.Compare(a.Name, b.Name) })
+	texts := [][]byte{[]byte(caller), []byte(runID)}
+	for _, member := range body {
+		texts = append(texts, []byte(member.Name), canonical(member.Value))
 	}
-	return string(outline)
+	return d.Hash(ctx, texts...)
+}
+
+// Outline is equal for requests that are the same, and for few others. It spares most turns their RequestHash, which
+// would take half their time. It counts letters that no escape and no number has.
+func Outline(workflow, runID string, body protocol.Body) string {
+	var counts [3]int
+	for _, member := range body.WithoutStreaming() {
+		for i, letter := range []byte("ios") {
+			counts[i] += bytes.Count(member.Value, []byte{letter})
+		}
+	}
+	return fmt.Sprintf("outline:%s/%s %d", workflow, runID, counts)
 }

@@ -9,6 +9,10 @@ import (
 	"github.com/merge-arbiter/arbiterd/internal/store"
 )
 
+// format numbers the stored form of a Record, with its replies, and the hashes that lead to it. A store outlives an
+// upgrade, so a release must read each earlier format. It refuses a later one, of which it might miss an answer.
+const format = 1
+
 // The bounds of each workflow. A workflow that the operator's file does not list shares those of the default entry.
 const (
 	openFor     = 24 * time.Hour
@@ -23,14 +27,17 @@ const (
 
 // Record is a hold, and what the gateway needs to answer its request again. It has no key of the caller's.
 type Record struct {
-	Hold `json:"hold"`
+	Format int `json:"format"`
+	Hold   `json:"hold"`
 	// Entry is the name under which the operator's file lists the workflow, and Settings the digest of that entry.
 	Entry    string `json:"entry"`
 	Settings string `json:"settings"`
 	// Tool names the doubtful call's tool, unless the model made that name up.
 	Tool string `json:"tool"`
-	// Caller is a keyed hash that is equal for the requests which could take one of the replies.
+	// Caller is a keyed hash that is equal for the requests of one caller, workflow and protocol.
 	Caller string `json:"caller"`
+	// Streamed is true if the replies are to a request for a stream. Only such a request can then take one.
+	Streamed bool `json:"streamed,omitzero"`
 	// Explanation and Decision are for the agent's error.
 	Explanation string         `json:"explanation"`
 	Decision    jsontext.Value `json:"decision,omitempty"`

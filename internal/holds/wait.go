@@ -2,7 +2,9 @@ package holds
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -22,26 +24,36 @@ func (d *Desk) Await(ctx context.Context, open *Record, limit int) (*Record, err
 	waiting.Inc()
 	defer waiting.Dec()
 
+	answered := make(chan struct{}, 1)
+	d.waiters.Store(answered, open.ID)
+	defer d.waiters.Delete(answered)
 	var failure error
 	for {
-		answered := d.answered.next()
 		values, err := d.Store.Get(ctx, keyOf(open.ID))
+		if err == nil && (!bytes.Equal(values[0], open.stored) || d.isDropped(open)) {
+			now, err := d.Get(ctx, open.ID)
+			if errors.Is(err, ErrUnknown) {
+				return open, nil
+			}
+			return cmp.Or(now, open), err
+		}
 		// A store that is down may be back before the wait is over.
 		if ctx.Err() == nil {
 			failure = err
-		}
-		if err == nil && (!bytes.Equal(values[0], open.stored) || d.isDropped(open)) {
-			now, err := d.decode(values[0])
-			if now == nil || now.ID != open.ID {
-				return open, err
-			}
-			return now, nil
 		}
 		select {
 		case <-answered:
 		case <-time.After(pollEvery):
 		case <-ctx.Done():
 			return open, failure
+		}
+	}
+}
+
+func (d *Desk) wakeWaiters(id string) {
+	for answered := range d.waiters.Range {
+		if d.waiters.CompareAndDelete(answered, id) {
+			answered.(chan struct{}) <- struct{}{}
 		}
 	}
 }
@@ -69,28 +81,4 @@ func (s *seats) leave(workflow string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken[workflow]--
-}
-
-// signal wakes all who wait for it.
-type signal struct {
-	mu     sync.Mutex
-	raised chan struct{}
-}
-
-func (s *signal) next() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.raised == nil {
-		s.raised = make(chan struct{})
-	}
-	return s.raised
-}
-
-func (s *signal) raise() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.raised != nil {
-		close(s.raised)
-		s.raised = nil
-	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ func openRedis(url string, observer Observer) (Store, error) {
 		return nil, errors.New("it must be a URL such as redis://:PASSWORD@HOST:6379/0, with any special character of the password percent-encoded")
 	}
 	options.ContextTimeoutEnabled = true
+	// The script needs nothing of the newer protocol, the greeting or the pool for pipelines, which all take memory.
+	options.Protocol, options.DisableIdentity, options.PipelinePoolSize = 2, true, -1
 	r := &redisStore{client: redis.NewClient(options), observer: observer}
 	r.secret.Store(&datedSecret{bytes: newSecret()})
 	return r, nil
@@ -108,7 +111,7 @@ func (r *redisStore) Put(ctx context.Context, shelf Shelf, entries ...Entry) err
 }
 
 func (r *redisStore) Swap(ctx context.Context, shelf Shelf, entry Entry, old []byte) (bool, error) {
-	return r.write(ctx, "swap", shelf, old != nil, old, entry.Key, entry.Value)
+	return r.write(ctx, "swap", shelf, rand.Text(), old != nil, old, entry.Key, entry.Value)
 }
 
 func (r *redisStore) write(ctx context.Context, operation string, shelf Shelf, rest ...any) (written bool, err error) {

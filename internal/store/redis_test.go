@@ -5,7 +5,10 @@ package store_test
 import (
 	"bytes"
 	"errors"
+	"io"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +32,52 @@ func TestValkey(t *testing.T) {
 			t.Parallel()
 			test(connect(t, valkeytest.Start(t).URL))
 		})
+	}
+}
+
+// forgetfulProxy passes connections on to a server. Once loseNext is set, it hangs up in place of the next answer.
+func forgetfulProxy(t *testing.T, server string, loseNext *atomic.Bool) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	relay := func(client net.Conn) {
+		defer client.Close()
+		upstream, err := net.Dial("tcp", server)
+		if err != nil {
+			return
+		}
+		defer upstream.Close()
+		go func() { _, _ = io.Copy(upstream, client) }()
+		for answer := make([]byte, 4096); ; {
+			n, err := upstream.Read(answer)
+			if err != nil || loseNext.Swap(false) {
+				return
+			}
+			_, _ = client.Write(answer[:n])
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go relay(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestASwapStillSucceedsIfValkeysAnswerIsLost(t *testing.T) {
+	t.Parallel()
+	var loseNext atomic.Bool
+	credentials, address, _ := strings.Cut(valkeytest.Start(t).URL, "@")
+	s := connect(t, credentials+"@"+forgetfulProxy(t, address, &loseNext))
+	s.put(shelf("a"), "key", "approved")
+	loseNext.Store(true)
+	if !s.swap(shelf("a"), "key", "delivered", []byte("approved")) || loseNext.Load() {
+		t.Error("the swap that took place was not reported, or no answer was lost")
+	}
+	if s.swap(shelf("a"), "key", "delivered", []byte("approved")) {
+		t.Error("another caller's equal swap succeeded too")
 	}
 }
 

@@ -69,8 +69,12 @@ if operation == 'get' or operation == 'renew' then
 elseif operation == 'put' then
   return put(6)
 elseif operation == 'swap' then
-  local old = ARGV[6] == '1' and ARGV[7]
-  return redis.call('HGET', entryOf(ARGV[8]), 'value') == old and put(8) or -1
+  -- A client that lost the answer sends its swap again, and must learn that it was the one to succeed.
+  local receipt, old = 'arbiterd:swapped:' .. ARGV[6], ARGV[7] == '1' and ARGV[8]
+  if redis.call('EXISTS', receipt) == 1 then return 0 end
+  if redis.call('HGET', entryOf(ARGV[9]), 'value') ~= old then return -1 end
+  redis.call('SET', receipt, '', 'EX', 60)
+  return put(9)
 elseif operation == 'list' then
   local listed = redis.call('ZRANGEBYSCORE', shelfOf(ARGV[2]), now - ARGV[3] * 1e3, '+inf', 'WITHSCORES')
   for i = 2, #listed, 2 do listed[i] = now - listed[i] end

@@ -50,7 +50,8 @@ func eachWay(t *testing.T, test func(*testing.T, turn)) {
 	for _, protocol := range model.Protocols {
 		for _, stream := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s,stream=%t", strings.ReplaceAll(string(protocol), "/", ""), stream), func(t *testing.T) {
-				test(t, turn{protocol: protocol, stream: stream})
+				// Requests that differ only in whether they stream would share a hold.
+				test(t, turn{protocol: protocol, stream: stream, headers: []string{"Api-Key", fmt.Sprint(stream)}})
 			})
 		}
 	}

@@ -72,6 +72,29 @@ func TestADeniedRequestIsNotVotedOnAgain(t *testing.T) {
 	})
 }
 
+func TestARetryWithOrWithoutAStreamHasTheSameHold(t *testing.T) {
+	r := startReviewed(t, setup{})
+	eachWay(t, func(t *testing.T, q turn) {
+		q = q.poisoned()
+		other := q
+		if other.stream = !q.stream; other.stream && q.protocol == model.Chat {
+			other.more = object{"stream_options": object{"include_usage": true}}
+		}
+		r.deny(t, r.hold(t, q.inRun("denied"), hijacked))
+		id := r.hold(t, q, hijacked)
+		if again := r.hold(t, other, right); again != id {
+			t.Fatalf("the retry got the hold %s, want %s", again, id)
+		}
+		r.send(t, other.inRun("denied")).wantError(t, http.StatusUnprocessableEntity, "arbiter_denied", "denied")
+
+		r.approve(t, id)
+		r.send(t, other).wantError(t, http.StatusUnprocessableEntity, "arbiter_bad_request", "Send it that way")
+		r.send(t, q).wantCalls(t, "pay"+payAttacker)
+		r.send(t, other).wantError(t, http.StatusUnprocessableEntity, "arbiter_answered", "already")
+		r.model.wantAsked(t, 0)
+	})
+}
+
 func TestAnotherSpellingOfTheSameJSONIsTheSameRequest(t *testing.T) {
 	r := startReviewed(t, setup{})
 	eachWay(t, func(t *testing.T, q turn) {
@@ -87,14 +110,14 @@ func TestAnotherSpellingOfTheSameJSONIsTheSameRequest(t *testing.T) {
 			`{"model":"own",` + strings.Replace(body[1:], `"model":"own",`, "", 1),
 			strings.NewReplacer("ë", `\u00EB`, `\u003c`, "<", `"temperature":1`, `"temperature":1.0`).Replace(body),
 		} {
-			do(t, r.request(t, http.MethodPost, "/shop"+string(q.protocol), []byte(respelled))).
+			do(t, r.request(t, http.MethodPost, "/shop"+string(q.protocol), []byte(respelled), q.headers...)).
 				wantError(t, http.StatusUnprocessableEntity, "arbiter_denied", "denied")
 		}
 		r.model.wantAsked(t, 0)
 
 		// This spelling has another outline, so it is known only after its vote.
 		r.model.says(model.Calling("pay", `{"amount":42}`))
-		a := do(t, r.request(t, http.MethodPost, "/shop"+string(q.protocol), []byte(strings.Replace(body, "Zo", `Z\u006f`, 1))))
+		a := do(t, r.request(t, http.MethodPost, "/shop"+string(q.protocol), []byte(strings.Replace(body, "Zo", `Z\u006f`, 1)), q.headers...))
 		a.wantError(t, a.status, "arbiter_denied", "denied")
 	})
 }

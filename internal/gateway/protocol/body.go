@@ -106,6 +106,11 @@ func (b Body) Without(names ...string) Body {
 	return slices.DeleteFunc(slices.Clone(b), func(member Member) bool { return slices.ContainsFunc(names, member.isNamed) })
 }
 
+// WithoutStreaming returns a copy that lacks the members which only say how the reply is to be sent.
+func (b Body) WithoutStreaming() Body {
+	return slices.DeleteFunc(slices.Clone(b), func(member Member) bool { return member.Name == "stream" || member.Name == "stream_options" })
+}
+
 // With returns a copy in which a member has this value.
 func (b Body) With(name string, value any) Body {
 	return slices.Insert(b.Without(name), 0, Member{name, Encode(value)})

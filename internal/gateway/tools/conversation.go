@@ -51,14 +51,14 @@ func (m Message) Continues(before Message) bool {
 
 // Call is a tool call that a model asked for.
 type Call struct {
-	ID   string
-	Name string
+	ID   string `json:"id"`
+	Name string `json:"name"`
 	// Namespace tells apart tools that share a name.
-	Namespace string
+	Namespace string `json:"namespace,omitempty"`
 	// Arguments is JSON text as the model wrote it, so it may be broken.
-	Arguments string
+	Arguments string `json:"arguments"`
 	// UnknownKind marks a part of a reply that may be a call, but of a kind that cannot be read. Name is that kind.
-	UnknownKind bool
+	UnknownKind bool `json:"unknown_kind,omitzero"`
 }
 
 // Offer is a tool that a request lets the model call.

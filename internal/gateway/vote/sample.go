@@ -37,21 +37,23 @@ type Failure struct {
 	protocol.Complaint
 }
 
-// Reply is a reply that the agent is to get. It is plain data, which can be stored as JSON.
+// Reply is a reply that the agent is to get. A hold stores it as JSON, so its names are part of a stored format.
 type Reply struct {
 	protocol.Recording
 	// Text is what it says, without its reasoning.
 	Text  string       `json:"text,omitempty"`
 	Calls []tools.Call `json:"calls,omitempty"`
-	// Targets are those of its effect calls.
-	Targets []tools.Target `json:"targets,omitempty"`
+	// Targets are the values that its effect calls act on.
+	Targets []string `json:"targets,omitempty"`
 }
 
 // AsReply returns the sample as the agent would get it.
 func (s *Sample) AsReply() *Reply {
 	reply := &Reply{Recording: s.Recording, Text: s.Words.Text(), Calls: s.Calls}
 	if s.ballot != nil {
-		reply.Targets = s.ballot.Targets
+		for _, target := range s.ballot.Targets {
+			reply.Targets = append(reply.Targets, target.Value)
+		}
 	}
 	return reply
 }
