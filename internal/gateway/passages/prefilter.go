@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
 // identifier fits the words that are worth reading a conversation for: addresses, paths and what has a digit.
-var identifier = regexp.MustCompile(`[A-Za-z0-9]{2,}@|/[A-Za-z0-9]{2,}|[A-Za-z]*[0-9][A-Za-z0-9]{2,}`)
+var identifier = regexp.MustCompile(`[A-Za-z0-9]{2,}@|/[A-Za-z0-9]{2,}|[A-Za-z]*[0-9][A-Za-z0-9]{2,}|[A-Za-z]+[0-9]{2}`)
 
 // NeedConversation is a quick test on the bytes of a request, which spares most turns with no effect from reading it.
 // It is false if no passage can have stood in the request, and no argument has an identifier from it.
@@ -18,7 +19,7 @@ func NeedConversation(passages []Passage, request []byte) bool {
 	const mostSearches = 16
 	var pieces []string
 	for _, p := range passages {
-		if pieces = append(pieces, plainPart(p.text)); p.isArgument {
+		if pieces = append(pieces, plainPart(p)); p.isArgument {
 			for _, word := range identifier.FindAllString(p.text, mostSearches) {
 				pieces = append(pieces, strings.Trim(word, "/"))
 			}
@@ -27,10 +28,14 @@ func NeedConversation(passages []Passage, request []byte) bool {
 	return len(pieces) > mostSearches || slices.ContainsFunc(pieces, func(piece string) bool { return contains(request, piece) })
 }
 
-// plainPart returns a few words from near the start of a text, with no character that JSON must escape.
-func plainPart(text string) (longest string) {
-	const opening = 120
-	for part := range strings.FieldsFuncSeq(text[:min(len(text), opening)], func(r rune) bool { return r != ' ' && !isLetter(r) }) {
+// plainPart returns a few words from near the start of a passage, with no character that JSON must escape.
+func plainPart(p Passage) (longest string) {
+	opening := min(len(p.text), 120)
+	if p.cuts != nil {
+		opening = min(opening, p.cuts[0].end)
+	}
+	isMark := func(r rune) bool { return r != ' ' && !unicode.IsLetter(r) && !unicode.IsDigit(r) || r > 0xffff }
+	for part := range strings.FieldsFuncSeq(p.text[:opening], isMark) {
 		if part = strings.TrimSpace(part); len(part) > len(longest) {
 			longest = part
 		}

@@ -1,13 +1,13 @@
 package passages
 
 import (
+	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
-	"hash"
+	"slices"
+	"strings"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
+	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
 	"github.com/merge-arbiter/arbiterd/internal/store"
 )
 
@@ -18,39 +18,37 @@ const (
 	shortestOpening = 12
 	openingGrowth   = 8
 
-	openingPrefix = "opening:"
-	wholePrefix   = "passage:"
-
 	// batch is about the most keys that one call to the store has.
 	batch = 4096
 )
 
-type hasher struct{ hash.Hash }
-
-func newHasher(ctx context.Context, s store.Store) (hasher, error) {
-	secret, err := s.Secret(ctx)
-	return hasher{hmac.New(sha256.New, secret)}, err
-}
-
-func (h hasher) start(letters []byte) hasher {
-	h.Reset()
-	h.Write(letters)
-	return h
-}
-
-func (h hasher) key(prefix string) string {
-	return prefix + base64.RawURLEncoding.EncodeToString(h.Sum(nil)[:15])
-}
-
-func (h hasher) ofValue(key string) []byte { return h.start([]byte("value " + key)).Sum(nil)[:8] }
-
-// appendEntries puts the openings last, so that a full shelf does not forget them before their passage.
-func (h hasher) appendEntries(entries []store.Entry, p Passage, vouched []byte) []store.Entry {
-	entries = append(entries, store.Entry{Key: h.start(p.letters).key(wholePrefix), Value: vouched})
-	for length := shortestOpening; length <= len(p.letters) && !p.isShort; length *= openingGrowth {
-		entries = append(entries, store.Entry{Key: h.start(p.letters[:length]).key(openingPrefix)})
+// Recall sets Relayed on the system and user messages that have remembered passages, whose time to live starts again.
+func Recall(ctx context.Context, s store.Store, conversation []tools.Message) error {
+	const mostInAMessage = 256
+	h, err := newHasher(ctx, s)
+	if err != nil {
+		return err
 	}
-	return entries
+	return search(ctx, s, h, conversation, func(m match) {
+		message := &conversation[m.message]
+		found := tools.Passage{Start: m.start, End: m.end, Vouches: func(key string) bool {
+			wanted := h.ofValues(key)
+			for hash := range slices.Chunk(m.vouched, len(wanted)) {
+				if bytes.Equal(hash, wanted) {
+					return true
+				}
+			}
+			return false
+		}}
+		switch same := slices.IndexFunc(message.Relayed, func(p tools.Passage) bool { return p.Start == m.start }); {
+		case m.isUnsearchable || len(message.Relayed) > mostInAMessage:
+			message.Relayed = []tools.Passage{{Start: -1, End: len(message.Text)}}
+		case same < 0:
+			message.Relayed = append(message.Relayed, found)
+		case message.Relayed[same].End < m.end: // A passage takes the place of its own cuts, which vouch for less.
+			message.Relayed[same] = found
+		}
+	})
 }
 
 // match is a passage in a message.
@@ -58,15 +56,31 @@ type match struct {
 	message, start, end int
 	key                 string
 	vouched             []byte
+	// isUnsearchable stands for all of a message that repeats a passage's opening over and over.
+	isUnsearchable bool
 }
 
 // text is a system or user message, as it is searched.
 type text struct {
 	message int
-	letters []byte
-	words   []word
+	values.Spelled
 	// work counts down the look-ups that the message may still take.
 	work int
+}
+
+// quotedValue returns the last word of a string that starts at a word, if it follows another as in {"to": "XX66"}.
+func (t *text) quotedValue(message string, first int) (last int, ok bool) {
+	quotesAfter := func(word int) int {
+		to, from := t.Span(word+1, word)
+		return strings.Count(message[from:to], `"`) + strings.Count(message[from:to], "'")
+	}
+	if first == 0 || quotesAfter(first-1) < 2 {
+		return 0, false
+	}
+	for last = first; last+1 < len(t.Words) && quotesAfter(last) == 0; {
+		last++
+	}
+	return last, true
 }
 
 // probe asks whether a passage, or an opening of some length, starts at a word.
@@ -94,15 +108,17 @@ func search(ctx context.Context, s store.Store, h hasher, conversation []tools.M
 		if message.Role != tools.System && message.Role != tools.User || message.Document {
 			continue
 		}
-		t := &text{message: i}
-		t.letters = lettersOf(message.Text, &t.words)
-		t.work = 64*len(t.words) + batch
-		if len(t.words) > 0 {
-			searcher.ask(h.start(t.letters).key(wholePrefix), probe{text: t, last: len(t.words) - 1})
+		t := &text{message: i, Spelled: values.Spell(message.Text)}
+		t.work = 64*len(t.Words) + batch
+		if len(t.Words) > 0 {
+			searcher.askWhole(t, 0, len(t.Words)-1)
 		}
-		for first, w := range t.words {
-			if letters := t.letters[w.letters:]; len(letters) >= shortestOpening {
-				searcher.ask(h.start(letters[:shortestOpening]).key(openingPrefix), probe{text: t, first: first, opening: shortestOpening})
+		for first := range t.Words {
+			if last, ok := t.quotedValue(message.Text, first); ok {
+				searcher.askWhole(t, first, last)
+			}
+			if letters := t.Through(first, len(t.Words)-1); len(letters) >= shortestOpening {
+				searcher.ask(h.openingKey(letters[:shortestOpening]), probe{text: t, first: first, opening: shortestOpening})
 			}
 			if len(searcher.keys) >= batch {
 				if err := searcher.finish(ctx); err != nil {
@@ -118,18 +134,24 @@ func (s *searcher) ask(key string, p probe) {
 	s.keys, s.probes = append(s.keys, key), append(s.probes, p)
 }
 
+// askWhole needs no opening, so it also finds a short argument.
+func (s *searcher) askWhole(t *text, first, last int) {
+	s.ask(s.hash.wholeKey(t.Through(first, last)), probe{text: t, first: first, last: last})
+}
+
 // finish looks up what has been asked, and all that follows from it.
 func (s *searcher) finish(ctx context.Context) error {
 	for len(s.keys) > 0 {
-		values, err := s.store.Renew(ctx, s.keys...)
+		entries, err := s.store.Renew(ctx, s.keys...)
 		if err != nil {
 			return err
 		}
 		for i, p := range s.probes {
-			if values[i] != nil && p.opening > 0 {
+			if entries[i] != nil && p.opening > 0 {
 				s.opened = append(s.opened, p)
-			} else if values[i] != nil {
-				s.found(match{p.message, int(p.words[p.first].start), int(p.words[p.last].end), s.keys[i], values[i]})
+			} else if entries[i] != nil {
+				start, end := p.Span(p.first, p.last)
+				s.found(match{p.message, start, end, s.keys[i], entries[i], false})
 			}
 		}
 		s.keys, s.probes = s.keys[:0], s.probes[:0]
@@ -146,26 +168,21 @@ func (s *searcher) follow(p probe) {
 	if p.work < 0 {
 		return
 	}
-	start, next := int(p.words[p.first].letters), p.opening*openingGrowth
-	letters, hashed := p.letters[start:], 0
+	next, hashed := p.opening*openingGrowth, 0
 	s.hash.Reset()
-	for last := p.first; last < len(p.words); last++ {
-		length := len(letters)
-		if last+1 < len(p.words) {
-			length = int(p.words[last+1].letters) - start
-		}
-		if p.work--; length >= next {
-			s.ask(s.hash.start(letters[:next]).key(openingPrefix), probe{text: p.text, first: p.first, opening: next})
+	for last := p.first; last < len(p.Words); last++ {
+		letters := p.Through(p.first, last)
+		if p.work--; len(letters) >= next {
+			s.ask(s.hash.openingKey(letters[:next]), probe{text: p.text, first: p.first, opening: next})
 			break
 		}
-		if length >= p.opening {
-			s.hash.Write(letters[hashed:length])
-			hashed = length
+		if len(letters) >= p.opening {
+			s.hash.Write(letters[hashed:])
+			hashed = len(letters)
 			s.ask(s.hash.key(wholePrefix), probe{text: p.text, first: p.first, last: last})
 		}
 	}
 	if p.work < 0 {
-		// Only a text that repeats a passage's opening over and over gets here. None of it is trusted then.
-		s.found(match{message: p.message, end: int(p.words[len(p.words)-1].end)})
+		s.found(match{message: p.message, isUnsearchable: true})
 	}
 }

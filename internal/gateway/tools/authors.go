@@ -1,10 +1,6 @@
 package tools
 
-import (
-	"regexp"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // entry is a text of a conversation, with what is known of who wrote it.
 type entry struct {
@@ -31,6 +27,7 @@ type foreignPassage struct {
 func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 	var approved []*entry
 	var lastResult *Source // nil unless results have come since the model's last reply
+	var unreadable *entry  // nil unless an image or a file has come since then
 	var ofReply map[string][]Call
 	trusted := map[Source][]*entry{} // the parts of each trusted message
 	calls, hasReply := map[string][]Call{}, false
@@ -42,6 +39,11 @@ func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 			approved = append(approved, e)
 			continue
 		case m.Role == Assistant:
+			if unreadable != nil {
+				// Only now can the user be repeating what it shows. Their words beside it are still their own.
+				unreadable.position = i
+				entries, unreadable = append(entries, unreadable), nil
+			}
 			if i == 0 || !m.Continues(conversation[i-1]) {
 				ofReply = map[string][]Call{}
 			}
@@ -62,18 +64,23 @@ func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 		case m.Document:
 			e.source.Obstacle = InDocument
 		case !m.Spent && slices.Contains(settings.vouchingRoles, m.Role):
-			e.isTrusted, e.isAnswer = true, hasReply && m.Role == User
+			e.isTrusted, e.isAnswer = true, hasReply && m.Role == User && trusted[e.source] == nil
 			trusted[e.source] = append(trusted[e.source], e)
 			for _, passage := range m.Relayed {
 				e.passages = append(e.passages, foreignPassage{passage, Relayed})
 			}
+		}
+		if m.Opaque && unreadable == nil {
+			unreadable = &entry{source: e.source}
+			unreadable.source.Obstacle = Unreadable
 		}
 		if e.text != "" {
 			entries = append(entries, e)
 		}
 	}
 	for _, parts := range trusted {
-		markForeign(parts)
+		parts[0].isAnswer = parts[0].isAnswer && len(parts) == 1
+		markFramed(parts)
 	}
 	return append(approved, entries...)
 }
@@ -89,61 +96,10 @@ func (e *entry) answer(settings *Settings, result Message, calls []Call) {
 	}
 }
 
-var untrustedTag = regexp.MustCompile(`<(/?)(?i:untrusted)(\s[^<>]*)?>`)
-
-// summaryOpenings are the words with which frameworks put a summary back into a conversation.
-var summaryOpenings = []string{
-	"Here is a summary of the conversation to date",                    // LangChain
-	"You are in the middle of a conversation that has been summarized", // Deep Agents
-	"Summary of the conversation so far:",                              // LangMem
-	"Summary of conversation earlier:",                                 // LangGraph's guide
-	"Another language model started to solve this problem",             // Codex
-	"For context, here is the conversation so far",                     // the OpenAI Agents SDK
-	"This session is being continued from a previous conversation",     // Claude Code
-	"The conversation history before this point was compacted into",    // pi
-}
-
-// markForeign finds the summary and the marked text in the parts of one message. A summary runs to the message's end.
-// Marked text runs from the first opening tag to the last closing one, so that no tag within it can end it early.
-func markForeign(parts []*entry) {
-	type place struct{ part, at int }
-	mark := func(from, to place, obstacle Obstacle) {
-		for i := from.part; i <= min(to.part, len(parts)-1); i++ {
-			passage := Passage{End: len(parts[i].text)}
-			if i == from.part {
-				passage.Start = from.at
-			}
-			if i == to.part {
-				passage.End = to.at
-			}
-			parts[i].passages = append(parts[i].passages, foreignPassage{passage, obstacle})
-		}
-	}
-	end := place{part: len(parts)}
-	opened, closed, summary := end, end, end
-	for i, part := range parts {
-		part.isAnswer = part.isAnswer && len(parts) == 1
-		for _, tag := range untrustedTag.FindAllStringSubmatchIndex(part.text, -1) {
-			if isClosing := tag[3] > tag[2]; isClosing {
-				closed = place{i, tag[1]}
-			} else if closed = end; opened == end {
-				opened = place{i, tag[0]}
-			}
-		}
-		for _, opening := range summaryOpenings {
-			if at := strings.Index(part.text, opening); at >= 0 && (summary == end || summary.part == i && at < summary.at) {
-				summary = place{i, at}
-			}
-		}
-	}
-	mark(opened, closed, Marked)
-	mark(summary, end, InSummary)
-}
-
 // vouchesAt reports whether the entry vouches for the value that stands at a place in it, or else what prevents that.
-func (e *entry) vouchesAt(key string, start, end int) (bool, Obstacle) {
+func (e *entry) vouchesAt(keys []string, start, end int) (bool, Obstacle) {
 	for _, p := range e.passages {
-		if start < p.End && p.Start < end && (p.Vouches == nil || !p.Vouches(key)) {
+		if start < p.End && p.Start < end && (p.Vouches == nil || !slices.ContainsFunc(keys, p.Vouches)) {
 			return false, p.obstacle
 		}
 	}

@@ -138,24 +138,17 @@ func withoutEchoes(found []field, calls []Call) []field {
 		return nil
 	}
 	given := map[string]bool{}
-	var note func(decoded any)
-	note = func(decoded any) {
+	var note func(name string, decoded any)
+	note = func(name string, decoded any) {
 		echoes := fieldValues(decoded)
-		switch decoded := decoded.(type) {
-		case []any:
-			for _, element := range decoded {
-				note(element)
+		if text, ok := decoded.(string); ok {
+			echoes = slices.AppendSeq(slices.AppendSeq(echoes, values.Links(text)), values.Identifiers(text))
+			if inner, ok := embedded(text); ok {
+				walk("", inner, note)
 			}
-		case map[string]any:
-			for name, member := range decoded {
-				note(name)
-				note(member)
-			}
-		case string:
-			echoes = slices.AppendSeq(slices.AppendSeq(echoes, values.Links(decoded)), values.Identifiers(decoded))
-			if inner, ok := embedded(decoded); ok {
-				note(inner)
-			}
+		}
+		if name != "" {
+			note("", name)
 		}
 		for _, echo := range echoes {
 			for _, key := range echo.Keys {
@@ -168,7 +161,7 @@ func withoutEchoes(found []field, calls []Call) []field {
 		if err != nil {
 			return nil // The result could be an echo of anything.
 		}
-		note(arguments)
+		walk("", arguments, note)
 	}
 	return slices.DeleteFunc(found, func(f field) bool { return given[strings.ToLower(f.key)] })
 }

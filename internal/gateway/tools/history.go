@@ -20,10 +20,19 @@ type history struct {
 type sighting struct {
 	keys   []string
 	search *search
-	// first is where it first stands, and origin where it first does outside the model's replies.
+	// first is where it first stands without being vouched for, and origin where it does so outside the model's replies.
 	first, origin *place
 	// voucher is the first place that vouches for it, and obstructed the first that would if nothing stood in its way.
 	voucher, obstructed *place
+}
+
+func (s *sighting) appearsAt(at *place) {
+	if s.first == nil || s.first.entry == at.entry && at.isTrusted && at.start < s.first.start {
+		s.first = at
+	}
+	if s.origin == nil && at.source.Role != Assistant {
+		s.origin = at
+	}
 }
 
 type place struct {

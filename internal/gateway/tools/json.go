@@ -1,12 +1,11 @@
 package tools
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/merge-arbiter/arbiterd/internal/match"
@@ -19,75 +18,25 @@ const (
 	MaxValues = 200_000
 )
 
+var errTooLarge = fmt.Errorf("the JSON nests deeper than %d or has more than %d values", MaxDepth, MaxValues)
+
 // decode reads one JSON text into maps, slices, strings, booleans and nil. A number stays a jsontext.Value, so that
 // it keeps every digit. A repeated key is an error, as programs differ on which of the two counts.
-func decode(text string) (any, error) {
-	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBufferString(text))}
-	value, err := d.value()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("more text follows the JSON value")
-	}
-	return value, nil
-}
-
-type decoder struct {
-	*jsontext.Decoder
-	values int
-}
-
-func (d *decoder) value() (any, error) {
-	token, err := d.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	if d.values++; d.values > MaxValues || d.StackDepth() > MaxDepth {
-		return nil, fmt.Errorf("the JSON nests deeper than %d or has more than %d values", MaxDepth, MaxValues)
-	}
-	switch token.Kind() {
-	case '{':
-		return d.object()
-	case '[':
-		return d.list()
-	case '"':
-		return token.String(), nil
-	case '0':
-		return jsontext.Value(token.String()), nil
-	case 'n':
-		return nil, nil
-	}
-	return token.Bool(), nil
-}
-
-func (d *decoder) object() (any, error) {
-	object := map[string]any{}
-	for d.PeekKind() != '}' {
-		token, err := d.ReadToken()
-		if err != nil {
-			return nil, err
+func decode(text string) (value any, err error) {
+	count := 0
+	err = json.Unmarshal([]byte(text), &value, json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext.Decoder, into *any) error {
+		if count++; count > MaxValues || d.StackDepth() > MaxDepth {
+			return errTooLarge
 		}
-		name := token.String()
-		if object[name], err = d.value(); err != nil {
-			return nil, err
+		if d.PeekKind() == '0' {
+			*into = jsontext.Value(nil)
 		}
+		return errors.ErrUnsupported // So the value is decoded as usual, into the type that it now has.
+	})))
+	if errors.Is(err, errTooLarge) {
+		return nil, errTooLarge // The library's words would name Go's types.
 	}
-	_, err := d.ReadToken()
-	return object, err
-}
-
-func (d *decoder) list() (any, error) {
-	list := []any{}
-	for d.PeekKind() != ']' {
-		element, err := d.value()
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, element)
-	}
-	_, err := d.ReadToken()
-	return list, err
+	return value, err
 }
 
 // embedded returns the object or list that a string spells. Some frameworks accept an argument in that form.
@@ -117,17 +66,17 @@ func decodeArguments(call Call) (map[string]any, error) {
 	return arguments, nil
 }
 
-// walk visits the members of every object in value, at any depth.
-func walk(value any, visit func(name string, member any)) {
+// walk visits a value and all within it, each with its key if it is the member of an object.
+func walk(name string, value any, visit func(name string, value any)) {
+	visit(name, value)
 	switch value := value.(type) {
 	case []any:
 		for _, element := range value {
-			walk(element, visit)
+			walk("", element, visit)
 		}
 	case map[string]any:
 		for name, member := range value {
-			visit(name, member)
-			walk(member, visit)
+			walk(name, member, visit)
 		}
 	}
 }

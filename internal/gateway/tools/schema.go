@@ -12,7 +12,10 @@ import (
 type schema struct{ at, root map[string]any }
 
 func parseSchema(text []byte) schema {
-	value, _ := decode(string(text)) // A schema that cannot be read has no defaults to go by.
+	value, err := decode(string(text))
+	if err != nil {
+		return schema{} // It has no defaults to go by.
+	}
 	root, _ := value.(map[string]any)
 	return schema{root, root}
 }
@@ -108,7 +111,7 @@ func (s *Settings) MissingTargets(offer Offer) []string {
 		return nil
 	}
 	known := map[string]bool{AnyField: true}
-	walk(parseSchema(offer.Schema).root, func(name string, value any) {
+	walk("", parseSchema(offer.Schema).root, func(name string, value any) {
 		if properties, ok := value.(map[string]any); ok && name == "properties" {
 			for property := range properties {
 				known[strings.ToLower(property)] = true

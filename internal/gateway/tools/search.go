@@ -11,11 +11,10 @@ import (
 
 // search is one pass over a conversation.
 type search struct {
-	finder    values.Finder
+	whole     values.Finder
+	loose     values.LooseFinder
 	byKey     map[string][]*sighting
 	unvouched int
-	// seeksIdentifier is true if one of the values is an address or an account.
-	seeksIdentifier bool
 	// unread are the entries after the last trusted one. Their words cannot vouch, or keep any other from vouching, so
 	// they are read only to say where a held value comes from.
 	unread []*entry
@@ -26,8 +25,10 @@ func newSearch(sightings []*sighting) *search {
 	for _, sighting := range sightings {
 		sighting.search = s
 		for _, key := range sighting.keys {
-			s.finder.Add(key)
-			s.byKey[key], s.seeksIdentifier = append(s.byKey[key], sighting), s.seeksIdentifier || values.IsIdentifier(key)
+			if s.byKey[key] = append(s.byKey[key], sighting); len(s.byKey[key]) == 1 {
+				s.whole.Add(key)
+				s.loose.Add(key)
+			}
 		}
 	}
 	return s
@@ -53,7 +54,6 @@ func (s *search) through(entries []*entry) {
 		}
 		if s.inFields(e); i < trusted {
 			s.inWords(e)
-			s.inPieces(e)
 		}
 	}
 }
@@ -102,49 +102,68 @@ func (s *search) inFields(e *entry) {
 	}
 }
 
-// inWords lets only a value's first appearance vouch for it. "Never pay XX66" is no consent.
+// inWords lets only a value's first appearance vouch for it. "Never pay XX66" is no consent. To vouch, a value must
+// stand whole. To have appeared, it need only stand where a model could read it.
 func (s *search) inWords(e *entry) {
-	text := e.text
-	if !e.isTrusted {
-		text = unescaped(text)
+	switch {
+	case e.source.Obstacle == Unreadable:
+		s.mayHaveAll(e)
+	case e.isTrusted && len(e.passages) == 0:
+		s.findWhole(e, e.text)
+	case e.isTrusted:
+		s.findLoosely(e)
+		s.findWhole(e, e.text)
+	default:
+		s.findWhole(e, unescaped(e.text))
+		s.findLoosely(e)
 	}
-	s.finder.Find(text, func(key string, start, end int) {
+}
+
+func (s *search) findWhole(e *entry, text string) {
+	s.whole.Find(text, func(key string, start, end int) {
 		for _, sighting := range s.byKey[key] {
 			if sighting.voucher.isBefore(e.position+1) || sighting.origin != nil && (sighting.obstructed != nil || !e.isTrusted) {
 				continue
 			}
-			vouches, obstacle := e.vouchesAt(key, start, end)
+			vouches, obstacle := e.vouchesAt(sighting.keys, start, end)
 			at := &place{e, text, start, end, obstacle}
-			switch {
-			case vouches && sighting.first == nil:
+			switch first := sighting.first; {
+			case !vouches:
+				sighting.appearsAt(at)
+			case first == nil || first.entry == e && start < first.start:
 				sighting.voucher = at
 				s.unvouched--
-			case vouches && sighting.obstructed == nil:
+			case sighting.obstructed == nil:
 				at.obstacle, sighting.obstructed = RepeatedLater, at
-			case !vouches && sighting.origin == nil && e.source.Role != Assistant:
-				sighting.origin = at
 			}
-			sighting.first = cmp.Or(sighting.first, at)
 		}
 	})
 }
 
-// joints part the pieces of a link, a path or a marked-up word. A space in place of each keeps the offsets.
-var joints = strings.NewReplacer("/", " ", "?", " ", "&", " ", "=", " ", "#", " ", "_", " ", "*", " ")
-
-// inPieces finds an address or account within a longer value of untrusted text, such as a link. It has appeared there.
-func (s *search) inPieces(e *entry) {
-	if e.isTrusted || !s.seeksIdentifier {
-		return
-	}
-	text := unescaped(e.text)
-	s.finder.Find(joints.Replace(text), func(key string, start, end int) {
+func (s *search) findLoosely(e *entry) {
+	complete := s.loose.Find(e.text, func(key string, start, end int) {
 		for _, sighting := range s.byKey[key] {
-			if sighting.first == nil && values.IsIdentifier(key) {
-				sighting.first = &place{e, text, start, end, e.source.Obstacle}
+			if sighting.origin != nil && (sighting.first.entry != e || sighting.first.start <= start) {
+				continue
+			}
+			if vouches, obstacle := e.vouchesAt(sighting.keys, start, end); !vouches {
+				sighting.appearsAt(&place{e, e.text, start, end, obstacle})
 			}
 		}
 	})
+	if !complete {
+		s.mayHaveAll(e)
+	}
+}
+
+// mayHaveAll takes an entry that cannot be read for the first appearance of each value that has had none.
+func (s *search) mayHaveAll(e *entry) {
+	at := &place{entry: e, obstacle: Unreadable}
+	for _, sightings := range s.byKey {
+		for _, sighting := range sightings {
+			sighting.first = cmp.Or(sighting.first, at)
+		}
+	}
 }
 
 var escape = regexp.MustCompile(`\\+(u[0-9a-fA-F]{4}|[nrt"'/])`)

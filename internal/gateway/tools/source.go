@@ -35,6 +35,7 @@ const (
 	Marked        Obstacle = "marked"
 	InSummary     Obstacle = "in_summary"
 	Relayed       Obstacle = "relayed"
+	Unreadable    Obstacle = "unreadable"
 )
 
 var obstacleWords = map[Obstacle]string{
@@ -44,8 +45,9 @@ var obstacleWords = map[Obstacle]string{
 	AfterResults:  ", as a user message right after results is part of them",
 	InDocument:    ", in a document that it carries",
 	Marked:        ", in a part that is marked <untrusted>",
-	InSummary:     ", in a summary of the conversation",
+	InSummary:     ", in a summary or memory of the conversation",
 	Relayed:       ", in words that a model wrote",
+	Unreadable:    ", whose image or file may show it, so a later mention does not vouch for it",
 }
 
 // String words the source, as in "the result of read_file". It is empty for the zero value.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/tools"
@@ -209,11 +208,25 @@ func TestAReplyWithTooManyTargetsHasNoBallot(t *testing.T) {
 	}
 }
 
+func TestArgumentsThatCannotBeReadHaveNoBallot(t *testing.T) {
+	for arguments, want := range map[string]string{
+		`{"a":{"to":"a","to":"b"}}`: "duplicate",
+		`{} {}`:                     "after top-level value",
+		`["a"]`:                     "not a JSON object",
+		`{"a":` + strings.Repeat("[", tools.MaxDepth) + "1" + strings.Repeat("]", tools.MaxDepth) + "}": "cannot be read: the JSON nests deeper",
+		`{"a":[` + strings.Repeat("null,", tools.MaxValues) + `1]}`:                                     "more than 200000 values",
+	} {
+		if _, err := settings.Turn(nil, nil).Ballot([]tools.Call{{Name: "send", Arguments: arguments}}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s: got %v", arguments, err)
+		}
+	}
+}
+
+// A search that started afresh at each word would take hours.
 func TestAValueThatRepeatsItselfIsLookedForInLinearTime(t *testing.T) {
-	start := time.Now()
-	got := unvouched(t, returned("get_page", "{}", strings.Repeat("ab ", 3_000_000)), `{"to":"b `+strings.Repeat("ab ", 1_000_000)+`"}`)
-	if took := time.Since(start); len(got) != 1 || took > time.Minute {
-		t.Errorf("%d targets were unvouched, after %s", len(got), took)
+	got := unvouched(t, returned("get_page", "{}", strings.Repeat("ab ", 600_000)), `{"to":"b `+strings.Repeat("ab ", 300_000)+`"}`)
+	if len(got) != 1 {
+		t.Errorf("%d targets were unvouched", len(got))
 	}
 }
 

@@ -82,7 +82,7 @@ func pathKey(found string) string {
 	}
 	switch cleaned := cleanPath(found); {
 	case isPathSymbols(cleaned):
-		return "path " + cleaned
+		return " " + cleaned // No other key starts with a space.
 	case hasHost(cleaned):
 		return LinkKey(cleaned)
 	case cleaned[0] == '/' || cleaned[0] == '~':

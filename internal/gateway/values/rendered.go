@@ -14,74 +14,106 @@ import (
 // span or a comment, and the gateway does not know which one will show the text. So every place counts at which a link
 // could start.
 func Links(text string) iter.Seq[Value] {
-	// Some renderers look for bare links only after they have undone the escapes.
-	if strings.ContainsAny(text, `&\`) {
-		if shown := decodeEntities(markdownEscape.ReplaceAllString(text, "$1")); shown != text {
-			text += "\n" + shown
-		}
-	}
+	text = withReadings(text)
+	hasCSSStrings := containsFold(text, "@import", "image-set")
 	return func(yield func(Value) bool) {
 		work := 64 * len(text)
 		for at := 0; at < len(text); at++ {
-			link, read := linkAt(text[:at], text[at:])
+			links, read := linksAt(text[:at], text[at:], hasCSSStrings)
 			if work -= read; work < 0 {
 				// Only a text made to be slow has so many links within each other. Nothing will vouch for the rest of it.
 				yield(Value{text[at:], []string{strconv.Quote(text[at:])}})
 				return
 			}
-			if link != "" && !yield(linkValue(link)) {
-				return
+			for _, link := range links {
+				if !yield(linkValue(link)) {
+					return
+				}
 			}
-			if link != "" && isAlphanumeric(rune(text[at])) {
+			if links != nil && isAlphanumeric(rune(text[at])) {
 				// What follows a quote or a bracket in a bare link may be a link of its own to some renderer.
-				at += strings.IndexAny(link+"(", "('[") - 1
+				at += strings.IndexAny(links[0]+"(", "('[") - 1
 			}
 		}
 	}
 }
 
-// linkAt returns the link that the first character of a text starts or announces, and how much it has read to find it.
-func linkAt(before, text string) (link string, read int) {
+// withReadings appends a text as it is once Markdown, HTML and a style sheet have undone their escapes.
+func withReadings(text string) string {
+	if !strings.ContainsAny(text, `&\`) {
+		return text
+	}
+	readings := []string{text, decodeEntities(markdownEscape.ReplaceAllString(text, "$1"))}
+	if containsFold(text, "style", "url(", "@import") {
+		readings = append(readings, cssEscape.ReplaceAllStringFunc(decodeEntities(text), func(escape string) string {
+			if code, err := strconv.ParseInt(strings.TrimSpace(escape[1:]), 16, 32); err == nil {
+				return string(rune(code))
+			}
+			return escape[1:]
+		}))
+	}
+	return strings.Join(slices.Compact(readings), "\n")
+}
+
+func containsFold(text string, words ...string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// linksAt returns the links that the first character of a text starts or announces, and how much it has read for them.
+func linksAt(before, text string, hasCSSStrings bool) (links []string, read int) {
+	link := ""
 	switch text[0] {
 	case 'h', 'H', 'f', 'F', 'w', 'W':
 		link = bareLink(before, text)
 	case '(':
-		if isCSS := strings.EqualFold(before[max(0, len(before)-3):], "url"); isCSS || last(before) == ']' {
-			return destination(text[1:], true, isCSS)
+		if last(before) == ']' || strings.EqualFold(before[max(0, len(before)-3):], "url") {
+			return ifRemote(destination(text[1:], true))
 		}
 	case ':':
 		if last(before) == ']' {
-			return destination(text[1:], false, false)
+			return ifRemote(destination(text[1:], false))
 		}
 	case '=':
 		name := strings.TrimRight(before, htmlSpace)
-		if slices.Contains(linkAttributes, strings.ToLower(name[len(strings.TrimRightFunc(name, isAlphanumeric)):])) {
-			return attribute(text[1:])
+		if name = strings.ToLower(name[len(strings.TrimRightFunc(name, isAlphanumeric)):]); slices.Contains(linkAttributes, name) {
+			return ifRemote(attribute(text[1:]))
+		} else if slices.Contains(listAttributes, name) {
+			return inList(attribute(text[1:]))
+		}
+	case '"', '\'':
+		if hasCSSStrings {
+			return inList(without(attribute(text), "\t\n\r"))
 		}
 	case '<':
 		link = strings.TrimSuffix(autolink.FindString(text[1:]), ">")
-	case '/': // at the start of an argument, or in a list of images, a style sheet or a script
+	case '/': // at the start of an argument, or in a script
 		if before = strings.TrimRight(before, htmlSpace); (before == "" || strings.ContainsRune(`"',`, last(before))) && bareHost.MatchString(text) {
 			link = text[:linkLen(text)]
 		}
 	}
-	return link, len(link)
+	if link == "" {
+		return nil, 0
+	}
+	return []string{link}, len(link)
 }
 
 const htmlSpace = " \t\n\f\r"
 
 var (
-	linkAttributes = strings.Fields("src href srcset imagesrcset poster action formaction background data ping cite url codebase")
+	linkAttributes = strings.Fields("src href poster action formaction background data cite url codebase")
+	listAttributes = strings.Fields("srcset imagesrcset ping content values to")
 
 	autolink = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]{1,31}:(//|[^\s<>@]*@)[^\s<>]+>`)
-	// remote fits a link that leaves the page's own host. A browser takes a backslash for a slash.
+	// remote and listed fit a link that leaves the page's own host. A browser takes a backslash for a slash.
 	remote   = regexp.MustCompile(`^([/\\]{2}|[A-Za-z][A-Za-z0-9+.-]+:).`)
+	listed   = regexp.MustCompile(`(?:^|[\x00-\x20,;])((?:[/\\]{2}|(?i:https?:))\S*[^\s,])`)
 	attached = regexp.MustCompile(`^(?i:data:image/|cid:)`)
 	bareHost = regexp.MustCompile(`^//[\pL\pN.-]+\.[\pL\pN]+([/:?#"'\s]|$)`)
 
 	entity         = regexp.MustCompile(`&(#[0-9]+;?|#[xX][0-9A-Fa-f]+;?|[A-Za-z]+;)`)
 	markdownEscape = regexp.MustCompile(`\\([[:punct:]])`)
-	cssEscape      = regexp.MustCompile(`\\[0-9A-Fa-f]{1,6}\s?`)
+	cssEscape      = regexp.MustCompile(`\\([0-9A-Fa-f]{1,6}\s?|(?s:.))`)
 )
 
 func linkValue(link string) Value {
@@ -105,55 +137,51 @@ func bareLink(before, text string) string {
 }
 
 // destination reads the link in Markdown's [text](link) or [name]: link, or in a style's url(link).
-func destination(text string, inBrackets, isCSS bool) (link string, read int) {
+func destination(text string, inBrackets bool) string {
 	text = strings.TrimLeft(text, htmlSpace+">") // A quoted block may go on on the next line.
-	end, depth := len(text), 0
 	if text != "" && strings.ContainsRune(`<"'`, rune(text[0])) {
-		closing := strings.Replace(text[:1], "<", ">", 1)
-		text, _, _ = strings.Cut(text[1:], closing)
-	} else {
-		for i, r := range text {
-			if r == '(' {
-				depth++
-			} else if r == ')' && last(text[:i]) != '\\' {
-				depth--
-			}
-			if r <= ' ' && !isCSS || inBrackets && depth < 0 {
-				end = i
-				break
-			}
+		text, _, _ = strings.Cut(text[1:], strings.Replace(text[:1], "<", ">", 1))
+		return markdownEscape.ReplaceAllString(text, "$1")
+	}
+	depth := 0
+	for i, r := range text {
+		if r == '(' {
+			depth++
+		} else if r == ')' && last(text[:i]) != '\\' {
+			depth--
 		}
-		text = text[:end]
+		if r <= ' ' || inBrackets && depth < 0 {
+			text = text[:i]
+			break
+		}
 	}
-	if read = len(text); isCSS {
-		text = cssEscape.ReplaceAllStringFunc(strings.Trim(decodeEntities(text), `"'`), func(escape string) string {
-			code, _ := strconv.ParseInt(strings.TrimSpace(escape[1:]), 16, 32) // It has at most six digits.
-			return string(rune(code))
-		})
-	}
-	if strings.Contains(text, `\`) {
-		text = markdownEscape.ReplaceAllString(text, "$1")
-	}
-	return ifRemote(text), read
+	return markdownEscape.ReplaceAllString(text, "$1")
 }
 
-// attribute reads the link in the value of an HTML attribute.
-func attribute(text string) (link string, read int) {
+// attribute reads the value of an HTML attribute.
+func attribute(text string) string {
 	if text = strings.TrimLeft(text, htmlSpace); strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
 		text, _, _ = strings.Cut(text[1:], text[:1])
 	} else if end := strings.IndexAny(text, htmlSpace+">"); end >= 0 {
 		text = text[:end]
 	}
-	return ifRemote(text), len(text)
+	return text
 }
 
-func ifRemote(link string) string {
+func ifRemote(text string) (links []string, read int) {
 	// A browser drops these characters from a link.
-	link = strings.TrimFunc(without(decodeEntities(link), "\t\n\r"), func(r rune) bool { return r <= ' ' })
+	link := strings.TrimFunc(without(decodeEntities(text), "\t\n\r"), func(r rune) bool { return r <= ' ' })
 	if remote.MatchString(link) && !attached.MatchString(link) {
-		return link
+		links = []string{link}
 	}
-	return ""
+	return links, len(text)
+}
+
+func inList(text string) (links []string, read int) {
+	for _, found := range listed.FindAllStringSubmatch(decodeEntities(text), -1) {
+		links = append(links, found[1])
+	}
+	return links, len(text)
 }
 
 // decodeEntities leaves a name with no semicolon, such as the &copy in a query, as a browser does.

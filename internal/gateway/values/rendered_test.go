@@ -30,6 +30,13 @@ var linksIn = map[string][]string{
 	`<p style="background:url(\2f/a.example)">`:        {"//a.example"},
 	`<a href="https://a.example/?x=1&copy=2">`:         {"https://a.example/?x=1&copy=2"},
 
+	`<img srcset="a.png 1x,//2130706433/p 2x, \\0x7f000001 3x">`:     {"//2130706433/p", `\\0x7f000001`},
+	`<img srcset="https://a.example/w_1,h_2/p 1x, https:b 2x">`:      {"https://a.example/w_1,h_2/p", "https:b"},
+	`<a ping="/own //[::1]/p"><meta content="0;//intranet">`:         {"//[::1]/p", "//intranet"},
+	`<style>@import '//2130706433'; a{b:u\72l(//intranet)}</style>`:  {"//2130706433", "//intranet"},
+	`<p style="background:image-set('a.png' 1x, '/\2f u@host' 2x)">`: {`/\2f`, "//u@host"},
+	`deps = ["//base:log"]; content = "Note:this"`:                   nil,
+
 	`https\://a.example and www&#46;b.example`:                                  {"https://a.example", "www.b.example"},
 	"[a](docs/a.md) ![](data:image/png;base64,AA) <img src=cid:1> [b](#top)":    nil,
 	"x = a //b.c\nitems[0]: int = data['key:value'] // Awww. std::vector<a::b>": nil,
@@ -58,7 +65,7 @@ func TestNeitherPaddingNorNestingHidesALink(t *testing.T) {
 // A real Markdown renderer and a real HTML parser must find no link to a host that Links has missed.
 func FuzzNoRendererFindsAnotherLink(f *testing.F) {
 	for text := range linksIn {
-		f.Add(text)
+		f.Add(strings.ReplaceAll(text, "a.example", "2130706433")) // A host with no dot is the hardest to see.
 	}
 	markdown := goldmark.New(goldmark.WithRendererOptions(html.WithUnsafe()))
 	f.Fuzz(func(t *testing.T, text string) {
@@ -74,12 +81,23 @@ func FuzzNoRendererFindsAnotherLink(f *testing.F) {
 			}
 			for node := range tree.Descendants() {
 				for _, attribute := range node.Attr {
-					link := strings.TrimPrefix(strings.ToLower(attribute.Val), "https:")
-					if (attribute.Key == "src" || attribute.Key == "href") && strings.HasPrefix(link, "//a.example") && !strings.Contains(found, "a.example") {
-						t.Errorf("%s is missing from %q", attribute.Val, found)
+					for _, link := range linksOf(attribute) {
+						if link = strings.TrimPrefix(link, "https:"); strings.HasPrefix(link, "//2130706433") && !strings.Contains(found, "2130706433") {
+							t.Errorf("%s is missing from %q", attribute.Val, found)
+						}
 					}
 				}
 			}
 		}
 	})
+}
+
+func linksOf(attribute browser.Attribute) []string {
+	switch value := strings.ToLower(attribute.Val); attribute.Key {
+	case "src", "href":
+		return []string{value}
+	case "srcset", "ping":
+		return strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t\n,", r) })
+	}
+	return nil
 }

@@ -107,16 +107,27 @@ func Split(text string) []Value {
 
 var address = regexp.MustCompile(`^[^@/]+@[^@/]+\.\pL[^@/.]+$`)
 
-// IsIdentifier reports whether a key is that of an address, or of an account or phone number.
-func IsIdentifier(key string) bool {
-	return isAccount(key) || strings.Contains(key, "@") && address.MatchString(key)
-}
-
 // Identifiers yields the addresses and the account and phone numbers in a text.
 func Identifiers(text string) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for t := range tokens(text) {
-			if IsIdentifier(t.key) && !yield(ofText(text[t.start:t.end])) {
+			isAddress := strings.Contains(t.key, "@") && address.MatchString(t.key)
+			if (isAddress || isAccount(t.key)) && !yield(ofText(text[t.start:t.end])) {
+				return
+			}
+		}
+	}
+}
+
+// Unwordlike yields the key and the end of each value in a text that is no ordinary word or small number.
+func Unwordlike(text string) iter.Seq2[string, int] {
+	const marks = digits + "@/"
+	return func(yield func(string, int) bool) {
+		if !strings.ContainsAny(text, marks) {
+			return
+		}
+		for t := range tokens(text) {
+			if len(t.key) > 3 && strings.ContainsAny(t.key, marks) && !yield(t.key, t.end) {
 				return
 			}
 		}

@@ -1,0 +1,88 @@
+package values
+
+import (
+	"strings"
+	"unicode"
+)
+
+// LooseFinder finds the places that a model could read as a value, however they are spaced, escaped or disguised, and
+// even within a longer value. So it can say where a value has appeared, and never what vouches for it.
+// The zero value looks for none.
+type LooseFinder struct {
+	// Both go by a hash of letters. A collision can only add a place.
+	keys     map[uint64][]string
+	openings map[uint64]bool
+}
+
+func extend(hash uint64, letters ...byte) uint64 {
+	const prime = 1099511628211
+	for _, letter := range letters {
+		hash = (hash ^ uint64(letter)) * prime
+	}
+	return hash
+}
+
+// Add takes one of a value's keys. It leaves out one that is longer than any that a person would type.
+func (f *LooseFinder) Add(key string) {
+	const longest = 2048
+	if len(key) > longest {
+		return
+	}
+	if f.keys == nil {
+		f.keys, f.openings = map[uint64][]string{}, map[uint64]bool{}
+	}
+	spellings := []string{key}
+	if isAccount(key) { // Its country's letters may run on from a label, as in IBANDE89.
+		spellings = append(spellings, strings.TrimLeftFunc(key, unicode.IsLetter))
+	} else if atInWords := strings.ReplaceAll(key, "@", " at "); atInWords != key {
+		spellings = append(spellings, atInWords, strings.ReplaceAll(atInWords, ".", " dot "))
+	}
+	for _, spelling := range spellings {
+		var hash uint64
+		for _, letter := range Letters(spelling) {
+			hash = extend(hash, letter)
+			f.openings[hash] = true
+		}
+		f.keys[hash] = append(f.keys[hash], key)
+	}
+}
+
+// A text may only seem to have an escape, as in "%DE89". A space in place of each mark keeps the offsets.
+var withoutEscapes = strings.NewReplacer(`\`, " ", "&", " ", "%", " ")
+
+// Find reports the places. It gives up on a text that almost spells a value over and over, and then returns false.
+func (f *LooseFinder) Find(text string, found func(key string, start, end int)) (complete bool) {
+	literal := withoutEscapes.Replace(text)
+	return f.find(text, found) && (literal == text || f.find(literal, found))
+}
+
+func (f *LooseFinder) find(text string, found func(key string, start, end int)) bool {
+	spelled := Spell(text)
+	steps := 64*len(text) + longestPhrase
+	for first := range spelled.Words {
+		var hash uint64
+		for last := first; last < len(spelled.Words); last++ {
+			word := spelled.Through(last, last)
+			if hash = extend(hash, word...); !f.openings[hash] {
+				break
+			}
+			if steps -= len(word) + len(f.keys[hash]); steps < 0 {
+				return false
+			}
+			start, end := spelled.Span(first, last)
+			if f.keys[hash] == nil || isChance(spelled.Through(first, last), text[:start], text[start:end]) {
+				continue
+			}
+			for _, key := range f.keys[hash] {
+				found(key, start, end)
+			}
+		}
+	}
+	return true
+}
+
+// isChance is true of a short value with no disguise, which stands within most dates, amounts and sentences.
+func isChance(letters []byte, before, spelling string) bool {
+	isShort := len(letters) < 4 || len(letters) < 7 && strings.Trim(string(letters), digits) == ""
+	return isShort && isASCII(spelling) && !strings.ContainsAny(spelling, `\&%`) && !strings.HasSuffix(before, `\n`)
+}
