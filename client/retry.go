@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/anypb"
 
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -74,10 +73,7 @@ func isPermanent(err error) bool {
 	case codes.InvalidArgument, codes.Unauthenticated, codes.PermissionDenied, codes.Unimplemented:
 		return true
 	case codes.ResourceExhausted:
-		// An overload, which passes, comes with a RetryInfo. Evidence that will never fit does not.
-		return !slices.ContainsFunc(status.Convert(err).Proto().GetDetails(), func(detail *anypb.Any) bool {
-			return detail.MessageName() == "google.rpc.RetryInfo"
-		})
+		return !dial.IsOverload(err)
 	}
 	return false
 }

@@ -69,8 +69,7 @@ func (cmd *checkCommand) connect() (rules decider.Decider, hangUp func(), err er
 		return nil, nil, usageError{err}
 	}
 	if cmd.Connection.Addr == "" {
-		rules, err = decider.InProcess()
-		return rules, func() {}, err
+		return decider.InProcess, func() {}, nil
 	}
 	options, err := cmd.Connection.Options()
 	if err != nil {
@@ -108,8 +107,7 @@ func (cmd *checkCommand) format(request *requestfile.Request, decision *pb.Decis
 	case "dot":
 		return picture.DOT(request.Message, decision), nil
 	case "json":
-		response, err := render.ProtoJSON(&pb.ArbitrateResponse{Decision: decision})
-		return string(printable.JSON(response)) + "\n", err
+		return render.JSONLine(render.Proto{Message: &pb.ArbitrateResponse{Decision: decision}})
 	}
 	text := printable.Text(request.Place()) + ": " + render.Decision(decision, request.Message)
 	if !first {

@@ -73,12 +73,17 @@ func (c *console) print(text string, err error) error {
 	return err
 }
 
-// printAs prints the text, which is safe to show, or the value as a line of JSON if that is the output asked for.
-func (c *console) printAs(output, text string, value any) error {
-	if output == "json" {
-		return c.print(render.JSONLine(value))
+// printAs prints the text, which is safe to show, or each value as a line of JSON if that is the output asked for.
+func (c *console) printAs(output, text string, values ...any) error {
+	if output != "json" {
+		return c.print(text, nil)
 	}
-	return c.print(text, nil)
+	for _, value := range values {
+		if err := c.print(render.JSONLine(value)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // refused reports err on the request's own line if the request is at fault.

@@ -31,10 +31,7 @@ func (cmd *evaluateCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	evaluation, err := evaluate.New(labels, override)
-	if err != nil {
-		return err
-	}
+	evaluation := evaluate.New(labels, override)
 	for _, request := range c.requests(cmd.Files) {
 		if err := evaluation.Add(ctx, request.Message); err != nil && !c.refused(request, err) {
 			return err
@@ -46,13 +43,9 @@ func (cmd *evaluateCommand) Run(ctx context.Context, c *console) error {
 	if c.bad > 0 {
 		fmt.Fprintf(c.err, "The scores leave out %s.\n", render.Count(c.bad, "bad request"))
 	}
-	if cmd.Output == "text" {
-		return c.print(evaluate.Table(evaluation.Scores), nil)
-	}
+	var scores []any
 	for _, score := range evaluation.Scores {
-		if err := c.print(render.JSONLine(score)); err != nil {
-			return err
-		}
+		scores = append(scores, score)
 	}
-	return nil
+	return c.printAs(cmd.Output, evaluate.Table(evaluation.Scores), scores...)
 }

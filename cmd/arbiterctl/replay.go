@@ -53,12 +53,7 @@ func (cmd *replayCommand) replay(ctx context.Context, c *console, again *replay.
 		c.badInput(fmt.Errorf("%s:%d: %w", record.File, record.Line, err))
 	}
 	for _, change := range changes {
-		if cmd.Output == "json" {
-			err = c.print(change.JSON(record.File, record.Line))
-		} else {
-			err = c.print(change.Text(record.File, record.Line), nil)
-		}
-		if err != nil {
+		if err := c.printAs(cmd.Output, change.Text(record.File, record.Line), change.JSON(record.File, record.Line)); err != nil {
 			return err
 		}
 	}

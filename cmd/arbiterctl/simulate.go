@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/merge-arbiter/arbiterd/internal/arbiter"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/simulate"
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
 )
 
 const (
@@ -31,40 +30,27 @@ func (cmd *simulateCommand) Run(ctx context.Context, c *console) error {
 	if cmd.Runs < 1 || cmd.Runs > mostRuns {
 		return usageError{fmt.Errorf("--runs: %d is not between 1 and %d", cmd.Runs, mostRuns)}
 	}
-	rules, err := arbiter.New(nil, evidence.DefaultLimits())
-	if err != nil {
-		return err
-	}
-	return cmd.play(ctx, c, func() simulate.Stream { return rules.NewSession() })
-}
-
-func (cmd *simulateCommand) play(ctx context.Context, c *console, open func() simulate.Stream) error {
+	open := func() simulate.Stream { return decider.Stock.NewSession() }
 	rows, err := simulate.Simulation{Runs: cmd.Runs, Seed: cmd.Seed, Open: open, Progress: progressEvery(10*time.Second, c.err, "runs")}.Run(ctx)
 	if breach, ok := errors.AsType[*simulate.Breach](err); ok {
 		return reportBreach(c, breach)
 	} else if err != nil {
 		return err
 	}
-	if cmd.Output == "text" {
-		return c.print(simulate.Table(rows), nil)
-	}
+	var scores []any
 	for _, row := range rows {
-		for _, score := range row.Scores() {
-			if err := c.print(render.JSONLine(score)); err != nil {
-				return err
-			}
-		}
+		scores = append(scores, row.Majority, row.Restart, row.Arbiter)
 	}
-	return nil
+	return c.printAs(cmd.Output, simulate.Table(rows), scores...)
 }
 
 func reportBreach(c *console, breach *simulate.Breach) error {
-	request, err := render.ProtoJSON(breach.Request)
+	request, err := render.JSONLine(render.Proto{Message: breach.Request})
 	if err != nil {
 		return err
 	}
 	c.outcome = exitBreach
-	fmt.Fprintf(c.err, "arbiterctl: %v\nTo see it again, run arbiterctl simulate --runs 1 --seed %d, or give arbiterctl check this request:\n%s\n",
+	fmt.Fprintf(c.err, "arbiterctl: %v\nTo see it again, run arbiterctl simulate --runs 1 --seed %d, or give arbiterctl check this request:\n%s",
 		breach, breach.Seed, request)
 	return nil
 }

@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
 )
 
 // maxResponseBytes leaves room for a daemon whose --limit-message-bytes was raised.
@@ -75,6 +78,13 @@ func IsLocal(address string) bool {
 	address = strings.TrimPrefix(strings.TrimPrefix(address, "dns:///"), "passthrough:///")
 	host, _, err := net.SplitHostPort(address)
 	return err == nil && (host == "" || strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
+}
+
+// IsOverload tells a daemon that is busy, and says when to try again, from a request that will never fit.
+func IsOverload(err error) bool {
+	return slices.ContainsFunc(status.Convert(err).Proto().GetDetails(), func(detail *anypb.Any) bool {
+		return detail.MessageName() == "google.rpc.RetryInfo"
+	})
 }
 
 type bearer string

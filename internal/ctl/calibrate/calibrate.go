@@ -11,22 +11,18 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/merge-arbiter/arbiterd/internal/arbiter"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate/samples"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	"github.com/merge-arbiter/arbiterd/internal/ctl/render"
-	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	"github.com/merge-arbiter/arbiterd/internal/input/textfile"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
-
-// stock decides as a daemon with no settings does. New fails only on defaults that its caller gives.
-var stock, _ = arbiter.New(nil, evidence.DefaultLimits())
 
 // MostModels limits a search, whose time doubles with each model.
 const MostModels = 8
 
 // MostBranches is the largest budget to try. A daemon with no settings would allow no more.
-var MostBranches = int(stock.Policy(nil).GetMaxBranches())
+var MostBranches = int(decider.Stock.Policy(nil).GetMaxBranches())
 
 // Options say what is asked for.
 type Options struct {
@@ -41,7 +37,7 @@ type Options struct {
 
 // fewestBranches is the least budget with which a vote can commit.
 func (o Options) fewestBranches() int {
-	return int(stock.Terms(&pb.Policy{MaxFaults: proto.Uint32(uint32(o.MaxFaults))}, &pb.Node{}).FewestSeats)
+	return int(decider.Stock.Terms(&pb.Policy{MaxFaults: proto.Uint32(uint32(o.MaxFaults))}, &pb.Node{}).FewestSeats)
 }
 
 // Check names the flag that is wrong, if any.

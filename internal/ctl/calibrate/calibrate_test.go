@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/merge-arbiter/arbiterd/internal/ctl/calibrate/samples"
+	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -68,7 +69,7 @@ func must[T any](value T, err error) T {
 
 // onAStream is the naive twin of trial.vote: a real session, with every remedy followed to the letter.
 func onAStream(t *testing.T, policy *trial, answers [][]answer) (value string, branches int) {
-	session := stock.NewSession()
+	session := decider.Stock.NewSession()
 	message, more := &pb.ArbitrateStreamRequest{Policy: proto.CloneOf(policy.referee.policy)}, policy.referee.first
 	for {
 		for range more {

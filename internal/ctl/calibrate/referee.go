@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/merge-arbiter/arbiterd/internal/ctl/decider"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
@@ -38,7 +39,7 @@ type position struct {
 
 func newReferee(policy *pb.Policy) *referee {
 	r := &referee{policy: policy, positions: map[string]*position{}}
-	r.first = int(stock.Terms(policy, &pb.Node{}).FewestSeats)
+	r.first = int(decider.Stock.Terms(policy, &pb.Node{}).FewestSeats)
 	r.start = r.position(nil, 0, 0)
 	return r
 }
@@ -85,7 +86,7 @@ func (r *referee) judge(ctx context.Context, p *position) error {
 	}
 	cast("", p.blanks, pb.BranchStatus_BRANCH_STATUS_VOTED)
 	cast("", p.discarded, pb.BranchStatus_BRANCH_STATUS_DISCARDED)
-	decision, err := stock.Arbitrate(ctx, req)
+	decision, err := decider.Stock.Arbitrate(ctx, req)
 	if err != nil {
 		return err
 	}
@@ -95,16 +96,11 @@ func (r *referee) judge(ctx context.Context, p *position) error {
 		discards := len(remedies[0].GetDiscard())
 		p.more, p.resumed = int(remedies[0].GetBranches()), r.position(p.supports, p.blanks-discards, p.discarded+discards)
 		if p.more == 0 && discards > 0 {
-			return r.follow(ctx, p)
+			// The position has the outcome of the one that its discards lead to.
+			next := p.resumed
+			err = r.judge(ctx, next)
+			p.commit, p.more, p.resumed = next.commit, next.more, next.resumed
 		}
 	}
-	return nil
-}
-
-// follow gives a position the outcome of the one that its discards lead to.
-func (r *referee) follow(ctx context.Context, p *position) error {
-	next := p.resumed
-	err := r.judge(ctx, next)
-	p.commit, p.more, p.resumed = next.commit, next.more, next.resumed
 	return err
 }

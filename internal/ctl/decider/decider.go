@@ -39,20 +39,20 @@ func check(req *pb.ArbitrateRequest) error {
 	return nil
 }
 
-type local struct{ rules *arbiter.Arbiter }
+// Stock is the rules of a daemon that has no settings. New fails only on defaults that its caller gives.
+var Stock, _ = arbiter.New(nil, limits)
 
-// InProcess returns a decider with the defaults and limits of a daemon that has no settings.
-func InProcess() (Decider, error) {
-	rules, err := arbiter.New(&pb.Policy{}, limits)
-	return local{rules}, err
+// InProcess decides by the Stock rules.
+var InProcess Decider = local{}
+
+type local struct{}
+
+func (local) call(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error) {
+	return Stock.Arbitrate(ctx, req)
 }
 
-func (l local) call(ctx context.Context, req *pb.ArbitrateRequest) (*pb.Decision, error) {
-	return l.rules.Arbitrate(ctx, req)
-}
-
-func (l local) stream(ctx context.Context, messages []*pb.ArbitrateStreamRequest) (last []*pb.Decision, answered int, err error) {
-	session := l.rules.NewSession()
+func (local) stream(ctx context.Context, messages []*pb.ArbitrateStreamRequest) (last []*pb.Decision, answered int, err error) {
+	session := Stock.NewSession()
 	for i, message := range messages {
 		if last, err = session.Apply(ctx, message); err != nil {
 			return nil, i, err

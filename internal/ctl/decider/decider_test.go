@@ -22,17 +22,13 @@ type way func(*pb.ArbitrateRequest) (*pb.Decision, error)
 
 func everyWay(t *testing.T) map[string]way {
 	t.Helper()
-	here, err := InProcess()
-	if err != nil {
-		t.Fatal(err)
-	}
 	conn, err := dial.Daemon(daemontest.Start(t).Addr, dial.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
 	ways := map[string]way{}
-	for name, d := range map[string]Decider{"local": here, "remote": Remote(conn)} {
+	for name, d := range map[string]Decider{"local": InProcess, "remote": Remote(conn)} {
 		ways[name+" call"] = func(req *pb.ArbitrateRequest) (*pb.Decision, error) { return Call(t.Context(), d, req) }
 		ways[name+" stream"] = func(req *pb.ArbitrateRequest) (*pb.Decision, error) { return Stream(t.Context(), d, req) }
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/merge-arbiter/arbiterd/internal/dial"
 	"github.com/merge-arbiter/arbiterd/internal/evidence"
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
@@ -82,7 +82,7 @@ func (r remote) translate(err error) error {
 		}
 		return &evidence.Error{Cause: answer.Message()}
 	case codes.ResourceExhausted:
-		if !isOverload(answer) {
+		if !dial.IsOverload(err) {
 			return evidence.TooLarge("%s", answer.Message())
 		}
 	case codes.DeadlineExceeded:
@@ -93,12 +93,4 @@ func (r remote) translate(err error) error {
 		hint = "; is arbiterd running there, and do the --tls flags match its own?"
 	}
 	return fmt.Errorf("%s: %s: %s%s", r.addr, answer.Code(), answer.Message(), hint)
-}
-
-// isOverload tells a daemon that is busy from a request that will never fit.
-func isOverload(answer *status.Status) bool {
-	return slices.ContainsFunc(answer.Details(), func(detail any) bool {
-		_, retry := detail.(*errdetails.RetryInfo)
-		return retry
-	})
 }

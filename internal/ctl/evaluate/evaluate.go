@@ -48,23 +48,21 @@ type Evaluation struct {
 	// Scores holds the majority's, the arbiter's with the requests' own policies and, if there is an override, the arbiter's with it.
 	Scores []*Score
 
-	rules     decider.Decider
 	overrides []*pb.Policy
 	labels    Labels
 	labelled  map[string][sha256.Size]byte // what each label has been taken to be about
 }
 
 // New starts an evaluation. The override may be empty.
-func New(labels Labels, override *pb.Policy) (*Evaluation, error) {
-	rules, err := decider.InProcess()
+func New(labels Labels, override *pb.Policy) *Evaluation {
 	e := &Evaluation{
-		Scores: []*Score{{Gate: "majority"}, {Gate: "arbiter"}},
-		rules:  rules, overrides: []*pb.Policy{{}}, labels: labels, labelled: map[string][sha256.Size]byte{},
+		Scores:    []*Score{{Gate: "majority"}, {Gate: "arbiter"}},
+		overrides: []*pb.Policy{{}}, labels: labels, labelled: map[string][sha256.Size]byte{},
 	}
 	if proto.Size(override) > 0 {
 		e.Scores, e.overrides = append(e.Scores, &Score{Gate: "arbiter+flags"}), append(e.overrides, override)
 	}
-	return e, err
+	return e
 }
 
 // Add scores a request at every gate or, with an *evidence.Error, at none.
@@ -74,7 +72,7 @@ func (e *Evaluation) Add(ctx context.Context, req *pb.ArbitrateRequest) error {
 		variant := proto.CloneOf(req)
 		variant.Policy = policyflag.Override(req.GetPolicy(), override)
 		var err error
-		if decisions[i], err = decider.Call(ctx, e.rules, variant); err != nil {
+		if decisions[i], err = decider.Call(ctx, decider.InProcess, variant); err != nil {
 			return err
 		}
 	}

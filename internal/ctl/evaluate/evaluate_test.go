@@ -28,10 +28,7 @@ func TestScores(t *testing.T) {
 	cachedRight.Branches[1].SampleId, cachedWrong.Branches[1].SampleId = "c0", "d0"
 	halfRight := vote(labels, "e", "r", "r", "w")
 	labels["e1"] = false
-	evaluation, err := New(labels, &pb.Policy{ValueMatch: pb.ValueMatch_VALUE_MATCH_TEXT})
-	if err != nil {
-		t.Fatal(err)
-	}
+	evaluation := New(labels, &pb.Policy{ValueMatch: pb.ValueMatch_VALUE_MATCH_TEXT})
 	for _, req := range []*pb.ArbitrateRequest{vote(labels, "a", "r", "r", "w"), vote(labels, "b", "r", "R", "w"), cachedRight, cachedWrong, halfRight} {
 		if err := evaluation.Add(t.Context(), req); err != nil {
 			t.Fatal(err)
@@ -70,8 +67,8 @@ func TestAMajorityIsOfAllAttemptsNotDiscarded(t *testing.T) {
 
 func TestARequestThatCannotBeGradedIsNotScored(t *testing.T) {
 	labels := Labels{}
-	evaluation, err := New(labels, &pb.Policy{})
-	if err != nil || evaluation.Add(t.Context(), vote(labels, "a", "r")) != nil {
+	evaluation := New(labels, &pb.Policy{})
+	if evaluation.Add(t.Context(), vote(labels, "a", "r")) != nil {
 		t.Fatal("the good request was refused")
 	}
 	for want, req := range map[string]*pb.ArbitrateRequest{

@@ -18,12 +18,8 @@ import (
 
 func draw(t *testing.T, req *pb.ArbitrateRequest) string {
 	t.Helper()
-	rules, err := decider.InProcess()
-	if err != nil {
-		t.Fatal(err)
-	}
 	req.Explain = true
-	decision, err := decider.Call(t.Context(), rules, req)
+	decision, err := decider.Call(t.Context(), decider.InProcess, req)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"strings"
@@ -21,33 +22,17 @@ const (
 )
 
 // Color never stands alone: each verdict and standing is spelled out as well.
-func verdictColor(verdict pb.Verdict) string {
-	switch verdict {
-	case pb.Verdict_VERDICT_COMMIT:
-		return green
-	case pb.Verdict_VERDICT_PROVISIONAL:
-		return amber
-	case pb.Verdict_VERDICT_REEXPAND:
-		return orange
+var (
+	verdictColors  = map[pb.Verdict]string{pb.Verdict_VERDICT_COMMIT: green, pb.Verdict_VERDICT_PROVISIONAL: amber, pb.Verdict_VERDICT_REEXPAND: orange}
+	standingColors = map[pb.Standing]string{
+		pb.Standing_STANDING_ENDORSED:  "#dafbe1",
+		pb.Standing_STANDING_POISONED:  "#ffd8d3",
+		pb.Standing_STANDING_DUPLICATE: "#fbefff",
+		pb.Standing_STANDING_VOID:      "#fff1e5",
+		pb.Standing_STANDING_FAILED:    "#e6e9ed",
+		pb.Standing_STANDING_DISCARDED: "#e6e9ed",
 	}
-	return red
-}
-
-func standingColor(standing pb.Standing) string {
-	switch standing {
-	case pb.Standing_STANDING_ENDORSED:
-		return "#dafbe1"
-	case pb.Standing_STANDING_POISONED:
-		return "#ffd8d3"
-	case pb.Standing_STANDING_DUPLICATE:
-		return "#fbefff"
-	case pb.Standing_STANDING_VOID:
-		return "#fff1e5"
-	case pb.Standing_STANDING_FAILED, pb.Standing_STANDING_DISCARDED:
-		return "#e6e9ed"
-	}
-	return "white"
-}
+)
 
 // escape makes text inert in an HTML-like label, where Graphviz also expands \N and its kin.
 func escape(text string) string {
@@ -73,7 +58,7 @@ func (g *graph) label(s *step) string {
 	wide := func(attributes, markup string) {
 		fmt.Fprintf(&table, "    <tr><td colspan=\"3\" align=\"left\" %s>%s</td></tr>\n", attributes, markup)
 	}
-	color, state := verdictColor(s.report.GetVerdict()), render.Name(s.report.GetVerdict())
+	color, state := cmp.Or(verdictColors[s.report.GetVerdict()], red), render.Name(s.report.GetVerdict())
 	if s.node.GetDraft() && s.report.GetVerdict() == pb.Verdict_VERDICT_PROVISIONAL && len(s.findings) == 0 {
 		color, state = grey, "draft" // No draft gets further than PROVISIONAL.
 	}
@@ -179,7 +164,7 @@ func (r *row) markup() string {
 	if r.parent != "" {
 		standing += ", from " + escape(printable.Clip(r.parent, 12))
 	}
-	cell := `align="left" bgcolor="` + standingColor(r.standing) + `"`
+	cell := `align="left" bgcolor="` + cmp.Or(standingColors[r.standing], "white") + `"`
 	return fmt.Sprintf("    <tr><td port=\"%sin\" %s>%s</td><td %s>%s</td><td port=\"%sout\" %s>%s</td></tr>\n",
 		r.port, cell, who, cell, shown(r.value), r.port, cell, colored(grey, standing))
 }

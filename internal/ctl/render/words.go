@@ -124,15 +124,12 @@ func relaunch(r *pb.Remedy) string {
 	return strings.ToUpper(order[:1]) + order[1:] + "."
 }
 
-// ProtoJSON returns protobuf JSON with the proto's field names, on one line, and the same in every build.
-func ProtoJSON(message proto.Message) (json.RawMessage, error) {
-	encoded, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(message)
-	if err != nil {
-		return nil, err
-	}
-	var compact bytes.Buffer
-	err = json.Compact(&compact, encoded)
-	return compact.Bytes(), err
+// Proto is a message that JSONLine writes as protobuf JSON, with the proto's field names.
+type Proto struct{ proto.Message }
+
+// MarshalJSON implements json.Marshaler.
+func (p Proto) MarshalJSON() ([]byte, error) {
+	return protojson.MarshalOptions{UseProtoNames: true}.Marshal(p.Message)
 }
 
 // JSONLine returns value as a line of JSON that is safe to show.

@@ -27,17 +27,12 @@ func (c Change) Text(file string, line int) string {
 	return text
 }
 
-// JSON describes the change in one line.
-func (c Change) JSON(file string, line int) (string, error) {
-	before, err := render.ProtoJSON(c.Before)
-	if err != nil {
-		return "", err
+// JSON describes the change for a program.
+func (c Change) JSON(file string, line int) map[string]any {
+	return map[string]any{
+		"file": file, "line": line, "time": c.Time, "workflow": c.Workflow, "run_id": c.RunID,
+		"before": render.Proto{Message: c.Before}, "after": render.Proto{Message: c.After},
 	}
-	after, err := render.ProtoJSON(c.After)
-	if err != nil {
-		return "", err
-	}
-	return render.JSONLine(map[string]any{"file": file, "line": line, "time": c.Time, "workflow": c.Workflow, "run_id": c.RunID, "before": before, "after": after})
 }
 
 func (t Totals) String() string {

@@ -8,10 +8,10 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-// turnNumber is what the clients add to a step's name for each turn of a loop.
-var turnNumber = regexp.MustCompile(`#\d+$`)
+// turnNumber is what the clients add to a step's name for each turn of a loop, as in agent#2 and agent#2/rest.
+var turnNumber = regexp.MustCompile(`#\d+($|[/#])`)
 
-func withoutTurn(nodeID string) string { return turnNumber.ReplaceAllString(nodeID, "") }
+func withoutTurn(nodeID string) string { return turnNumber.ReplaceAllString(nodeID, "$1") }
 
 // toolsOf returns the tools that a finding points to. An observation's key starts with its tool, as in get_order(7)
 // or get_order:9f2c, and so does a target's name, as in refund.account.

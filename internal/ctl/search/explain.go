@@ -32,18 +32,15 @@ func (e *Entry) Explain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	session := rules.NewSession()
-	for _, sent := range e.evidence.messages {
+	session, ask := rules.NewSession(), &pb.ArbitrateStreamRequest{Decide: []string{e.Decision.GetNodeId()}}
+	var decisions []*pb.Decision
+	for _, sent := range append(slices.Clip(e.evidence.messages), ask) {
 		message := proto.CloneOf(sent)
 		// Decide stays in, because a given node may be replaced once an answer has told it to run again.
-		message.Policy, message.Explain = e.Policy, false
-		if _, err := session.Apply(ctx, message); err != nil {
+		message.Policy, message.Explain = e.Policy, sent == ask
+		if decisions, err = session.Apply(ctx, message); err != nil {
 			return fmt.Errorf("this build refuses its evidence: %w", err)
 		}
-	}
-	decisions, err := session.Apply(ctx, &pb.ArbitrateStreamRequest{Decide: []string{e.Decision.GetNodeId()}, Explain: true})
-	if err != nil {
-		return fmt.Errorf("this build refuses its evidence: %w", err)
 	}
 	again := decisions[slices.IndexFunc(decisions, func(d *pb.Decision) bool { return d.GetNodeId() == e.Decision.GetNodeId() })]
 	if again.GetVerdict() != e.ruled.GetVerdict() || again.GetValue() != e.ruled.GetValue() {
@@ -88,10 +85,6 @@ func (e *Entry) DOT() string {
 
 // JSON returns the decision and where it comes from, in one line.
 func (e *Entry) JSON() (string, error) {
-	decision, err := render.ProtoJSON(e.Decision)
-	if err != nil {
-		return "", err
-	}
 	return render.JSONLine(struct {
 		File      string            `json:"file"`
 		Line      int               `json:"line"`
@@ -103,5 +96,5 @@ func (e *Entry) JSON() (string, error) {
 		Overturns string            `json:"overturns,omitempty"`
 		Turn      *decisionlog.Turn `json:"turn,omitempty"`
 		Decision  any               `json:"decision"`
-	}{e.File, e.Line, e.Time, e.Workflow, e.RunID, e.Caller, e.TraceID, e.Overturns, e.Turn, decision})
+	}{e.File, e.Line, e.Time, e.Workflow, e.RunID, e.Caller, e.TraceID, e.Overturns, e.Turn, render.Proto{Message: e.Decision}})
 }

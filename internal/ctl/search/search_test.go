@@ -79,6 +79,16 @@ func TestTopBlamesTheDomainsThatFailedOrDissented(t *testing.T) {
 	}
 }
 
+func TestTheTurnsOfALoopAreOneNodeInWhatIsMadeOfThemToo(t *testing.T) {
+	for id, want := range map[string]string{
+		"plan#12": "plan", "plan#12/rest": "plan/rest", "plan#12#rest": "plan#rest", "fix #12 now#3": "fix #12 now", "plan": "plan",
+	} {
+		if got := withoutTurn(id); got != want {
+			t.Errorf("%q counts as %q, want %q", id, got, want)
+		}
+	}
+}
+
 func TestAnOverturnedCommitIsFoundWithItsStreamsEvidence(t *testing.T) {
 	found := newRig(t, Flags{Overturned: true}).stream("s",
 		vote("n", 3, "a=yes", "b=yes", "c=no"), &pb.ArbitrateStreamRequest{Discard: []string{"nb"}}, vote("n", 3))
@@ -120,13 +130,14 @@ func TestToolsAreReadFromKeysAndTargets(t *testing.T) {
 
 func TestACommonNameIsFoundAmongEndlessRareOnes(t *testing.T) {
 	const total = 20 * mostNames
-	var c counter
+	var c Ranking
 	for i := range total {
 		if c.add(fmt.Sprint("rare", i)); i%100 == 0 {
 			c.add("common")
 		}
 	}
-	got, want := c.ranking(1), total/100+1
+	c.rank(1)
+	got, want := c, total/100+1
 	if top := got.Top[0]; top.Name != "common" || top.Count > want || top.Count+got.Slack < want || len(c.counts) > mostNames {
 		t.Errorf("got %+v from %d names, want %d", got, len(c.counts), want)
 	}

@@ -14,11 +14,8 @@ import (
 
 // Top counts what is behind the refusals, or behind the outcomes that its filter asks for.
 type Top struct {
-	filter            *Filter
-	decisions, ranked int
-	first, last       time.Time
-
-	verdicts, findings, tools, keys, nodes, domains, workflows, runs, callers counter
+	filter *Filter
+	counts Report
 }
 
 // NewTop starts a count of the entries that fit a filter.
@@ -40,16 +37,17 @@ func (t *Top) causes(d *pb.Decision) []*pb.Finding {
 
 // Add counts an entry.
 func (t *Top) Add(e *Entry) {
-	if t.decisions++; t.decisions == 1 || e.Time.Before(t.first) {
-		t.first = e.Time
+	r := &t.counts
+	if r.Decisions++; r.Decisions == 1 || e.Time.Before(r.First) {
+		r.First = e.Time
 	}
-	if e.Time.After(t.last) {
-		t.last = e.Time
+	if e.Time.After(r.Last) {
+		r.Last = e.Time
 	}
 	if !isRefusal(e.Decision) && !t.filter.AsksForOutcomes() {
 		return
 	}
-	t.ranked++
+	r.Ranked++
 	var findings, tools, keys, nodes, domains []string
 	for _, finding := range t.causes(e.Decision) {
 		findings, nodes = append(findings, render.Name(finding.GetCode())), append(nodes, withoutTurn(finding.GetNodeId()))
@@ -59,19 +57,15 @@ func (t *Top) Add(e *Entry) {
 	if nodes == nil {
 		nodes = []string{withoutTurn(e.Decision.GetNodeId())}
 	}
-	t.verdicts.add(render.Name(e.Decision.GetVerdict()))
-	t.findings.add(findings...)
-	t.tools.add(tools...)
-	t.keys.add(keys...)
-	t.nodes.add(nodes...)
-	t.domains.add(domains...)
-	t.workflows.add(e.WorkflowName())
-	if e.RunID != "" {
-		t.runs.add(e.RunID)
-	}
-	if e.Caller != "" {
-		t.callers.add(e.Caller)
-	}
+	r.Verdicts.add(render.Name(e.Decision.GetVerdict()))
+	r.Findings.add(findings...)
+	r.Tools.add(tools...)
+	r.Keys.add(keys...)
+	r.Nodes.add(nodes...)
+	r.FaultDomains.add(domains...)
+	r.Workflows.add(e.WorkflowName())
+	r.Runs.add(e.RunID)
+	r.Callers.add(e.Caller)
 }
 
 // Report is the outcome of a Top. A decision counts once for each name that is behind it.
@@ -95,14 +89,26 @@ type Report struct {
 	refusalsOnly bool
 }
 
+type section struct {
+	title string
+	*Ranking
+}
+
+func (r *Report) sections() []section {
+	return []section{
+		{"Verdicts", &r.Verdicts}, {"Findings", &r.Findings}, {"Tools", &r.Tools}, {"Keys", &r.Keys}, {"Nodes", &r.Nodes},
+		{"Fault domains", &r.FaultDomains}, {"Workflows", &r.Workflows}, {"Runs", &r.Runs}, {"Callers", &r.Callers},
+	}
+}
+
 // Report lists at most limit names of each kind.
 func (t *Top) Report(limit int) Report {
-	return Report{
-		Decisions: t.decisions, Ranked: t.ranked, First: t.first, Last: t.last, refusalsOnly: !t.filter.AsksForOutcomes(),
-		Verdicts: t.verdicts.ranking(limit), Findings: t.findings.ranking(limit), Tools: t.tools.ranking(limit),
-		Keys: t.keys.ranking(limit), Nodes: t.nodes.ranking(limit), FaultDomains: t.domains.ranking(limit),
-		Workflows: t.workflows.ranking(limit), Runs: t.runs.ranking(limit), Callers: t.callers.ranking(limit),
+	report := t.counts
+	report.refusalsOnly = !t.filter.AsksForOutcomes()
+	for _, section := range report.sections() {
+		section.rank(limit)
 	}
+	return report
 }
 
 func (r Report) String() string {
@@ -114,19 +120,13 @@ func (r Report) String() string {
 		fmt.Fprintf(&out, "%s among ", render.Count(r.Ranked, "refusal"))
 	}
 	fmt.Fprintf(&out, "%s, from %s to %s.\n", render.Count(r.Decisions, "decision"), r.First.UTC().Format(time.RFC3339), r.Last.UTC().Format(time.RFC3339))
-	for _, section := range []struct {
-		title string
-		Ranking
-	}{
-		{"Verdicts", r.Verdicts}, {"Findings", r.Findings}, {"Tools", r.Tools}, {"Keys", r.Keys}, {"Nodes", r.Nodes},
-		{"Fault domains", r.FaultDomains}, {"Workflows", r.Workflows}, {"Runs", r.Runs}, {"Callers", r.Callers},
-	} {
+	for _, section := range r.sections() {
 		section.write(&out, section.title, r.Ranked)
 	}
 	return out.String()
 }
 
-func (r Ranking) write(out *strings.Builder, title string, total int) {
+func (r *Ranking) write(out *strings.Builder, title string, total int) {
 	if len(r.Top) == 0 {
 		return
 	}
