@@ -30,12 +30,11 @@ type Failure struct {
 	} `json:"error"`
 }
 
-// api takes no cookie, so a reviewer's browser cannot be made to call it.
-func (s service) api(serve func(*http.Request, Reviewer) (any, error)) http.Handler {
+func (s service) api(serve func(*http.Request, *Reviewer) (any, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body any
 		var err error
-		if reviewer, known := s.identify(r.Header.Get("Authorization")); known {
+		if reviewer := s.identify(r.Header.Get("Authorization")); reviewer != nil {
 			body, err = serve(r, reviewer)
 		} else {
 			w.Header().Set("WWW-Authenticate", "Bearer")
@@ -53,16 +52,16 @@ func (s service) api(serve func(*http.Request, Reviewer) (any, error)) http.Hand
 	})
 }
 
-func (s service) listAsJSON(r *http.Request, reviewer Reviewer) (any, error) {
+func (s service) listAsJSON(r *http.Request, reviewer *Reviewer) (any, error) {
 	open, err := s.desk.List(r.Context(), reviewer.Allows)
 	return List{open}, err
 }
 
-func (s service) getAsJSON(r *http.Request, reviewer Reviewer) (any, error) {
-	return s.find(r.Context(), reviewer, r.PathValue("id"))
+func (s service) getAsJSON(r *http.Request, reviewer *Reviewer) (any, error) {
+	return s.find(r, reviewer)
 }
 
-func (s service) approveByJSON(r *http.Request, reviewer Reviewer) (any, error) {
+func (s service) approveByJSON(r *http.Request, reviewer *Reviewer) (any, error) {
 	var approval Approval
 	body, err := io.ReadAll(r.Body)
 	if err == nil && len(bytes.TrimSpace(body)) > 0 {
@@ -71,9 +70,9 @@ func (s service) approveByJSON(r *http.Request, reviewer Reviewer) (any, error) 
 	if err != nil {
 		return nil, errors.New(`the body must be JSON such as {"proposal": 0}, with no other member`)
 	}
-	return s.answer(r.Context(), reviewer, r.PathValue("id"), holds.Answer{Approved: true, Proposal: approval.Proposal})
+	return s.answer(r, reviewer, holds.Answer{Approved: true, Proposal: approval.Proposal})
 }
 
-func (s service) denyByJSON(r *http.Request, reviewer Reviewer) (any, error) {
-	return s.answer(r.Context(), reviewer, r.PathValue("id"), holds.Answer{})
+func (s service) denyByJSON(r *http.Request, reviewer *Reviewer) (any, error) {
+	return s.answer(r, reviewer, holds.Answer{})
 }

@@ -1,11 +1,13 @@
 package review
 
 import (
-	"crypto/subtle"
+	"cmp"
 	"embed"
+	"errors"
 	"html/template"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/merge-arbiter/arbiterd/internal/holds"
@@ -14,7 +16,7 @@ import (
 // shownHolds is the most that one page shows.
 const shownHolds = 50
 
-//go:embed page.html style.css
+//go:embed page.html style.css session.js
 var files embed.FS
 
 // layout is parsed on first use, as most daemons never serve it.
@@ -24,43 +26,26 @@ var layout = sync.OnceValue(func() *template.Template {
 	}).ParseFS(files, "page.html"))
 })
 
-// view is what the page shows. Without a session it shows the sign-in, which leads on to Next.
+// view is what the page shows. Without a reviewer it shows the sign-in.
 type view struct {
-	Session *session
-	Next    string
-	Problem string
+	Reviewer *Reviewer
+	Session  string
+	// IsArrival is true if the visitor has followed a link, and so has had no way to send their session.
+	IsArrival bool
+	Problem   string
 
 	Holds []holds.Hold
 	// IsList is true of the page of all open holds, which are Open in number.
 	IsList bool
 	Open   int
-
-	redirect string
 }
 
-func (s service) page(serve func(http.ResponseWriter, *http.Request, *view) error) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := view{Next: r.URL.Path}
-		var err error
-		switch v.Session, err = s.sessionOf(r); {
-		case v.Session == nil && r.Method == http.MethodPost && err == nil:
-			err = errStaleForm
-		case v.Session == nil:
-		case r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(r.PostFormValue("form_key")), []byte(v.Session.FormKey)) == 0:
-			err = errStaleForm
-		default:
-			err = serve(w, r, &v)
-		}
-		if err == nil && v.redirect != "" {
-			http.Redirect(w, r, v.redirect, http.StatusSeeOther)
-			return
-		}
-		render(w, v, err)
-	})
-}
-
-func render(w http.ResponseWriter, v view, err error) {
-	status := http.StatusOK
+func (s service) page(w http.ResponseWriter, r *http.Request) {
+	v, status := view{IsArrival: r.Method != http.MethodPost}, http.StatusOK
+	err := s.admit(r, &v)
+	if err == nil && v.Reviewer != nil {
+		err = s.fill(r, &v)
+	}
 	if err != nil {
 		status, v.Problem = explain(err)
 	}
@@ -69,31 +54,54 @@ func render(w http.ResponseWriter, v view, err error) {
 	_ = layout().Execute(w, v) // It fails only if the reviewer has left.
 }
 
-func (s service) showOpenHolds(_ http.ResponseWriter, r *http.Request, v *view) error {
-	open, err := s.desk.List(r.Context(), v.Session.Allows)
-	v.Holds, v.Open, v.IsList = open[:min(len(open), shownHolds)], len(open), err == nil
+// admit finds out who the visitor is. A bearer token stands for a sign-in.
+func (s service) admit(r *http.Request, v *view) (err error) {
+	token, session := strings.TrimSpace(r.PostFormValue("token")), r.PostFormValue("session")
+	switch authorization := r.Header.Get("Authorization"); {
+	case r.PostForm.Has("sign_out"):
+		if _, err := s.reviewerOf(r.Context(), session); err != nil {
+			return err
+		}
+		return s.endSession(r.Context(), session)
+	case token != "":
+		if v.Reviewer = s.identify("Bearer " + token); v.Reviewer == nil {
+			return errNoReviewer
+		}
+		v.Session, err = s.beginSession(r.Context(), token)
+	case session != "":
+		v.Session = session
+		v.Reviewer, err = s.reviewerOf(r.Context(), session)
+	case authorization != "" || !v.IsArrival:
+		if v.Reviewer = s.identify(authorization); v.Reviewer == nil {
+			return errNoReviewer
+		}
+	}
 	return err
 }
 
-func (s service) showHold(_ http.ResponseWriter, r *http.Request, v *view) error {
-	hold, err := s.find(r.Context(), v.Session.Reviewer, r.PathValue("id"))
+// fill takes the answer of a button that was pressed, and then shows the hold as it stands, or else all open ones.
+func (s service) fill(r *http.Request, v *view) error {
+	id := r.PathValue("id")
+	if id == "" {
+		open, err := s.desk.List(r.Context(), v.Reviewer.Allows)
+		v.Holds, v.Open, v.IsList = open[:min(len(open), shownHolds)], len(open), err == nil
+		return err
+	}
+	var refusal error
+	switch pressed := r.PostFormValue("answer"); pressed {
+	case "":
+	case "deny":
+		_, refusal = s.answer(r, v.Reviewer, holds.Answer{})
+	default:
+		proposal, err := strconv.Atoi(pressed)
+		if err != nil {
+			return errors.New(`the answer must be "deny" or the number of a proposal`)
+		}
+		_, refusal = s.answer(r, v.Reviewer, holds.Answer{Approved: true, Proposal: &proposal})
+	}
+	hold, err := s.find(r, v.Reviewer)
 	if err == nil {
 		v.Holds = []holds.Hold{hold}
 	}
-	return err
-}
-
-// answerByForm takes the button that was pressed: "deny", or the number of a proposal.
-func (s service) answerByForm(_ http.ResponseWriter, r *http.Request, v *view) error {
-	var answer holds.Answer
-	if pressed := r.PostFormValue("answer"); pressed != "deny" {
-		proposal, err := strconv.Atoi(pressed)
-		if err != nil {
-			return errStaleForm
-		}
-		answer = holds.Answer{Approved: true, Proposal: &proposal}
-	}
-	hold, err := s.answer(r.Context(), v.Session.Reviewer, r.PathValue("id"), answer)
-	v.redirect = "/holds/" + hold.ID
-	return err
+	return cmp.Or(refusal, err)
 }

@@ -2,7 +2,6 @@
 package review
 
 import (
-	"context"
 	"errors"
 	"net/http"
 
@@ -19,8 +18,8 @@ type Reviewer struct {
 	Allows func(workflow string) bool
 }
 
-// Identify returns the reviewer whose token an Authorization header bears.
-type Identify func(authorization string) (reviewer Reviewer, known bool)
+// Identify returns the reviewer whose token an Authorization header bears, or nil.
+type Identify func(authorization string) *Reviewer
 
 type service struct {
 	desk     *holds.Desk
@@ -35,17 +34,16 @@ func Handler(desk *holds.Desk, identify Identify) http.Handler {
 	routes.Handle("POST /v1/holds/{id}/approve", s.api(s.approveByJSON))
 	routes.Handle("POST /v1/holds/{id}/deny", s.api(s.denyByJSON))
 
-	routes.Handle("GET /{$}", s.page(s.showOpenHolds))
-	routes.Handle("GET /holds/{id}", s.page(s.showHold))
-	routes.Handle("POST /holds/{id}", s.page(s.answerByForm))
-	routes.Handle("POST /sign-out", s.page(s.signOut))
-	routes.HandleFunc("POST /sign-in", s.signIn)
+	for _, page := range []string{"GET /{$}", "POST /{$}", "GET /holds/{id}", "POST /holds/{id}"} {
+		routes.HandleFunc(page, s.page)
+	}
 	routes.Handle("GET /style.css", http.FileServerFS(files))
+	routes.Handle("GET /session.js", http.FileServerFS(files))
 
 	guarded := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(routes, maxBodyBytes))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+		header.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
 		header.Set("X-Frame-Options", "DENY")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
@@ -54,9 +52,9 @@ func Handler(desk *holds.Desk, identify Identify) http.Handler {
 	})
 }
 
-// find does not let a reviewer learn whether another workflow has a hold with this id.
-func (s service) find(ctx context.Context, reviewer Reviewer, id string) (holds.Hold, error) {
-	record, err := s.desk.Get(ctx, id)
+// find returns the hold that a request's path names. A reviewer cannot learn that another workflow has one with this id.
+func (s service) find(r *http.Request, reviewer *Reviewer) (holds.Hold, error) {
+	record, err := s.desk.Get(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return holds.Hold{}, err
 	}
@@ -66,34 +64,34 @@ func (s service) find(ctx context.Context, reviewer Reviewer, id string) (holds.
 	return record.Hold, nil
 }
 
-func (s service) answer(ctx context.Context, reviewer Reviewer, id string, answer holds.Answer) (holds.Hold, error) {
-	if _, err := s.find(ctx, reviewer, id); err != nil {
-		return holds.Hold{}, err
+func (s service) answer(r *http.Request, reviewer *Reviewer, answer holds.Answer) (holds.Hold, error) {
+	hold, err := s.find(r, reviewer)
+	if err != nil {
+		return hold, err
 	}
 	answer.By = reviewer.Name
-	record, err := s.desk.Answer(ctx, id, answer)
+	record, err := s.desk.Answer(r.Context(), hold.ID, answer)
 	if err != nil {
-		return holds.Hold{}, err
+		return hold, err
 	}
 	return record.Hold, nil
 }
 
 var (
 	errNoReviewer = errors.New("that is not a reviewer's token")
-	errStaleForm  = errors.New("this form is not from your present visit. Load the page again")
+	errSignedOut  = errors.New("your sign-in has ended, and nothing was done. Please sign in again")
 )
 
 // explain returns the status and the words for an error. The store's own words are for the operator's log.
 func explain(err error) (status int, words string) {
-	for cause, status := range map[error]int{
-		errNoReviewer: http.StatusUnauthorized, errStaleForm: http.StatusForbidden,
-		holds.ErrUnknown: http.StatusNotFound, holds.ErrAnswered: http.StatusConflict,
-	} {
-		if errors.Is(err, cause) {
-			return status, err.Error()
-		}
-	}
-	if errors.Is(err, store.ErrUnavailable) {
+	switch {
+	case errors.Is(err, errNoReviewer), errors.Is(err, errSignedOut):
+		return http.StatusUnauthorized, err.Error()
+	case errors.Is(err, holds.ErrUnknown):
+		return http.StatusNotFound, err.Error()
+	case errors.Is(err, holds.ErrAnswered):
+		return http.StatusConflict, err.Error()
+	case errors.Is(err, store.ErrUnavailable):
 		return http.StatusServiceUnavailable, store.ErrUnavailable.Error() + ". Try again"
 	}
 	return http.StatusBadRequest, err.Error()

@@ -39,11 +39,11 @@ type option struct {
 	rivals int
 }
 
-// options returns the proposals of an open hold, and of an answered one just the proposal that was approved.
+// options returns a hold's proposals, or just the one that was approved.
 func options(hold holds.Hold) (shown []option) {
 	uses, rivals := map[holds.Field]int{}, 0
 	for number, proposal := range hold.Proposals {
-		if answer := hold.Answer; answer != nil && (answer.Proposal == nil || *answer.Proposal != number) {
+		if answer := hold.Answer; answer != nil && answer.Approved && *answer.Proposal != number {
 			continue
 		}
 		shown = append(shown, option{Proposal: proposal, Number: number, uses: uses})

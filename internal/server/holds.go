@@ -86,17 +86,17 @@ func (s *server) linkToReview(services []*service) {
 }
 
 // identifyReviewer refuses an agent's token even if a reload has since put it in both files.
-func (s *server) identifyReviewer(authorization string) (review.Reviewer, bool) {
+func (s *server) identifyReviewer(authorization string) *review.Reviewer {
 	grant, known := s.reviewTokens.Grant(authorization)
 	if known && s.tokens != nil {
 		_, isAgents := s.tokens.Grant(authorization)
 		known = !isAgents
 	}
 	if !known {
-		return review.Reviewer{}, false
+		return nil
 	}
 	digest := sha256.Sum256([]byte(strings.Fields(authorization)[1]))
-	return review.Reviewer{Name: cmp.Or(grant.Name, fmt.Sprintf("token-%x", digest[:3])), Allows: grant.Allows}, true
+	return &review.Reviewer{Name: cmp.Or(grant.Name, fmt.Sprintf("token-%x", digest[:3])), Allows: grant.Allows}
 }
 
 // logHold records a new hold or its answer, which the store has already taken.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -67,32 +66,31 @@ func TestReviewSettingsThatAreUnsafeStopTheStart(t *testing.T) {
 const formType = "application/x-www-form-urlencoded"
 
 // test/browser has the page as a person meets it. This is what a browser would never send.
-func TestAFormNeedsItsOwnSiteSessionAndKey(t *testing.T) {
+func TestAFormNeedsItsOwnSiteAndASession(t *testing.T) {
 	r := startReviewed(t, setup{})
 	id := r.hold(t, plainTurn.poisoned(), hijacked)
-	browse := func(method, path, form string, headers ...string) answer {
-		return r.review(t, method, path, form, append([]string{"Authorization", "", "Content-Type", formType}, headers...)...)
+	submit := func(path, form string, headers ...string) answer {
+		return r.review(t, http.MethodPost, path, form, append([]string{"Authorization", "", "Content-Type", formType}, headers...)...)
 	}
-	signedIn := browse(http.MethodPost, "/sign-in", "token="+reviewtest.Dana+"&next="+url.QueryEscape("//elsewhere.example"))
-	cookie, _, _ := strings.Cut(signedIn.header.Get("Set-Cookie"), ";")
-	if signedIn.header.Get("Location") != "/" {
+	signedIn := submit("/", "token="+reviewtest.Dana).wantStatus(t, http.StatusOK)
+	if signedIn.header.Get("Set-Cookie") != "" || strings.Contains(signedIn.body, reviewtest.Dana) {
 		t.Errorf("got %s", signedIn)
 	}
-	page := browse(http.MethodGet, "/", "", "Cookie", cookie)
-	form := "answer=deny&form_key=" + regexp.MustCompile(`name="form_key" value="(\w+)"`).FindStringSubmatch(page.body)[1]
+	session := regexp.MustCompile(`name="session" value="(\w+)"`).FindStringSubmatch(signedIn.body)[1]
+	form := "answer=deny&session=" + session
 
-	browse(http.MethodPost, "/holds/"+id, "answer=0", "Cookie", cookie).wantStatus(t, http.StatusForbidden)
-	browse(http.MethodPost, "/holds/"+id, form).wantStatus(t, http.StatusForbidden)
-	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie[:len(cookie)-4]).wantStatus(t, http.StatusForbidden)
-	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie, "Origin", "http://elsewhere.example").wantStatus(t, http.StatusForbidden)
-	browse(http.MethodPost, "/v1/holds/"+id+"/approve", "", "Cookie", cookie).wantStatus(t, http.StatusUnauthorized)
+	submit("/holds/"+id, "answer=0").wantStatus(t, http.StatusUnauthorized)
+	submit("/holds/"+id+"?"+form, "").wantStatus(t, http.StatusUnauthorized)
+	submit("/holds/"+id, form[:len(form)-1]).wantStatus(t, http.StatusUnauthorized)
+	submit("/holds/"+id, form, "Origin", "http://elsewhere.example").wantStatus(t, http.StatusForbidden)
+	submit("/v1/holds/"+id+"/approve", "", "Authorization", "Bearer "+session).wantStatus(t, http.StatusUnauthorized)
 	r.wantOpenHolds(t, id)
-	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie).wantStatus(t, http.StatusSeeOther)
-	browse(http.MethodPost, "/holds/"+id, form, "Cookie", cookie).wantStatus(t, http.StatusConflict)
+	submit("/holds/"+id, form).wantStatus(t, http.StatusOK)
+	submit("/holds/"+id, form).wantStatus(t, http.StatusConflict)
 
-	browse(http.MethodPost, "/sign-out", form, "Cookie", cookie).wantStatus(t, http.StatusSeeOther)
-	if page := browse(http.MethodGet, "/holds/"+id, "", "Cookie", cookie); strings.Contains(page.body, "XX666") {
-		t.Errorf("a copy of the cookie outlasts the sign-out: %s", page)
+	submit("/", "sign_out=&session="+session).wantStatus(t, http.StatusOK)
+	if page := submit("/holds/"+id, "session="+session); strings.Contains(page.body, "XX666") {
+		t.Errorf("a copy of the session outlasts the sign-out: %s", page)
 	}
 }
 
