@@ -277,7 +277,10 @@ groups:
           runbook: docs/runbook.md#arbiterstorefailing
           runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterstorefailing
       - alert: ArbiterStoreForgetting
-        expr: sum by (workflow, kind) (increase(arbiter_gateway_store_forgotten_total[15m])) > 0
+        # A busy workflow always forgets old passages. That matters once all of them turn over within an hour.
+        expr: >-
+          sum by (workflow, kind) (increase(arbiter_gateway_store_forgotten_total{kind!="passages"}[15m])) > 0
+          or sum by (workflow, kind) (increase(arbiter_gateway_store_forgotten_total{kind="passages"}[1h])) > 100000
         labels: {severity: warning}
         annotations:
           summary: "The gateway is at its bound on the {{ $labels.kind }} of {{ $labels.workflow }}, and forgets the oldest."

@@ -49,7 +49,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'arbiter_gateway_notify_failures_total{workflow="a"}', values: 0+0x4 1+0x30}
-      - {series: 'arbiter_gateway_store_forgotten_total{workflow="a",kind="passages"}', values: 0+0x4 1+0x30}
+      - {series: 'arbiter_gateway_store_forgotten_total{workflow="a",kind="answers"}', values: 0+0x4 1+0x30}
       - {series: 'arbiter_gateway_store_forgotten_total{workflow="a",kind="holds"}', values: 0+0x35}
     alert_rule_test:
       - eval_time: 10m
@@ -64,11 +64,27 @@ tests:
       - eval_time: 10m
         alertname: ArbiterStoreForgetting
         exp_alerts:
-          - exp_labels: {severity: warning, workflow: a, kind: passages}
+          - exp_labels: {severity: warning, workflow: a, kind: answers}
             exp_annotations:
-              summary: The gateway is at its bound on the passages of a, and forgets the oldest.
+              summary: The gateway is at its bound on the answers of a, and forgets the oldest.
               pod: ""
               runbook: docs/runbook.md#arbiterstoreforgetting
               runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterstoreforgetting
       - {eval_time: 25m, alertname: ArbiterHoldWebhookFailing}
       - {eval_time: 25m, alertname: ArbiterStoreForgetting}
+
+  - name: forgotten passages alert only when all of them turn over within an hour
+    interval: 1m
+    input_series:
+      - {series: 'arbiter_gateway_store_forgotten_total{workflow="busy",kind="passages"}', values: 0+1000x70}
+      - {series: 'arbiter_gateway_store_forgotten_total{workflow="flooded",kind="passages"}', values: 0+2000x70}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: ArbiterStoreForgetting
+        exp_alerts:
+          - exp_labels: {severity: warning, workflow: flooded, kind: passages}
+            exp_annotations:
+              summary: The gateway is at its bound on the passages of flooded, and forgets the oldest.
+              pod: ""
+              runbook: docs/runbook.md#arbiterstoreforgetting
+              runbook_url: https://github.com/merge-arbiter/arbiterd/blob/main/docs/runbook.md#arbiterstoreforgetting
