@@ -3,6 +3,8 @@ package reload
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,27 +13,29 @@ import (
 )
 
 // Quiet is how long new contents must stay the same before they are taken up. A file that is half written can be valid,
-// and lack the very lines that restrict something.
+// and lack the very lines that restrict something. A writer that pauses for longer is seen by its open file.
 const Quiet = 2 * time.Second
 
 // Files holds the last good value parsed from a set of files. It compares contents, so it sees
 // an edit, a rename and Kubernetes' swap of a symbolic link alike.
 type Files[T any] struct {
-	paths []string
-	parse func(contents [][]byte) (*T, error)
+	writers []*writer
+	parse   func(contents [][]byte) (*T, error)
 
 	current atomic.Pointer[T]
 	loaded  [][]byte // the contents behind current
-	failed  [][]byte // the contents last reported as bad
 
-	seen           [][]byte // the contents at the last look
-	seenUnreadable bool
-	seenSince      time.Time
+	seen                  [][]byte // the contents at the last look, and then the error in reading them
+	seenSince             time.Time
+	isFailing, isReported bool
 }
 
 // Load reads the files for the first time. parse gets their texts in the order of the paths.
 func Load[T any](paths []string, parse func(contents [][]byte) (*T, error)) (*Files[T], error) {
-	r := &Files[T]{paths: paths, parse: parse}
+	r := &Files[T]{parse: parse}
+	for _, path := range paths {
+		r.writers = append(r.writers, newWriter(path))
+	}
 	contents, err := r.read()
 	if err == nil {
 		err = r.takeUp(contents)
@@ -52,11 +56,11 @@ func (r *Files[T]) Current() *T { return r.current.Load() }
 // It must not be called concurrently with itself.
 func (r *Files[T]) Reload(now time.Time) (bool, error) {
 	contents, err := r.read()
-	if unreadable := err != nil; unreadable != r.seenUnreadable || !same(contents, r.seen) {
-		r.seen, r.seenUnreadable, r.seenSince = contents, unreadable, now
+	if seen := append(slices.Clip(contents), fmt.Append(nil, err)); !same(seen, r.seen) {
+		r.seen, r.seenSince, r.isReported = seen, now, false
 	}
-	if err == nil && same(contents, r.loaded) {
-		r.failed = nil
+	if same(contents, r.loaded) {
+		r.isFailing = false
 		return false, nil
 	}
 	if now.Sub(r.seenSince) < Quiet {
@@ -66,11 +70,10 @@ func (r *Files[T]) Reload(now time.Time) (bool, error) {
 		// Bad contents are parsed again each time, as a certificate can become valid by waiting.
 		err = r.takeUp(contents)
 	}
-	if err != nil && same(contents, r.failed) {
+	if r.isFailing = err != nil; r.isFailing && r.isReported {
 		return false, nil
-	} else if err != nil {
-		r.failed = contents
 	}
+	r.isReported = true
 	return err == nil, err
 }
 
@@ -78,22 +81,24 @@ func (r *Files[T]) takeUp(contents [][]byte) error {
 	value, err := r.parse(contents)
 	if err == nil {
 		r.current.Store(value)
-		r.loaded, r.failed = contents, nil
+		r.loaded = contents
 	}
 	return err
 }
 
 // Failing reports whether the last Reload left older contents in use. It must not be called concurrently with Reload.
-func (r *Files[T]) Failing() bool { return r.failed != nil }
+func (r *Files[T]) Failing() bool { return r.isFailing }
 
-func (r *Files[T]) read() ([][]byte, error) {
-	contents := make([][]byte, len(r.paths))
-	for i, path := range r.paths {
-		content, err := textfile.ReadFile(path)
-		if err != nil {
-			return contents, err
+func (r *Files[T]) read() (contents [][]byte, _ error) {
+	for _, w := range r.writers {
+		content, err := textfile.ReadFile(w.path)
+		if w.isAtWork() {
+			err = cmp.Or(err, fmt.Errorf("%s: it is still open for writing, so it may be only half written", w.path))
 		}
-		contents[i] = content
+		if err != nil {
+			return nil, err
+		}
+		contents = append(contents, content)
 	}
 	return contents, nil
 }
