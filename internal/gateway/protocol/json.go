@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,12 +39,15 @@ func ReadReply[T any](data []byte) (*T, error) {
 // mayHaveOddKey is false only if every key is plain lower-case ASCII, so that letter case cannot matter.
 // It looks at what stands in quotes before each colon, and so may take part of a text for a key.
 func mayHaveOddKey(data []byte) bool {
-	for before := range bytes.SplitSeq(data, []byte(":")) {
-		key, quoted := bytes.CutSuffix(bytes.TrimRight(before, " \t\r\n"), []byte(`"`))
-		for i := len(key) - 1; quoted && i >= 0 && key[i] != '"'; i-- {
-			if b := key[i]; 'A' <= b && b <= 'Z' || b == '\\' || b >= utf8.RuneSelf {
-				return true
-			}
+	var isOdd, followsOdd bool // since the last quote, and between the last two
+	for _, b := range data {
+		switch {
+		case b == '"':
+			isOdd, followsOdd = false, isOdd
+		case b == ':' && followsOdd:
+			return true
+		case 'A' <= b && b <= 'Z' || b == '\\' || b >= utf8.RuneSelf:
+			isOdd = true
 		}
 	}
 	return false

@@ -119,25 +119,23 @@ func appendAdded(offered []tool, additions []addition) []tool {
 }
 
 // offering returns those members of a request that may offer tools. It leaves out a conversation that cannot.
-func offering(body Body) (members Body) {
-	add := func(name string, words ...Loose) {
-		if value := body.Get(name); IsSet(value) && (words == nil || mentions(value, words)) {
-			members = append(members, Member{name, value})
+func offering(body Body, mayAddTools bool) (members Body) {
+	for _, name := range []string{"tools", "functions", "mcp_servers", "web_search_options"} {
+		if body.Has(name) {
+			members = append(members, Member{name, body.Get(name)})
 		}
 	}
-	for _, name := range []string{"tools", "functions", "mcp_servers", "web_search_options"} {
-		add(name)
+	for _, name := range []string{"system", "messages", "input"} {
+		if mayAddTools && mentionsAddition(body.Get(name)) {
+			members = append(members, Member{name, body.Get(name)})
+		}
 	}
-	add("input", addingTypes[1:]...)
-	// The search is fastest for a word that starts with a rare letter.
-	add("messages", "_addition")
-	add("system", "_addition")
 	return members
 }
 
-// mentions is a quick test for JSON that may hold one of these words, which are of small letters and underscores.
-func mentions(data []byte, words []Loose) bool {
-	if slices.ContainsFunc(words, func(word Loose) bool { return bytes.Contains(data, []byte(word)) }) {
+// mentionsAddition is a quick test for JSON that may hold one of the addingTypes.
+func mentionsAddition(data []byte) bool {
+	if slices.ContainsFunc(addingTypes, func(word Loose) bool { return bytes.Contains(data, []byte(word)) }) {
 		return true
 	}
 	// A word could also be spelled with an escape, from \u005f to \u007a.
@@ -151,7 +149,7 @@ func mentions(data []byte, words []Loose) bool {
 
 // Offers returns the tools that a request lets the model call, wherever it adds them.
 func Offers(body Body) ([]tools.Offer, error) {
-	body = offering(body)
+	body = offering(body, true)
 	var offered, functions, servers []tool
 	var system, messages, input List[addition]
 	if err := cmp.Or(body.Read("tools", &offered), body.Read("functions", &functions), body.Read("mcp_servers", &servers),

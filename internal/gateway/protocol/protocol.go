@@ -51,6 +51,8 @@ type Request struct {
 	// Model is empty if the body names none.
 	Model    string
 	Streamed bool
+	// MayAddTools is true if the protocol lets a conversation offer further tools midway.
+	MayAddTools bool
 	// Unvotable names a setting under which no vote is possible, and says why. It is empty if there is none.
 	Unvotable string
 	// Chained names the setting by which the provider keeps the earlier turns, if there is one.

@@ -32,7 +32,7 @@ func (r *RequestReader) Read(speaking Protocol, body Body, account memory.Accoun
 	request = speaking.Request(body)
 	request.Model, request.Streamed = body.Text("model"), body.IsTrue("stream")
 
-	members, list := offering(body), body.Get("tools")
+	members, list := offering(body, request.MayAddTools), body.Get("tools")
 	isUsual := len(members) == 1 && members.Has("tools") && len(list) <= recentBytes
 	slot := &r[maphash.Bytes(slotSeed, list)%recentSlots]
 	if recent := slot.Load(); isUsual && recent != nil && bytes.Equal(recent.list, list) {

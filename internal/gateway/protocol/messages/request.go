@@ -21,7 +21,8 @@ var noThreads = &protocol.Problem{
 }
 
 // Request implements protocol.Protocol.
-func (Protocol) Request(body protocol.Body) (request protocol.Request) {
+func (Protocol) Request(body protocol.Body) protocol.Request {
+	request := protocol.Request{MayAddTools: true}
 	if body.Has("thread") {
 		request.Refusal = noThreads
 	}

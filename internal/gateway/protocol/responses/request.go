@@ -16,7 +16,8 @@ import (
 type Protocol struct{ protocol.OpenAI }
 
 // Request implements protocol.Protocol.
-func (Protocol) Request(body protocol.Body) (request protocol.Request) {
+func (Protocol) Request(body protocol.Body) protocol.Request {
+	request := protocol.Request{MayAddTools: true}
 	if body.Has("previous_response_id") {
 		request.Chained = "previous_response_id"
 	}
