@@ -50,9 +50,7 @@ func (n *node) adopt(decision *pb.Decision) error {
 	case !n.same(winner.ballot, n.winner.ballot) && !slices.Contains(endorsers, n.winner):
 		return ErrOverturned
 	}
-	if n.hasKey {
-		n.endorsers = endorsers
-	}
+	n.keepRest(endorsers)
 	return nil
 }
 

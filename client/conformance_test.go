@@ -67,9 +67,9 @@ type reply struct {
 }
 
 type action struct {
-	Call, Effect, Put, Sample, Value, Raises, Fork, Parent string
-	Args, Returns                                          json.RawMessage
-	Target                                                 *client.Target
+	Call, Effect, Get, Put, Sample, Value, Raises, Fork, Parent string
+	Args, Returns                                               json.RawMessage
+	Target                                                      *client.Target
 }
 
 type expectation struct {
@@ -258,6 +258,7 @@ func (s *stage) perform(ctx ctx, b branch, step scriptedStep, a action) {
 			}
 			return failure
 		}}.Queue(b, decode[any](s.t, a.Args))
+	case a.Get != "": // it has been read as an input
 	case a.Put != "":
 		put(ctx, b, a.Put, a.Value)
 	case a.Fork != "":
@@ -276,22 +277,27 @@ func declareAs[T any](s *stage, run *client.Run, script scriptedStep, deps []cli
 	if script.Quorum != nil {
 		step.Rules.Quorum = &pb.Quorum{Seats: script.Quorum[0], Of: script.Quorum[1]}
 	}
-	inputs := func(b branch) string {
+	inputs := func(ctx ctx, b branch) string {
 		var words []string
 		for _, dep := range deps {
 			if text, isText := dep.(*client.Node[string]); isText {
 				words = append(words, firstWord(text.In(b)))
 			}
 		}
+		for _, a := range nthReply(s.t, script.Branches, b.Index()).Do {
+			if a.Get != "" {
+				words = append(words, firstWord(get(ctx, b, a.Get)))
+			}
+		}
 		return strings.Join(words, "+")
 	}
 	if script.Check != "" {
-		step.Check = func(_ ctx, b branch, text T) (bool, error) {
-			return fresh(b, firstWord(any(text).(string)) == strings.ReplaceAll(script.Check, "{in}", inputs(b)))
+		step.Check = func(ctx ctx, b branch, text T) (bool, error) {
+			return fresh(b, firstWord(any(text).(string)) == strings.ReplaceAll(script.Check, "{in}", inputs(ctx, b)))
 		}
 	}
 	step.Do = func(ctx ctx, b branch) (T, error) {
-		r := nthReply(s.t, script.Branches, b.Index(), "{in}", inputs(b), "{from}", b.FromState())
+		r := nthReply(s.t, script.Branches, b.Index(), "{in}", inputs(ctx, b), "{from}", b.FromState())
 		for _, a := range r.Do {
 			s.perform(ctx, b, script, a)
 		}

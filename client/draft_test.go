@@ -356,3 +356,15 @@ func TestABranchWithNoSampleIsNoPlainCodeBesideOneWithASample(t *testing.T) {
 		wantText(t, err, cachedStep+"#1")
 	}
 }
+
+func TestAKeyLeavesNothingOutIfItsWinnersGaveOneValue(t *testing.T) {
+	run, _ := newRun(t, client.RunOptions{})
+	var paid atomic.Int32
+	amount := client.Voted(run, textStep{Name: "amount", Key: firstWord, Do: says("480 euros")})
+	pay := client.Given(run, textStep{Name: "pay", After: after(amount), Do: func(_ ctx, b branch) (string, error) {
+		counted(&paid).Queue(b, 1)
+		return amount.In(b), nil
+	}})
+	commits(t, client.Voted(run, reads(pay)), "480")
+	want(t, "payments", paid.Load(), 1)
+}

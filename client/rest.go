@@ -17,6 +17,14 @@ import (
 
 var errOtherKey = errors.New("it was run to give a later step one more lane, but does not hold the committed key")
 
+// keepRest keeps the endorsers of a step with a key, unless they gave one whole value. The vote then covers the rest too.
+func (n *node) keepRest(endorsers []*outcome) {
+	differs := func(o *outcome) bool { return !bytes.Equal(o.value, endorsers[0].value) }
+	if n.hasKey && (n.endorsers != nil || slices.ContainsFunc(endorsers, differs)) {
+		n.endorsers = endorsers
+	}
+}
+
 // restOf returns the draft that holds a settled step's rest, or nil if it has none.
 func restOf(source *node) *node {
 	if source.rest != nil || source.endorsers == nil {

@@ -43,9 +43,8 @@ func (n *node) shadow(ctx context.Context) error {
 	case err == nil:
 		n.state, n.winner = settled, result
 		endorsers := append(slices.DeleteFunc(n.agreeingWith(result), func(o *outcome) bool { return o == result }), result)
-		if n.noteWrites(result, endorsers); n.hasKey {
-			n.endorsers = endorsers
-		}
+		n.noteWrites(result, endorsers)
+		n.keepRest(endorsers)
 		if isCommit(decision) {
 			n.committed = decision // lets the node be folded
 		}
