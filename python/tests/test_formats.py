@@ -199,3 +199,17 @@ def test_no_block_that_anthropic_lists_is_unknown(arb):
     for kind in kinds:
         answers = [assistant({"type": kind, "name": "n", "tool_use_id": "t"}, id=fresh("")) for _ in range(3)]
         assert arb.vote(answers).decision.count.support == 3, kind
+
+
+@pytest.mark.parametrize(("stop", "votes"), [("stop", 3), ("length", 0)])
+def test_opentelemetrys_list_of_output_messages_votes_only_if_it_is_finished(arb, stop, votes):
+    messages = [{"role": "assistant", "parts": [{"type": "text", "content": "12"}], "finish_reason": stop}]
+    assert arb.vote([messages] * 3, sample_ids=[*"abc"]).decision.count.support == votes
+
+
+def test_a_sample_that_is_not_read_is_refused(arb):
+    with (
+        pytest.raises(UsageError, match=r"a sample \(dict\) is in a format that is not read"),
+        arb.run() as run,
+    ):
+        run.step("s", lambda recorder: recorder.sample(RESPONSES["Ollama's generate"])["response"])

@@ -1,11 +1,14 @@
 """What a plain step tells the daemon, and what it keeps from its caller's reach."""
 
 import asyncio
+import contextlib
 import itertools
 import json
 import math
 import pickle
+import sqlite3
 import threading
+import types
 import uuid
 
 import pytest
@@ -331,3 +334,58 @@ def test_a_reviewer_is_shown_the_whole_call(arb):
     with arb.run() as run, pytest.raises(Escalated) as raised:
         run.step("s", script(act), unvoted=["body"])
     assert raised.value.proposals[0].effects == [f'mail({{"body":"{"é" * 600}","to":"ada\\u202e\\u3164"}})']
+
+
+def row_of(total):
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        return database.execute("select ? as total", [total]).fetchall()
+
+
+@pytest.mark.parametrize("make", [row_of, lambda total: types.SimpleNamespace(total=total), complex])
+def test_tool_results_that_are_objects_are_compared_by_what_they_hold(arb, make):
+    def reading(totals):
+        def fetch():
+            return make(next(totals))
+
+        return script(lambda recorder: recorder.call(fetch) and "read")
+
+    with arb.run() as run:
+        assert run.step("s", reading(itertools.repeat(5))).calls == 3
+        with pytest.raises(BudgetExhausted, match="HISTORY_DIVERGED"):
+            run.step("s", reading(itertools.count(1)))
+
+
+def test_async_branches_share_one_memoized_call(arb):
+    calls = []
+
+    async def price():
+        calls.append(await asyncio.sleep(0.05))
+        return [len(calls)]
+
+    async def decide(recorder):
+        recorder.sample(reply(""))
+        return (await recorder.acall(price)).pop()
+
+    async def main():
+        async with arb.run() as run:
+            return (await run.astep("s", decide, memoize=True, lead=3)).value
+
+    assert (asyncio.run(main()), len(calls)) == (1, 1)
+
+
+def test_shadow_mode_shares_the_programs_read_and_reports_its_errors(shadow):
+    calls = []
+
+    def fetch():
+        calls.append([len(calls)])
+        return calls[-1]
+
+    def decide(recorder):
+        with contextlib.suppress(ValueError):
+            recorder.call(int, "x")
+        return recorder.call(fetch).pop()
+
+    with shadow.run() as run:
+        step = run.step("s", script(decide), memoize=True)
+    assert (step.value, step.decision.count.support, calls) == (0, 3, [[]])

@@ -54,6 +54,12 @@ def test_a_summary_in_the_store_stops_the_step_that_reads_it(run, paid, shared):
     assert paid == []
 
 
+def test_a_summary_in_a_keys_name_stops_the_step_that_lists_it(run):
+    run.step("summarize", lambda r: r.store.update({summary(r): True}) or "written")
+    with pytest.raises(Unprovable):
+        run.step("pay", lambda r: amount_in(r, min(r.store)))
+
+
 def test_a_value_that_the_winners_all_wrote_may_be_read(run):
     run.step("summarize", keep_summary)
     run.step("mend", script(lambda r: r.store.update(summary=AIMessage("480 is owed", id=fresh(""))) or True))
@@ -125,6 +131,10 @@ def wordy(run):
     return run.step("turn", lambda recorder: through_langchain(summary(recorder)))
 
 
+def save(text):
+    return text
+
+
 def stored(run, store):
     run.step("summarize", keep_summary)
     return store["summary"]
@@ -140,6 +150,9 @@ LAUNDERED = {
     "what a key left out": lambda run, _: run.given("g", keyed(run).value["text"]),
     "words beside calls": lambda run, _: run.given("g", lambda turn: turn.text, after=[wordy(run)]),
     "a conversation": lambda run, _: run.given("g", [HumanMessage("Pay."), wordy(run).value]),
+    "an unvoted argument": lambda run, _: run.given(
+        "g", run.step("s", lambda r: r.effect(save, summary(r)), unvoted=["text"]).effects[0]
+    ),
     "the store": lambda run, store: run.given("g", stored(run, store)),
     "a response among data": lambda run, _: run.given("g", {"id": 7, "notes": {"summary": reply("4800")}}),
 }

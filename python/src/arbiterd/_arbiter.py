@@ -5,7 +5,7 @@ from concurrent import futures
 from typing import Any, Self, Unpack
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._checks import check_count, check_faults, check_timeout, listed, one_of
+from arbiterd._checks import check_count, check_timeout, listed, one_of
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.account import Cost
 from arbiterd._machine.options import VotingKeywords
@@ -49,7 +49,7 @@ class Arbiter:
         if timeout is None:
             timeout = 2 if shadow else 30
         check_timeout(timeout)
-        check_faults(max_faults)
+        check_count("max_faults", max_faults, least=0)
         check_count("lead", lead)
         checks = [str(check).upper() for check in listed("enforce", enforce)]
         for check in checks:

@@ -1,5 +1,6 @@
 """One spelling for each value, so that equal things compare and hash alike."""
 
+import contextlib
 import copy
 import dataclasses
 import datetime
@@ -8,10 +9,11 @@ import hashlib
 import json
 import numbers
 import pathlib
+import pickle
 import re
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Set
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any, TypeVar, cast
 
@@ -26,12 +28,18 @@ _KEY_CHARACTERS = 512  # Even escaped, they stay under the daemon's limit for a 
 
 
 def canonical(
-    value: object, *, view: View | None = None, mask: Collection[str] = (), by_identity: bool = False
+    value: object,
+    *,
+    view: View | None = None,
+    mask: Collection[str] = (),
+    by_identity: bool = False,
+    by_state: bool = False,
 ) -> str:
     """Spells a value as JSON with sorted keys.
 
     `view` replaces each part before it is spelled, and `mask` names fields to leave out at any depth.
     An object that cannot be looked into is an error or, with `by_identity`, equal only to itself.
+    With `by_state` it is equal to those that pickle alike.
     """
 
     within: list[int] = []
@@ -58,15 +66,18 @@ def canonical(
         if isinstance(part, Mapping):
             pairs = (f"{name(key)}:{spell(item)}" for key, item in part.items() if key not in mask)
             return "{" + ",".join(sorted(pairs)) + "}"
-        if isinstance(part, list | tuple | deque):
-            return "[" + ",".join(map(spell, part)) + "]"
         if isinstance(part, Set):
             return "[" + ",".join(sorted(map(spell, part))) + "]"
         if isinstance(part, _SPELLED_BY_STR):
             return spell(str(part))
+        if isinstance(part, list | tuple | deque) or (by_state and isinstance(part, Sequence)):
+            return "[" + ",".join(map(spell, part)) + "]"
         if (fields := fields_of(part)) is not None:
             # Approve() and Reject() have the same fields.
             return spell({"$type": type(part).__name__, **fields})
+        if by_state:
+            with contextlib.suppress(Exception):
+                return spell(f"<{type(part).__name__} {hashlib.sha256(pickle.dumps(part)).hexdigest()}>")
         if by_identity:
             return spell(f"<{type(part).__name__} {id(part)}>")
         raise UsageError(f"cannot compare values of type {type(part).__name__}: give a key that returns data")

@@ -22,19 +22,14 @@ def listed(option: str, values: Collection[T]) -> tuple[T, ...]:
     return tuple(values)
 
 
-def check_count(option: str, count: int | None) -> None:
-    if count is not None and (type(count) is not int or not 1 <= count <= LARGEST_COUNT):
-        raise UsageError(f"{option} is {count!r}, and must be a whole number from 1 to {LARGEST_COUNT}")
+def check_count(option: str, count: int | None, least: int = 1) -> None:
+    if count is not None and (type(count) is not int or not least <= count <= LARGEST_COUNT):
+        raise UsageError(f"{option} is {count!r}, and must be a whole number from {least} to {LARGEST_COUNT}")
 
 
 def check_timeout(timeout: float | None) -> None:
     if timeout is not None and not 0 < timeout < float("inf"):
         raise UsageError(f"timeout is {timeout!r}, and must be a number of seconds above 0, or None")
-
-
-def check_faults(max_faults: int | None) -> None:
-    if max_faults is not None and (type(max_faults) is not int or max_faults < 0):
-        raise UsageError(f"max_faults is {max_faults!r}, and must be a whole number that is not negative")
 
 
 def check_function(option: str, function: object) -> None:

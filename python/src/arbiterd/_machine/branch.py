@@ -69,19 +69,12 @@ class Outcome:
     """What its tools returned, if it has a `whole`."""
 
 
-class Input(NamedTuple):
-    node_id: str
-    value: str = ""
-    branch_id: str = ""
-
-
 @dataclass
 class Attempt:
     """The machine's record of a branch."""
 
     evidence: pb.Branch
     lane: int
-    inputs: Sequence[Input]
     started_at: int
     ended_at: int = 0
     """Zero while it is pending."""

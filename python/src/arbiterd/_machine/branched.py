@@ -12,10 +12,10 @@ from arbiterd._canonical import call_key, canonical, digest, private_copy, short
 from arbiterd._checks import LARGEST_COUNT
 from arbiterd._decision import describe
 from arbiterd._errors import BudgetExhausted, Cancelled, Ungateable, UsageError
-from arbiterd._machine.branch import Attempt, Input, Job, Outcome, Task
+from arbiterd._machine.branch import Attempt, Job, Outcome, Task
 from arbiterd._machine.commands import Ask, Launch, Program, RunLive
 from arbiterd._machine.machine import Machine
-from arbiterd._machine.node import Node, ancestry, input_messages, request_for
+from arbiterd._machine.node import Node, ancestry, request_for
 from arbiterd._replies.copies import Copies
 from arbiterd._replies.values import HISTORY_RULES
 
@@ -46,6 +46,7 @@ class Branched(Node):
         self.started_at = machine.tick()
         self.copies = Copies(node_id)
         self.from_state: Any = None
+        self._replay: dict[str, Any] = {}
         self._states: dict[str, Any] = {}
         self._checkpoints: dict[str, str] = {}
         self._failures: Counter[int] = Counter()
@@ -165,6 +166,7 @@ class Branched(Node):
         message.depends_on.extend(each.id for each in self.dependencies)
         message.required_observations.extend(call_key(*call) for call in self.options.require)
         message.launched, message.first_sequence = len(self.attempts), self.started_at
+        message.draft = self.is_draft
         message.history_rule = HISTORY_RULES[self.options.history]
         if self.fewest_seats:
             message.max_branches = min(len(self.attempts) + self.calls_left(), LARGEST_COUNT)
@@ -172,14 +174,14 @@ class Branched(Node):
             message.isolation = pb.ISOLATION_PRIVATE_STATE
         return message
 
-    def _seat(self, lane: int, inputs: Sequence[Input], domain: str) -> Attempt:
+    def _seat(self, lane: int, inputs: Sequence[pb.Input], domain: str) -> Attempt:
         # Lanes differ by design, so what came from drafts is no part of the state that was forked.
-        state = digest(canonical([each for each in inputs if not each.branch_id]))
+        state = digest(canonical([(each.node_id, each.value) for each in inputs if not each.branch_id]))
         evidence = pb.Branch(id=self._branch_id(len(self.attempts)), node_id=self.id, parent_state_hash=state)
         evidence.fault_domain = domain
-        evidence.inputs.extend(input_messages(inputs))
+        evidence.inputs.extend(inputs)
         self.changed_at = self.machine.tick()
-        self.attempts[evidence.id] = self.lanes[lane] = Attempt(evidence, lane, inputs, self.changed_at)
+        self.attempts[evidence.id] = self.lanes[lane] = Attempt(evidence, lane, self.changed_at)
         return self.lanes[lane]
 
     def _branch_id(self, number: int) -> str:
@@ -206,6 +208,7 @@ class Branched(Node):
             arguments=arguments,
             from_state=self.from_state,
             key_prefix=self.key_prefix(),
+            replay=self._replay,
         )
 
     def _index_for(self, lane: int) -> int:

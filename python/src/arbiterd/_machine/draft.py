@@ -12,7 +12,7 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._errors import FailedSample, NotCommitted
-from arbiterd._machine.branch import Attempt, Input, Job, Outcome, Task
+from arbiterd._machine.branch import Attempt, Outcome, Task
 from arbiterd._machine.branched import Branched
 from arbiterd._machine.commands import Program
 from arbiterd._machine.machine import Machine
@@ -41,10 +41,10 @@ class Draft(Branched):
     def lane_for(self, lane: int | None) -> int:
         return lane if self.laned and lane is not None else self._usual_lane
 
-    def handed(self, lane: int | None) -> tuple[Input, Any]:
+    def handed(self, lane: int | None) -> tuple[pb.Input, Any]:
         if attempt := self.lanes.get(self.lane_for(lane)):
-            return Input(self.id, branch_id=attempt.id), attempt.outcome.result
-        return Input(self.id), None
+            return pb.Input(node_id=self.id, branch_id=attempt.id), attempt.outcome.result
+        return pb.Input(node_id=self.id), None
 
     def has(self, lane: int) -> bool:
         """Whether a lane has a branch that may be consumed."""
@@ -52,7 +52,7 @@ class Draft(Branched):
         attempt = self.lanes.get(lane)
         if attempt is None or attempt.live:
             return attempt is not None
-        return attempt.votes and (bool(self._cut_off) or attempt.inputs == self.inputs(lane))
+        return attempt.votes and (bool(self._cut_off) or list(attempt.evidence.inputs) == self.inputs(lane))
 
     def cut_off(self, judged_at: int) -> None:
         """Leaves the nodes above it out of requests, if the daemon has seen them and they join no lanes.
@@ -102,11 +102,6 @@ class Draft(Branched):
         lanes = self.free_lanes(remedy.branches) if self.laned else [self._usual_lane]
         yield from supply([self], lanes)
 
-    def _message(self) -> pb.Node:
-        message = super()._message()
-        message.draft = True
-        return message
-
     def _index_for(self, lane: int) -> int:
         """Passes over the fault domains that other lanes hold, since a shared one would join two lanes."""
         held = {each.evidence.fault_domain for n, each in self.lanes.items() if n != lane} - {""}
@@ -138,13 +133,10 @@ class Rest(Draft):
             self._adopt(endorser)
 
     def _adopt(self, endorser: Attempt) -> None:
-        attempt = self._seat(endorser.lane, endorser.inputs, endorser.evidence.fault_domain)
+        attempt = self._seat(endorser.lane, endorser.evidence.inputs, endorser.evidence.fault_domain)
         attempt.live = endorser.live
         evidence = pb.Branch(value=endorser.ballot, history=endorser.evidence.history)
         self._record(attempt, dataclasses.replace(endorser.outcome, evidence=evidence))
-
-    def _enrol(self, lane: int) -> Job:
-        return dataclasses.replace(super()._enrol(lane), replay=self._replay)
 
     def _record(self, attempt: Attempt, outcome: Outcome) -> None:
         if outcome.error is None and folded(outcome.evidence.value, self.options.match) not in self._keys:

@@ -6,11 +6,10 @@ from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._errors import Overturned, UsageError
-from arbiterd._machine.branch import Input
 from arbiterd._machine.commands import Compute, Computed, Program
 from arbiterd._machine.draft import drafts_among, supply, supply_live
 from arbiterd._machine.machine import Machine
-from arbiterd._machine.node import Node, input_messages, why_one_lane
+from arbiterd._machine.node import Node, why_one_lane
 
 
 class Given(Node):
@@ -22,7 +21,7 @@ class Given(Node):
         super().__init__(machine, node_id, after)
         # LangChain's `message.text` is a string that can be called.
         self._source = str(source) if isinstance(source, str) and callable(source) else source
-        self._consumed: list[Input] = []
+        self._consumed: list[pb.Input] = []
 
     def settle(self) -> Program[None]:
         while self.working:
@@ -47,16 +46,16 @@ class Given(Node):
         if unchecked and not self.machine.shadow:
             self.unreadable = f"{self.id!r} was made from one unchecked text: make it a draft with a check"
 
-    def handed(self, lane: int | None) -> tuple[Input, Any]:
+    def handed(self, lane: int | None) -> tuple[pb.Input, Any]:
         if self.is_draft:
-            return Input(self.id, self.ballot, f"{self.id}/1"), self.result
+            return pb.Input(node_id=self.id, value=self.ballot, branch_id=f"{self.id}/1"), self.result
         return super().handed(lane)
 
     def describe(self, request: pb.ArbitrateRequest) -> None:
         if self.final:
             return super().describe(request)
         node = request.nodes.add(id=self.id, depends_on=[each.id for each in self.dependencies])
-        inputs = input_messages(self._consumed)
+        inputs = self._consumed
         if self.is_draft:
             node.draft, node.launched, node.isolation = True, 1, pb.ISOLATION_SEALED
             only = f"{self.id}/1"
@@ -83,7 +82,9 @@ class Given(Node):
         again, consumed = bool(self.settled_at), self.inputs(None)
         if again and not callable(self._source):
             raise Overturned(f"{self.id!r} was made from a value that has been overturned")
-        result, ballot, by_model = yield Compute(self._source, self.arguments(None))
+        result, ballot, by_model = yield Compute(
+            self._source, [each.handed(None)[1] for each in self.sources]
+        )
         self.hold(Computed(result, ballot, by_model or self.machine.unvoted.found_in(result)))
         self._consumed = consumed
         if again:

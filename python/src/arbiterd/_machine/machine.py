@@ -39,10 +39,8 @@ class Machine:
         self.running: dict[str, Callable[[Outcome], None]] = {}
         self.stopped: dict[str, Callable[[Outcome], None]] = {}
         """Branches that were stopped, and may yet say what they cost."""
-        self.active: dict[str, list[Any]] = {}
-        """For each step that is at work, the list of its neighbours."""
-        self.sharing: dict[str, Any] = {}
-        """The steps with shared keys that are at work."""
+        self.active: dict[str, Any] = {}
+        """The voted steps that are at work."""
         self.owed: dict[str, Callable[[], pb.StepReport]] = {}
         self.unvoted = UnvotedTexts()
         self._closed = False

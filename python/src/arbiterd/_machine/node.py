@@ -6,7 +6,6 @@ from typing import Any
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import digest
 from arbiterd._machine.account import Account
-from arbiterd._machine.branch import Input
 from arbiterd._machine.commands import Program, Wait
 from arbiterd._machine.machine import Machine
 
@@ -44,15 +43,12 @@ class Node:
         self.changed_at = self.settled_at = self.value_changed_at = 0
         self._watchers: list[Callable[[], object]] = []
 
-    def handed(self, lane: int | None) -> tuple[Input, Any]:
+    def handed(self, lane: int | None) -> tuple[pb.Input, Any]:
         """What a consumer in a lane is given, and how it names that. A given step is in no lane."""
-        return Input(self.id, self.ballot), self.result
+        return pb.Input(node_id=self.id, value=self.ballot), self.result
 
-    def inputs(self, lane: int | None) -> list[Input]:
+    def inputs(self, lane: int | None) -> list[pb.Input]:
         return [each.handed(lane)[0] for each in self.dependencies]
-
-    def arguments(self, lane: int | None) -> list[Any]:
-        return [each.handed(lane)[1] for each in self.sources]
 
     def describe(self, request: pb.ArbitrateRequest) -> None:
         """Adds its own evidence to a request."""
@@ -153,10 +149,6 @@ def why_one_lane(nodes: Iterable[Node]) -> str:
 
 def given_message(node_id: str, ballot: str) -> pb.Node:
     return pb.Node(id=node_id, given=pb.Given(value=ballot), value_match=pb.VALUE_MATCH_EXACT)
-
-
-def input_messages(inputs: Iterable[Input]) -> list[pb.Input]:
-    return [pb.Input(**each._asdict()) for each in inputs]
 
 
 def brief(ballot: str) -> str:

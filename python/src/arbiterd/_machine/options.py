@@ -6,15 +6,7 @@ from typing import Any, TypedDict
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import short_name
-from arbiterd._checks import (
-    LARGEST_COUNT,
-    check_count,
-    check_faults,
-    check_function,
-    check_timeout,
-    listed,
-    one_of,
-)
+from arbiterd._checks import LARGEST_COUNT, check_count, check_function, check_timeout, listed, one_of
 from arbiterd._errors import UsageError
 from arbiterd._replies.values import HISTORY_RULES, MATCHES, HistoryRule, Match
 
@@ -77,7 +69,7 @@ class StepOptions:
             listed(option, getattr(self, option))
         for option in ("key", "cross_check"):
             check_function(option, getattr(self, option))
-        check_faults(self.max_faults)
+        check_count("max_faults", self.max_faults, least=0)
         check_timeout(self.timeout)
         one_of("match", self.match, MATCHES)
         one_of("history", self.history, HISTORY_RULES)

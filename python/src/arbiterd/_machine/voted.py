@@ -62,7 +62,6 @@ class Voted(Voting):
         if writes := attempt.outcome.writes:
             others = [each.outcome.writes for each in self._witnesses(attempt)]
             unvoted = [key for key in writes if not all(_agree(key, writes, each) for each in others)]
-            self.machine.unvoted.add(texts_in([writes[key] for key in unvoted]))
             yield Write(writes, dict.fromkeys(unvoted, self.id))
         yield from self.undo_shared_writes()
         for place, effect in enumerate(effects):
@@ -103,7 +102,7 @@ class Voted(Voting):
 
     def fold(self) -> bool:
         # Its writes matter for as long as a step that ran beside it is undecided.
-        needed = self.options.shared and any(self in each for each in self.machine.active.values())
+        needed = self.options.shared and any(self in each.neighbours for each in self.machine.active.values())
         drafts = drafts_among(self.dependencies)
         if needed or not super().fold():
             return False
@@ -117,9 +116,9 @@ class Voted(Voting):
         self.winner, self.result, self.ballot = winner, winner.outcome.result, winner.ballot
         if self._leaves_text_out(winner):
             self.rest = Rest(self, winner, self.endorsers(winner))
-            texts = texts_in(self.result)
+        if texts := self._texts_of(winner):
             for each in self._witnesses(winner):
-                self.machine.unvoted.add(texts - texts_in(each.outcome.result))
+                self.machine.unvoted.add(texts - self._texts_of(each))
 
     def endorsers(self, winner: Attempt) -> list[Attempt]:
         """The voters that hold the winner's value, those that came after the COMMIT too."""
@@ -130,22 +129,25 @@ class Voted(Voting):
         """The endorsers that must bear out what a winner says beside its vote. One seat needs none."""
         return [each for each in self.endorsers(winner) if each is not winner and self.fewest_seats > 1]
 
+    def _texts_of(self, attempt: Attempt) -> set[str]:
+        """Those that may differ between endorsers."""
+        outcome = attempt.outcome
+        calls = [(each.args, each.kwargs) for each in outcome.effects if self.options.unvoted]
+        return texts_in([outcome.result if self.rest else None, outcome.writes, calls])
+
     def _begin(self) -> None:
         self.working = True
         if not self.attempts:
             self.account.open()
         # Only the branches of a step with shared keys write where others can read.
-        active = self.machine.active
-        self.neighbours = list(self.machine.sharing.values())
-        if self.options.shared:
-            for other in active.values():
-                other.append(self)
-            self.machine.sharing[self.id] = self
-        active[self.id] = self.neighbours
+        others = self.machine.active.values()
+        self.neighbours = [each for each in others if each.options.shared]
+        for each in others if self.options.shared else ():
+            each.neighbours.append(self)
+        self.machine.active[self.id] = self
 
     def _end(self, failure: BaseException | None) -> None:
         del self.machine.active[self.id]
-        self.machine.sharing.pop(self.id, None)
         self.neighbours = []
         last = self.decision.verdict if self.decision else pb.VERDICT_UNSPECIFIED
         self.account.close(pb.VERDICT_ESCALATE if isinstance(failure, Escalated) else last)

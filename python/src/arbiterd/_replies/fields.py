@@ -9,12 +9,13 @@ from arbiterd._errors import UsageError
 
 def field(source: Any, *names: str) -> Any:
     """The first of the named fields that is set. A member of an enumeration is given as text."""
+    is_mapping = isinstance(source, Mapping)
     for name in names:
-        value = source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
+        if (value := source.get(name) if is_mapping else getattr(source, name, None)) is None:
+            continue
         if isinstance(value, enum.Enum):
             return value.value if isinstance(value.value, str) else value.name
-        if value is not None:
-            return value
+        return value
     return None
 
 

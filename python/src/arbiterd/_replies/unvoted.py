@@ -23,7 +23,7 @@ def wording(value: object) -> str:
         return [parsed(reply.answer), reply.aside] if reply else part
 
     try:
-        return digest(canonical(value, view=view, by_identity=True))
+        return digest(canonical(value, view=view, by_identity=True, by_state=True))
     except (ArbiterError, RecursionError):
         return f"object {id(value)}"  # What cannot be read is equal only to itself.
 

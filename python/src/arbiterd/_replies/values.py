@@ -11,8 +11,8 @@ from arbiterd import arbiter_pb2 as pb
 from arbiterd._canonical import canonical, digest, encodable, parsed, parts_in
 from arbiterd._errors import FailedSample
 from arbiterd._replies.fields import unreadable
-from arbiterd._replies.reply import message_view
-from arbiterd._replies.shapes import is_unread_response
+from arbiterd._replies.reply import answer_of, message_view
+from arbiterd._replies.shapes import is_response, is_unread_response
 
 Match = Literal["exact", "text", "json", "answer"]
 HistoryRule = Literal["same_history", "same_world"]
@@ -40,6 +40,8 @@ def spelled(value: object) -> str:
     """A value in full, as text or as JSON. Raises `FailedSample` if it holds NaN or an infinity."""
     if is_unread_response(value):
         raise unreadable(f"a model's response ({type(value).__name__}) is in a format that is not read")
+    if isinstance(value, list) and value and is_response(value[-1]):
+        answer_of(value[-1])  # A list of messages, as OpenTelemetry gives, has no vote if it was cut off.
     data = parsed(value)
     try:
         return data if isinstance(data, str) else canonical(data, view=_finite_view)
@@ -63,7 +65,7 @@ def ballot(value: object, match: Match | None = None) -> str:
 
 def result_digest(result: object, mask: Collection[str]) -> str:
     """The digest of what a tool returned. JSON text is looked into, so that its fields can be masked."""
-    return digest(canonical(parsed(result), view=message_view, mask=mask, by_identity=True))
+    return digest(canonical(parsed(result), view=message_view, mask=mask, by_identity=True, by_state=True))
 
 
 def folded(value: str, match: Match | None) -> str:

@@ -7,16 +7,16 @@ import inspect
 import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
+from concurrent import futures
 from typing import Any, ParamSpec, TypeVar, cast
 
 from arbiterd._canonical import call_key, canonical, private_copy
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._host import Host
 from arbiterd._machine.branch import Effect, Job
-from arbiterd._replies.values import result_digest
 from arbiterd._steps.effects import with_key
-from arbiterd._steps.memo import Answer, Question
-from arbiterd._steps.trace import Action, Trace, field_digests
+from arbiterd._steps.observation import Observation
+from arbiterd._steps.trace import Action, Trace
 from arbiterd._target import Target
 
 P = ParamSpec("P")
@@ -64,16 +64,19 @@ class Recorder:
 
     def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Calls a read-only tool, and records the observation."""
-        question = self._question(tool, args, kwargs)
-        return cast(T, self._trace.observe(question, lambda: self._answer(tool(*args, **kwargs))))
+        seen = self._observe(tool, args, kwargs)
+        with seen.calling() as earlier:
+            futures.wait(earlier, self._trace.memo.patience)
+            return cast(T, seen.reuse(known) if (known := seen.known()) else seen.take(tool(*args, **kwargs)))
 
     async def acall(self, tool: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `call`, for an async tool."""
-
-        async def ask() -> Answer:
-            return self._answer(await tool(*args, **kwargs))
-
-        return cast(T, await self._trace.aobserve(self._question(tool, args, kwargs), ask))
+        seen = self._observe(tool, args, kwargs)
+        with seen.calling() as earlier:
+            if earlier:
+                await asyncio.wait([asyncio.wrap_future(earlier[0])], timeout=self._trace.memo.patience)
+            known = seen.known()
+            return cast(T, seen.reuse(known) if known else seen.take(await tool(*args, **kwargs)))
 
     def effect(self, tool: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Proposes a call. It is part of the branch's vote, and the winner's runs once, after COMMIT.
@@ -97,26 +100,19 @@ class Recorder:
         with self._trace.open():
             self._trace.targets.append(target)
 
-    def _question(self, tool: Callable[..., Any], args: Any, kwargs: Any) -> Question:
-        if self._trace.effects:
-            effect = self._trace.effects[0].name
-            self._trace.refuse(
-                Ungateable(
-                    f"{_name(tool)} was called after {effect} was proposed, and would not see what {effect} "
-                    f"does, which runs only after COMMIT. Split the step: call {_name(tool)} in a later one."
+    def _observe(self, tool: Callable[..., Any], args: Any, kwargs: Any) -> Observation:
+        key = name = _name(tool)
+        with self._trace.unobtrusive():
+            if self._trace.effects:
+                effect = self._trace.effects[0].name
+                message = (
+                    f"{name} was called after {effect} was proposed, and would not see what {effect} does, "
+                    f"which runs only after COMMIT. Split the step: call {name} in a later one."
                 )
-            )
-        self._trace.kept_alive.append((args, kwargs))
-        key = call_key(_name(tool), _arguments(tool, args, kwargs))
-        return Question(key, tool if self._options.memoize else None)
-
-    def _answer(self, result: object) -> Answer:
-        if inspect.iscoroutine(result):
-            if not self._trace.live:
-                result.close()
-            raise UsageError("the tool is async: use `await recorder.acall(...)`")
-        mask = self._options.mask
-        return Answer(result, result_digest(result, mask), fields=field_digests(result, mask))
+                self._trace.refuse(Ungateable(message))
+            self._trace.kept_alive.append((args, kwargs))
+            key = call_key(name, _arguments(tool, args, kwargs))
+        return Observation(self._job, self._trace, tool, key)
 
 
 class LiveRecorder(Recorder):
@@ -128,15 +124,10 @@ class LiveRecorder(Recorder):
         self._host, self._places = host, itertools.count()
         self._waiting: deque[Callable[[], object]] = deque()
 
-    def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._trace.witness(lambda: self._question(tool, args, kwargs), self._answer) as seen:
-            return seen(tool(*args, **kwargs))
-
     async def acall(self, tool: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
         if self._waiting:
             await asyncio.to_thread(self.finish_effects)
-        with self._trace.witness(lambda: self._question(tool, args, kwargs), self._answer) as seen:
-            return seen(await tool(*args, **kwargs))
+        return await super().acall(tool, *args, **kwargs)
 
     def effect(self, tool: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
         with self._trace.unobtrusive():

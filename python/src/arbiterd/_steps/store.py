@@ -16,8 +16,8 @@ _ABSENT: Any = type("Absent", (), {"__deepcopy__": lambda self, _: self})()
 class Read(NamedTuple):
     value: Any
     sequence: int
-    unvoted_in: str
-    """The step of which one branch alone wrote this value, if any did."""
+    complaint: str
+    """Why no branch may use it, if it is unvoted."""
 
 
 Snapshot = dict[str | None, Read]
@@ -35,16 +35,30 @@ class RunStore:
         self.data = data
         self._baselines = baselines
         self._before: dict[str, Any] = {}
-        self._unvoted: dict[str | None, tuple[str, Any, str]] = {}
-        """For each such key: the step, the value and its wording."""
+        self._unvoted: dict[str, tuple[str, Any, str]] = {}
+        """For each key that holds an unvoted value: the step, the value and its wording."""
 
     def read(self, key: str | None) -> Read:
         with self.lock:
             value = list(self.data) if key is None else self.data.get(key, _ABSENT)
-            step, written, words = self._unvoted.get(key, ("", None, ""))
-            # The caller may have put a value of their own there since.
-            unvoted = step and (value is written or wording(value) == words)
-            return Read(private_copy(value), self.tick(), step if unvoted else "")
+            # A key's name may hold a model's text too.
+            complaints = map(self._complaint, self._unvoted if key is None else [key])
+            return Read(private_copy(value), self.tick(), next(filter(None, complaints), ""))
+
+    def first_read(self, key: str | None, snapshot: Snapshot) -> Read:
+        with self.lock:
+            return snapshot.get(key) or snapshot.setdefault(key, self.read(key))
+
+    def _complaint(self, key: str) -> str:
+        if key not in self._unvoted or key not in self.data:
+            return ""
+        step, written, words = self._unvoted[key]
+        if self.data[key] is not written and wording(self.data[key]) != words:
+            return ""  # The caller has put a value of their own there.
+        return (
+            f"The branches of {step!r} wrote different values to store[{key!r}], so every voter would rest "
+            "on one sample. Write that value in a draft, and pass the draft in `after`."
+        )
 
     def write_unsettled(self, key: str, value: Any) -> None:
         with self.lock:
@@ -122,16 +136,11 @@ class BranchStore(MutableMapping[str, Any]):
         return key.startswith(self._shared)
 
     def _read(self, key: str | None, *, live: bool) -> Any:
-        with self._store.lock:
-            if not live and key not in self._snapshot:
-                self._snapshot[key] = self._store.read(key)
-            value, sequence, writer = self._store.read(key) if live else self._snapshot[key]
-        if writer:
-            message = (
-                f"The branches of {writer!r} wrote different values to store[{key!r}], so every voter would "
-                "rest on one sample. Write that value in a draft, and pass the draft in `after`."
-            )
-            self._trace.refuse(Unprovable(message))
+        value, sequence, complaint = (
+            self._store.read(key) if live else self._store.first_read(key, self._snapshot)
+        )
+        if complaint:
+            self._trace.refuse(Unprovable(complaint))
         with self._trace.open():
             self._trace.ledger.reads.add(key=encodable(key or ""), sequence=sequence, prefix=key is None)
         if live:
@@ -171,14 +180,12 @@ class LiveStore(MutableMapping[str, Any]):
         return iter(list(self._store.data))
 
     def __len__(self) -> int:
-        self._remember(None)
-        return len(self._store.data)
+        return sum(1 for _ in self)
 
     def _remember(self, *keys: str | None) -> None:
-        with self._trace.unobtrusive(), self._store.lock:
+        with self._trace.unobtrusive():
             for key in keys:
-                if key not in self._snapshot:
-                    self._snapshot[key] = self._store.read(key)
+                self._store.first_read(key, self._snapshot)
 
 
 def _digest(value: Any) -> str:

@@ -3,20 +3,19 @@
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple, NoReturn
 
 from arbiterd import arbiter_pb2 as pb
-from arbiterd._canonical import canonical, digest, parsed, parts_in, private_copy
+from arbiterd._canonical import canonical, digest, parsed, parts_in
 from arbiterd._errors import UsageError
 from arbiterd._host import Signal
 from arbiterd._machine.branch import Effect
+from arbiterd._replies.fields import unreadable
 from arbiterd._replies.reply import Reply, message_view, read_replies
 from arbiterd._replies.samples import reply_with_id
-from arbiterd._steps.memo import Answer, Memo, Question
+from arbiterd._steps.memo import Answer, Memo
 from arbiterd._target import Target
-
-T = TypeVar("T")
 
 _MOST_FIELDS = 64
 
@@ -37,7 +36,7 @@ class Trace:
     The `live` branch of shadow mode is the program itself. Its trace only watches, and never stops it.
     """
 
-    def __init__(self, memo: Memo, replay: Mapping[str, Answer], *, live: bool = False) -> None:
+    def __init__(self, memo: Memo, *, live: bool = False) -> None:
         self.model_calls = self.tokens = 0
         self.memo = memo
         self.live = live
@@ -57,7 +56,6 @@ class Trace:
         self.kept_alive: list[object] = []
         """An object that is spelled by its address must keep that address."""
         self._lock = threading.RLock()
-        self._replay = replay
         self._observations: list[pb.Observation] = []
         self._times_asked: Counter[str] = Counter()
 
@@ -103,6 +101,8 @@ class Trace:
         replies: list[Reply] = []
         try:
             replies = [reply_with_id(response)] if isinstance(response, str) else read_replies(response)
+            if not replies:
+                raise unreadable(f"a sample ({type(response).__name__}) is in a format that is not read")
         except Exception as error:
             self.fail(error)
         # A branch that has been cancelled has paid for its call all the same.
@@ -120,69 +120,12 @@ class Trace:
             self._observations.append(pb.Observation(key=key, digest=result_digest))
             self.fields.setdefault(key, fields or {})
 
-    def observe(self, question: Question, ask: Callable[[], Answer]) -> Any:
-        """Records a tool call."""
-        with self._observation(question) as (known, shared, record):
-            return record(known or (ask() if shared is None else self.memo.get(shared, ask)))
-
-    async def aobserve(self, question: Question, ask: Callable[[], Awaitable[Answer]]) -> Any:
-        with self._observation(question) as (known, shared, record):
-            return record(known or await (ask() if shared is None else self.memo.aget(shared, ask)))
-
-    @contextlib.contextmanager
-    def witness(
-        self, question: Callable[[], Question], answer: Callable[[Any], Answer]
-    ) -> Iterator[Callable[[T], T]]:
-        """Records a call that the live branch makes itself. Pass its result through what this yields."""
-        asked: Question | None = None
-        with self.unobtrusive():
-            asked = question()
-
-        def keep(made: Callable[[], Answer]) -> None:
-            if asked:
-                with self.unobtrusive():
-                    self.observe(asked, made)
-
-        def seen(result: T) -> T:
-            keep(lambda: answer(result)._replace(value=private_copy(result)))
-            return result
-
-        try:
-            yield seen
-        except Exception as error:
-            failed = Answer(None, _error_digest(error), shareable=False)
-            keep(lambda: failed)
-            raise
-
-    @contextlib.contextmanager
-    def _observation(
-        self, question: Question
-    ) -> Iterator[tuple[Answer | None, Hashable | None, Callable[[Answer], Any]]]:
-        """Yields the answer to replay, the name under which branches share one, and how to record it."""
-        key, source = question
-        observation = pb.Observation(key=key)
+    def begin_call(self, key: str) -> tuple[pb.Observation, str]:
+        """An observation that awaits its digest, and a name for it. A call that is repeated gets another."""
         with self.open():
-            self._observations.append(observation)
-            # A branch that asks again, as in polling, gets a new answer.
+            self._observations.append(observation := pb.Observation(key=key))
             self._times_asked[key] += 1
-            place = f"{self._times_asked[key]}:{key}"
-        known, shared = self._replay.get(place), None if source is None else (source, place)
-
-        def record(answer: Answer) -> Any:
-            with self.open():
-                observation.digest = answer.digest
-                self.fields.setdefault(key, answer.fields)
-                self.kept_alive.append(answer.value)
-            with contextlib.suppress(Exception):  # What cannot be copied, as an iterator, is not given again.
-                self.answers[place] = answer._replace(value=private_copy(answer.value))
-            return private_copy(answer.value) if known or shared else answer.value
-
-        try:
-            yield known, shared, record
-        except Exception as error:
-            with self._lock:
-                observation.digest = _error_digest(error)
-            raise
+            return observation, f"{self._times_asked[key]}:{key}"
 
 
 def field_digests(result: object, mask: Collection[str]) -> dict[str, str]:
@@ -191,11 +134,7 @@ def field_digests(result: object, mask: Collection[str]) -> dict[str, str]:
     for part in parts_in(parsed(result), message_view, mask):
         for name, item in part.items() if isinstance(part, Mapping) else ():
             if isinstance(name, str) and name not in mask and len(held) < _MOST_FIELDS:
-                spelling = canonical(item, view=message_view, mask=mask, by_identity=True)
+                spelling = canonical(item, view=message_view, mask=mask, by_identity=True, by_state=True)
                 if isinstance(item, str) or "{" not in spelling:
                     held.setdefault(name, []).append(spelling)
     return {name: digest(repr(sorted(spellings)))[:8] for name, spellings in held.items()}
-
-
-def _error_digest(error: Exception) -> str:
-    return digest(f"raised {type(error).__qualname__}: {error}")

@@ -47,7 +47,7 @@ class Work:
         timeout = self._options.timeout
         patience = timeout / 4 if timeout else None
         memo = self._scope.memos.setdefault(id(job.task.function), Memo(patience))
-        self._trace = Trace(memo, job.replay, live=live)
+        self._trace = Trace(memo, live=live)
         self._heard: list[Any] = []
         self._started = time.monotonic()
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._checks import check_function, listed
@@ -13,7 +13,6 @@ from arbiterd._machine.branch import Task
 from arbiterd._machine.commands import Program
 from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import Reply, read_replies
-from arbiterd._replies.samples import reply_with_id
 from arbiterd._replies.shapes import is_response
 from arbiterd._replies.transcript import Branch, observed
 from arbiterd._replies.values import HistoryRule, Match
@@ -31,14 +30,6 @@ class VoteKeywords(PollKeywords, total=False):
     targets: TargetsOf | Sequence[Iterable[Target]] | None
 
 
-class _Given(NamedTuple):
-    said: Any
-    replies: Sequence[Reply]
-    model_calls: int
-    past: pb.Branch
-    """What it shows of its parent, history and ledger."""
-
-
 def vote(
     settings: Settings,
     answers: Iterable[Any],
@@ -54,18 +45,25 @@ def vote(
     check_function("extract", extract)
     options = StepOptions(match=match, history=history, lead=lead)
     samples = _samples(answers)
-    given = _identified([_read(sample) for sample in samples], sample_ids)
-    finders = _targets_of_each(targets, len(given))
+    branches = [sample if isinstance(sample, Branch) else _as_branch(sample) for sample in samples]
+    if sample_ids is not None:
+        _check_one_each("sample_ids", "ids", listed("sample_ids", sample_ids), len(branches))
+        branches = [
+            dataclasses.replace(each, sample_ids=(*each.sample_ids, str(sample_id or "")))
+            for each, sample_id in zip(branches, sample_ids, strict=True)
+        ]
+    finders = _targets_of_each(targets, len(branches))
 
     def branch(recorder: Recorder) -> Answer:
-        each = given[recorder.index]
-        recorder._trace.charge(each.model_calls, 0)
-        return answer(recorder._trace, each.said, each.replies, extract, finders[recorder.index])
+        each = branches[recorder.index]
+        # The choices of one response are one call, and a plain value shows none.
+        recorder._trace.charge(sum(r.source is not None and not r.choice for r in each.replies), 0)
+        return answer(recorder._trace, each.value, each.samples(), extract, finders[recorder.index])
 
     driver = Driver(settings, run_id)
     poll = _Count(driver.machine, "vote", (), Task(branch, options, scope=Scope(read=read_answer)))
     poll.sealed = not any(isinstance(sample, Branch) for sample in samples)
-    return driver.drive(poll.take(poll.count([each.past for each in given])), Host())
+    return driver.drive(poll.take(poll.count(branches)), Host())
 
 
 class _Count(Poll):
@@ -73,17 +71,22 @@ class _Count(Poll):
 
     sealed = True
 
-    def count(self, pasts: Sequence[pb.Branch]) -> Program[None]:
-        for lane, past in enumerate(pasts):
+    def count(self, branches: Sequence[Branch]) -> Program[None]:
+        for lane, branch in enumerate(branches):
             job = self._enrol(lane)
             outcome = Work(job).run(Host())
             if isinstance(outcome.error, KeyboardInterrupt | SystemExit):
                 raise outcome.error
             self.machine.finish(job.branch_id, outcome)
             evidence = self.attempts[job.branch_id].evidence
-            for unknown in ("parent_state_hash", "history", "ledger", "latency"):
-                evidence.ClearField(unknown)
-            evidence.MergeFrom(past)
+            evidence.parent_state_hash = branch.parent_state_hash
+            for key, digest in branch.observations:
+                evidence.history.observations.add(key=key, digest=digest)
+            evidence.ClearField("latency")
+            if not (branch.parent_state_hash or branch.observations):
+                evidence.ClearField("history")
+            if not branch.private:
+                evidence.ClearField("ledger")
         self.raise_mistake()
         yield from self.judge()
 
@@ -109,36 +112,11 @@ def _samples(answers: Iterable[Any]) -> list[Any]:
     return samples
 
 
-def _read(sample: Any) -> _Given:
-    past = pb.Branch()
-    if isinstance(sample, Branch):
-        past.parent_state_hash = sample.parent_state_hash
-        past.history.CopyFrom(_history(sample.observations))
-        if sample.private:
-            past.ledger.SetInParent()
-        return _Given(sample.value, sample.samples(), len(sample.replies), past)
+def _as_branch(sample: Any) -> Branch:
     if not isinstance(sample, Reply):
-        return _Given(sample, [Reply(text=sample if isinstance(sample, str) else "")], 0, past)
-    if sample.remote_calls:
-        past.history.CopyFrom(_history(observed(call, result) for call, result in sample.remote_calls))
-    return _Given(sample.answer, [sample], 0 if sample.choice else 1, past)
-
-
-def _history(observations: Iterable[tuple[str, str]]) -> pb.History:
-    return pb.History(observations=[pb.Observation(key=key, digest=digest) for key, digest in observations])
-
-
-def _identified(given: list[_Given], sample_ids: Sequence[str] | None) -> list[_Given]:
-    """Adds the caller's ids to those that the answers brought."""
-    if sample_ids is None:
-        return given
-    _check_one_each("sample_ids", "ids", listed("sample_ids", sample_ids), len(given))
-    identified = []
-    for each, sample_id in zip(given, sample_ids, strict=True):
-        named = reply_with_id(str(sample_id or ""))
-        replies = [reply if reply.id else dataclasses.replace(reply, id=named.id) for reply in each.replies]
-        identified.append(each._replace(replies=[named, *replies]))
-    return identified
+        sample = Reply(answer=sample, text=sample if isinstance(sample, str) else "")
+    seen = tuple(observed(call, result) for call, result in sample.remote_calls)
+    return Branch(sample.answer, (), "", seen, private=False, replies=(sample,))
 
 
 def _targets_of_each(
