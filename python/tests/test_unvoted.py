@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from models import Model
 from providers import chat, claude, fresh
 
-from arbiterd import Unprovable
+from arbiterd import BudgetExhausted, Unprovable
 from support import reply, script
 
 
@@ -224,3 +224,16 @@ def test_cached_voters_do_not_outrun_the_one_that_calls_the_model(run):
 
     with pytest.raises(Unprovable):
         run.step("pay", decide, after=[run.draft("s", functools.partial(summary, faulty=None))])
+
+
+def test_a_turn_that_cannot_be_run_again_says_why(run):
+    asked = ["look"]
+
+    def turn(recorder, *_):
+        name = "stray" if recorder.index == 0 else asked[-1]
+        return AIMessage(summary(recorder), tool_calls=[{"name": name, "args": {}, "id": fresh("")}])
+
+    first = run.step("turn", turn)
+    asked.append("pay")
+    with pytest.raises(BudgetExhausted, match=r"'turn' was run again.*from `after`"):
+        run.step("turn", turn, after=[first])

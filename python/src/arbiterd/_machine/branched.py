@@ -114,7 +114,8 @@ class Branched(Node):
             self.decision = yield from self.ask()
             message = f"{self.id!r} needs {count} more calls, and its budget has {left} left"
             cause = next(reversed(self.failures()), None)
-            raise BudgetExhausted(f"{message}\n{describe(self.decision)}", self.decision) from cause
+            why = f". The last one failed: {cause}" if cause else ""
+            raise BudgetExhausted(f"{message}{why}\n{describe(self.decision)}", self.decision) from cause
 
     def start(self, lanes: Sequence[int]) -> Program[None]:
         """Launches a branch in each lane. The drafts above must have been written for them."""

@@ -127,7 +127,7 @@ class Rest(Draft):
             for call, answer in winner.outcome.answers.items()
             if winner.outcome.effects or all(call in each.outcome.answers for each in endorsers)
         }
-        self._won = winner.outcome.result
+        self._step_id, self._won = step.id, winner.outcome.result
         self._keys = {folded(each.ballot, options.match) for each in endorsers}
         for endorser in endorsers:
             self._adopt(endorser)
@@ -140,7 +140,10 @@ class Rest(Draft):
 
     def _record(self, attempt: Attempt, outcome: Outcome) -> None:
         if outcome.error is None and folded(outcome.evidence.value, self.options.match) not in self._keys:
-            outcome.error = FailedSample(f"{attempt.id!r} does not hold the key that was committed")
+            outcome.error = FailedSample(
+                f"{self._step_id!r} was run again for a later voter, and did not give the committed answer. "
+                "Its function must get its inputs from `after`, and not from variables that change."
+            )
         outcome.evidence.value = outcome.whole or outcome.evidence.value
         if not attempt.live:
             outcome.result = with_call_ids(outcome.result, self._won)

@@ -9,7 +9,6 @@ from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import answer_of
 from arbiterd._replies.unvoted import replies_in, wording
 from arbiterd._replies.values import Match, ballot
-from arbiterd._steps.given import given_ballot
 from arbiterd._steps.trace import Trace
 
 
@@ -49,7 +48,7 @@ def read_draft(options: StepOptions, result: Any, trace: Trace) -> Choice:
     _refuse_to_act("a draft", trace)
     written = answer_of(result)
     blank = written is None or (isinstance(written, str) and not written.strip())
-    return Choice(private_copy(result), "" if blank else given_ballot(written))
+    return Choice(private_copy(result), "" if blank else wording(written))
 
 
 def read_check(options: StepOptions, result: Any, trace: Trace) -> Choice:

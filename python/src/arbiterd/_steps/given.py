@@ -5,11 +5,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from arbiterd._canonical import canonical, digest, private_copy
-from arbiterd._errors import ArbiterError
+from arbiterd._canonical import private_copy
 from arbiterd._machine.commands import Computed
-from arbiterd._replies.reply import message_view
 from arbiterd._replies.shapes import is_response
+from arbiterd._replies.unvoted import wording
 
 
 def compute(source: Any, arguments: Sequence[Any], *, shadow: bool = False) -> Computed:
@@ -18,7 +17,7 @@ def compute(source: Any, arguments: Sequence[Any], *, shadow: bool = False) -> C
     own = arguments if shadow else [*map(private_copy, arguments)]
     result = overhearing(heard, lambda: source(*own)) if callable(source) else source
     by_model = bool(heard) or _holds_a_response(result)
-    return Computed(result if shadow else private_copy(result), given_ballot(result), by_model)
+    return Computed(result if shadow else private_copy(result), wording(result), by_model)
 
 
 def _holds_a_response(value: object, depth: int = 4) -> bool:
@@ -37,11 +36,3 @@ def overhearing(heard: list[Any], call: Callable[[], Any]) -> Any:
 
         context.run(overhear, heard.append)
     return context.run(call)
-
-
-def given_ballot(value: object) -> str:
-    try:
-        return digest(canonical(value, view=message_view, by_identity=True))
-    except (ArbiterError, RecursionError):
-        # Nothing is compared with a given value, so one that cannot be read only needs a name.
-        return f"object {id(value)}"

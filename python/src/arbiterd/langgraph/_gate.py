@@ -19,8 +19,8 @@ from arbiterd._machine.machine import Machine
 from arbiterd._machine.node import Node, Settled, given_message
 from arbiterd._machine.shadow import Shadowed
 from arbiterd._machine.voted import Voted
+from arbiterd._replies.unvoted import wording
 from arbiterd._steps.driver import Driver
-from arbiterd._steps.given import given_ballot
 from arbiterd._steps.work import Scope
 from arbiterd._transport.connection import log
 from arbiterd._transport.settings import Settings, notify
@@ -65,7 +65,7 @@ class Gate:
                 proposals = {shown(self.options.steps, each): each.outcome for each in vote.voters}
                 review.ask(node_id, vote.error, dict(sorted(proposals.items())))
             if chosen := review.answer():
-                task.leave(given_message(node_id, given_ballot(chosen.update)))
+                task.leave(given_message(node_id, wording(chosen.update)))
                 return chosen.apply()
 
     def _vote(

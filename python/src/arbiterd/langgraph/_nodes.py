@@ -13,7 +13,7 @@ from arbiterd._machine.node import given_message
 from arbiterd._replies.langchain import overhear
 from arbiterd._replies.provenance import own_id
 from arbiterd._replies.shapes import is_response
-from arbiterd._steps.given import given_ballot
+from arbiterd._replies.unvoted import wording
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
@@ -58,7 +58,7 @@ def _begin_given_turn() -> Callable[[Any], Any]:
         if heard or any(map(_is_from_a_provider, writes_in(update).values())):
             task.leave_draft(task.name)
         else:
-            task.leave(given_message(task.next_id(), given_ballot(update)))
+            task.leave(given_message(task.next_id(), wording(update)))
         return update
 
     return noted
