@@ -127,6 +127,7 @@ func (a *answer) send(stream *protocol.Recording) {
 	_ = stream.Copy(a.w.ResponseWriter, from, stream.Len())
 	a.sentID, a.sent = stream.ID, stream.Len()
 	a.opened, a.unflushed, a.sentThisTick = true, true, true
+	a.pulse = protocol.Event{} // The provider's own events get through now.
 }
 
 func (a *answer) flush() {

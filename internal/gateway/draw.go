@@ -23,40 +23,25 @@ func (t *turn) drawFirst() {
 	t.first = s
 	r := t.newReading(t.ctx, s)
 	defer r.close()
-	response, err := t.send(r.ctx, post(t.ownAddress(), t.header, [][]byte{t.raw}))
-	if err != nil {
-		r.failToRead(err)
-		return
-	}
-	defer response.Body.Close()
-	if t.isShadow() {
-		// The reply is read all the same, to learn what enforcing would have done with it.
-		s.Recording.Discard()
-		defer t.mirror(response)()
-	}
-	r.beforeRead, r.onEvent = t.agent.flush, func(kind protocol.Kind) {
-		switch {
-		case r.withheldFrom >= 0:
-			if s.Spoke && r.withheldEvents == 1 {
-				t.agent.setPulse(r.stream.Pulse(true))
-			}
-		case s.Spoke || !t.offersEffect || t.workflow.Live && kind == protocol.Text || s.Words.TextCharacters > shortText:
-			if !s.Spoke {
-				t.agent.setPulse(protocol.Event{}) // The provider's own events get through now.
-			}
-			s.Spoke, r.passedSize = true, s.Size()
-			t.agent.send(&s.Recording)
-			return
-		}
-		if r.events == 1 {
-			t.agent.keepAlive(&s.Recording)
-		}
-	}
-	if r.isStream(response) {
-		t.agent.keepAlive(&protocol.Recording{Header: response.Header})
-	}
-	r.read(response)
+	r.beforeRead, r.onEvent = t.agent.flush, r.passOn
+	r.call(post(t.ownAddress(), t.header, [][]byte{t.raw}))
 	t.firstStream = r.stream
+}
+
+// passOn gives the agent as much of its own stream as need not wait for the verdict, and keeps it waiting for the rest.
+func (r *reading) passOn(protocol.Kind) {
+	s := r.sample
+	isDue := s.Spoke || !r.offersEffect || r.workflow.Live && s.Words.Characters > 0 || s.Words.TextCharacters > shortText
+	switch {
+	case isDue && r.withheldFrom < 0:
+		s.Spoke, r.passedSize = true, s.Size()
+		r.agent.send(&s.Recording)
+	case r.events == 1:
+		r.agent.keepAlive(&s.Recording)
+	case s.Spoke && !r.isPulsing:
+		r.isPulsing = true
+		r.agent.setPulse(r.stream.Pulse(true))
+	}
 }
 
 // ownModel stands for the witnesses of a workflow that lists none.
@@ -101,7 +86,13 @@ func (t *turn) drawFurther(ctx context.Context, number int) *vote.Sample {
 			s.Recording.Discard()
 		}
 	}
-	r.callWitness()
+	if err := r.memory.Grow(callBytes); err != nil {
+		r.failToRead(err)
+		return s
+	}
+	defer r.memory.Shrink(callBytes)
+	r.counters.ExtraCalls.Inc()
+	r.call(t.furtherRequest(witness))
 	// A stream may have begun, to keep the agent waiting. Only a stream can follow that.
 	s.Fits = isPortable() && (t.firstStream == nil || r.stream != nil)
 	if witness.IsKeyedApart() {
@@ -110,19 +101,21 @@ func (t *turn) drawFurther(ctx context.Context, number int) *vote.Sample {
 	return s
 }
 
-func (r *reading) callWitness() {
-	if err := r.memory.Grow(callBytes); err != nil {
-		r.failToRead(err)
-		return
-	}
-	defer r.memory.Shrink(callBytes)
-	r.counters.ExtraCalls.Inc()
-	response, err := r.send(r.ctx, r.furtherRequest(r.witness))
+// call sends a request, and reads what comes of it into the sample.
+func (r *reading) call(request *http.Request) {
+	response, err := r.send(r.ctx, request)
 	if err != nil {
 		r.failToRead(err)
 		return
 	}
 	defer response.Body.Close()
+	if r.witness == nil && r.isShadow() {
+		// The reply is read all the same, to learn what enforcing would have done with it.
+		r.sample.Recording.Discard()
+		defer r.mirror(response)()
+	} else if r.witness == nil && r.isStream(response) {
+		r.agent.keepAlive(&protocol.Recording{Header: response.Header})
+	}
 	r.read(response)
 }
 

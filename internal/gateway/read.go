@@ -42,8 +42,10 @@ type reading struct {
 	onEvent    func(protocol.Kind)
 	beforeRead func()
 	// withheldFrom is the recording's length before the first event that must wait for the verdict, or else -1.
-	withheldFrom           int
-	events, withheldEvents int
+	withheldFrom int
+	events       int
+	// isPulsing is true once a stream that has begun is kept alive with events of the gateway's.
+	isPulsing bool
 	// passedSize is the sample's size when the agent last got all of it. That part is free of the limit on a reply.
 	passedSize int
 	// unparsed counts the bytes since the last event, and charged what the account has paid for the stream.
@@ -196,10 +198,8 @@ func (r *reading) add(event protocol.Event) bool {
 		r.failToParse(err)
 		return false
 	}
-	if r.events++; kind >= protocol.Withheld {
-		if r.withheldEvents++; r.withheldFrom < 0 {
-			r.withheldFrom = before
-		}
+	if r.events++; kind >= protocol.Withheld && r.withheldFrom < 0 {
+		r.withheldFrom = before
 	}
 	if kind == protocol.Failure {
 		recording.Truncate(r.withheldFrom)

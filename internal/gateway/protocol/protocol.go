@@ -83,10 +83,8 @@ type Kind int
 const (
 	// Idle only keeps the connection alive, and shows no progress.
 	Idle Kind = iota
-	// Quiet says nothing that another reply could contradict.
-	Quiet
-	// Text is the model's words or reasoning.
-	Text
+	// Passable is text, reasoning or progress. It can go out before the verdict.
+	Passable
 	// Withheld is part of a call or of the reply's end. It waits for the verdict, and so does all that follows it.
 	Withheld
 	// Last is Withheld, and ends the reply.

@@ -63,17 +63,13 @@ func (v *vote) leaderFirst(n *node) [][]*Sample {
 // shown picks the sample that stands for its value. Samples of one value can differ in their prose, and a person must
 // see the one that caused the hold.
 func (v *vote) shown(alike []*Sample) *Sample {
-	shown := alike
-	for _, isDoubtful := range []func(*Sample) bool{
-		func(s *Sample) bool { return s.ballot.Rule != "" },
-		func(s *Sample) bool { return len(unvouched(s)) > 0 },
-	} {
+	for _, isDoubtful := range []func(*Sample) bool{(*Sample).isUnvouched, (*Sample).breaksRule} {
 		if slices.ContainsFunc(alike, isDoubtful) {
-			shown = slices.DeleteFunc(slices.Clone(alike), func(s *Sample) bool { return !isDoubtful(s) })
+			alike = slices.DeleteFunc(slices.Clone(alike), func(s *Sample) bool { return !isDoubtful(s) })
 		}
 	}
-	s := shown[max(0, slices.IndexFunc(shown, func(s *Sample) bool { return s.Fits }))]
-	return cmp.Or(v.best(shown, func(*Sample) bool { return true }), s)
+	fitting := alike[max(0, slices.IndexFunc(alike, func(s *Sample) bool { return s.Fits }))]
+	return cmp.Or(v.best(alike, func(*Sample) bool { return true }), fitting)
 }
 
 func proposalOf(s *Sample, samples int) holds.Proposal {

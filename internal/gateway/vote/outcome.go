@@ -76,9 +76,9 @@ func (v *vote) handOn(n *node, winners []*Sample) Outcome {
 	hasCalls := func(s *Sample) bool { return len(s.Calls) > 0 }
 	chosen := v.best(winners, hasCalls)
 	switch {
-	case slices.ContainsFunc(winners, func(s *Sample) bool { return len(unvouched(s)) > 0 }):
+	case slices.ContainsFunc(winners, (*Sample).isUnvouched):
 		return v.held(n, metrics.UnvouchedTarget)
-	case slices.ContainsFunc(winners, func(s *Sample) bool { return s.ballot.Rule != "" }):
+	case slices.ContainsFunc(winners, (*Sample).breaksRule):
 		return v.held(n, metrics.Rule)
 	case chosen != nil:
 		return Outcome{Kind: metrics.Committed, Reply: chosen.AsReply(), Replaced: chosen != v.first, Decision: n.decision}

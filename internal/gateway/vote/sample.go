@@ -64,3 +64,7 @@ func (s *Sample) IsAnswer() bool {
 }
 
 func (s *Sample) onlyReads() bool { return s.ballot != nil && len(s.effects) == 0 && len(s.Calls) > 0 }
+
+func (s *Sample) isUnvouched() bool { return len(unvouched(s)) > 0 }
+
+func (s *Sample) breaksRule() bool { return s.ballot.Rule != "" }

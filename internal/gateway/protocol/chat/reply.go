@@ -48,9 +48,8 @@ func (m *message) hasState() bool {
 		protocol.IsSet(m.ExtraContent) || slices.ContainsFunc(m.Content, func(part protocol.Part) bool { return !part.IsText() })
 }
 
-// addTo records all of a choice but its calls, and reports whether it had any words.
-func (c *choice[_, _]) addTo(reply *protocol.Reply, m *message) bool {
-	before := reply.Words.Characters
+// addTo records all of a choice but its calls.
+func (c *choice[_, _]) addTo(reply *protocol.Reply, m *message) {
 	reply.Words.AddReasoning(cmp.Or(m.ReasoningContent, m.Reasoning))
 	reply.Words.AddText(m.Refusal)
 	for _, part := range m.Content {
@@ -62,7 +61,6 @@ func (c *choice[_, _]) addTo(reply *protocol.Reply, m *message) bool {
 	if m.Refusal != "" {
 		reply.Refused()
 	}
-	return reply.Words.Characters > before
 }
 
 func (c *completion[_, _]) addTo(reply *protocol.Reply) {

@@ -47,18 +47,13 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 		return 0, err
 	}
 	chunk.addTo(s.reply)
-	kind := protocol.Quiet
-	if len(chunk.Choices) == 0 {
-		kind = protocol.Idle
-	}
+	said := s.reply.Words.Characters
 	var hasMembers, hasCalls, hasMore, finishes bool
 	for i := range chunk.Choices {
 		choice, delta := &chunk.Choices[i], &chunk.Choices[i].Delta
 		hasMembers = hasMembers || len(delta.ToolCalls) > 0 || delta.FunctionCall != nil
 		hasCalls, finishes = hasCalls || delta.hasCalls(), finishes || choice.FinishReason != ""
-		if choice.addTo(s.reply, delta) {
-			kind = protocol.Text
-		}
+		choice.addTo(s.reply, delta)
 		hasMore = hasMore || delta.hasState()
 		if err := s.addChoice(choice); err != nil {
 			return 0, err
@@ -71,7 +66,7 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 		s.firstCall, hasMore = event, true
 	}
 	// A chunk goes on without its pieces, unless it has nothing more. The first one with a call may have the role.
-	hasMore = hasMore || !hasCalls || finishes || kind == protocol.Text || protocol.IsSet(chunk.Usage)
+	hasMore = hasMore || !hasCalls || finishes || s.reply.Words.Characters > said || protocol.IsSet(chunk.Usage)
 	if hasMembers && hasMore {
 		event.Data = string(editChoices([]byte(event.Data), "delta", func(int) protocol.Object { return new(callMembers).changes() }))
 	}
@@ -88,8 +83,10 @@ func (s *stream) Add(event protocol.Event) (protocol.Kind, error) {
 	}
 	if hasCalls || finishes {
 		return protocol.Withheld, nil
+	} else if len(chunk.Choices) == 0 {
+		return protocol.Idle, nil
 	}
-	return kind, nil
+	return protocol.Passable, nil
 }
 
 func (s *stream) addChoice(choice *choice[callMembers, message]) error {

@@ -77,7 +77,6 @@ func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 		return 0, cmp.Or(err, errOutOfOrder)
 	}
 	raw.Name = e.Type // Some SDKs skip an event that has no name.
-	before := s.reply.Words.Characters
 	switch e.Type {
 	case "error":
 		return protocol.Failure, nil
@@ -105,13 +104,10 @@ func (s *stream) Add(raw protocol.Event) (protocol.Kind, error) {
 			err = errors.New("an event of an unknown type carries content")
 		}
 	}
-	switch {
-	case s.passed != nil:
+	if s.passed != nil {
 		return protocol.Withheld, err
-	case s.reply.Words.Characters > before:
-		return protocol.Text, err
 	}
-	return protocol.Quiet, err
+	return protocol.Passable, err
 }
 
 func (s *stream) withhold() {

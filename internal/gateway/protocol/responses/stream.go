@@ -109,7 +109,7 @@ func (s *stream) add(raw protocol.Event, e *event) (protocol.Kind, error) {
 		}
 		sent.addHeadTo(s.reply)
 	}
-	about, kind := s.find(e.OutputIndex, e.ItemID), protocol.Quiet
+	about, kind := s.find(e.OutputIndex, e.ItemID), protocol.Passable
 	switch isPiece := strings.HasPrefix(name, "function_call_arguments.") || strings.HasPrefix(name, "custom_tool_call_input."); {
 	case name == "keepalive" || name == "ping" || name == "in_progress":
 		kind = protocol.Idle
@@ -127,10 +127,10 @@ func (s *stream) add(raw protocol.Event, e *event) (protocol.Kind, error) {
 			about.pieces, e.Delta = nil, *whole
 		}
 		about.pieces, s.reply.Unrecorded = append(about.pieces, e.Delta...), s.reply.Unrecorded+len(e.Delta)
-	case strings.HasSuffix(name, ".delta") && e.Delta != "":
-		if kind = protocol.Text; name == "output_text.delta" {
-			s.reply.Words.AddText(protocol.Loose(e.Delta))
-		}
+	case name == "output_text.delta":
+		s.reply.Words.AddText(protocol.Loose(e.Delta))
+	case strings.HasSuffix(name, ".delta"):
+		s.reply.Words.AddReasoning(protocol.Loose(e.Delta))
 	}
 	if about == nil || !about.mayBeCall() {
 		if about != nil && e.OutputIndex != nil && *e.OutputIndex != about.place {
