@@ -34,6 +34,7 @@ type inProcessSession struct{ session *session }
 func (s *server) openTurnSession() gateway.Session {
 	ss := s.newSession()
 	ss.isTurn = true
+	ss.lease.Promote() // The turn was admitted as new work, and has paid for a model call since.
 	return inProcessSession{ss}
 }
 
