@@ -77,7 +77,7 @@ func (d *Desk) decode(stored []byte) (*Record, error) {
 	r := &Record{stored: stored}
 	if json.Unmarshal(stored, r, anyJSON) != nil || r.Format != format {
 		d.Metrics.StoreErrors.Inc()
-		d.Log.Error("a hold in the gateway's store is damaged, or was written by a later release", zap.Int("format", r.Format))
+		d.Log.Error("the gateway's store failed: a hold is damaged, or a later release wrote it", zap.Int("format", r.Format))
 		return nil, store.ErrUnavailable
 	}
 	return r, nil

@@ -30,11 +30,12 @@ type Failure struct {
 	} `json:"error"`
 }
 
-func (s service) api(serve func(*http.Request, *Reviewer) (any, error)) http.Handler {
+// api serves a function's result as JSON, to reviewers alone.
+func api[Body any](identify Identify, serve func(*http.Request, *Reviewer) (Body, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body any
 		var err error
-		if reviewer := s.identify(r.Header.Get("Authorization")); reviewer != nil {
+		if reviewer := identify(r.Header.Get("Authorization")); reviewer != nil {
 			body, err = serve(r, reviewer)
 		} else {
 			w.Header().Set("WWW-Authenticate", "Bearer")
@@ -52,27 +53,18 @@ func (s service) api(serve func(*http.Request, *Reviewer) (any, error)) http.Han
 	})
 }
 
-func (s service) listAsJSON(r *http.Request, reviewer *Reviewer) (any, error) {
-	open, err := s.desk.List(r.Context(), reviewer.Allows)
-	return List{open}, err
-}
-
-func (s service) getAsJSON(r *http.Request, reviewer *Reviewer) (any, error) {
-	return s.find(r, reviewer)
-}
-
-func (s service) approveByJSON(r *http.Request, reviewer *Reviewer) (any, error) {
+func (s service) approve(r *http.Request, reviewer *Reviewer) (holds.Hold, error) {
 	var approval Approval
 	body, err := io.ReadAll(r.Body)
 	if err == nil && len(bytes.TrimSpace(body)) > 0 {
 		err = json.Unmarshal(body, &approval, json.RejectUnknownMembers(true))
 	}
 	if err != nil {
-		return nil, errors.New(`the body must be JSON such as {"proposal": 0}, with no other member`)
+		return holds.Hold{}, errors.New(`the body must be JSON such as {"proposal": 0}, with no other member`)
 	}
 	return s.answer(r, reviewer, holds.Answer{Approved: true, Proposal: approval.Proposal})
 }
 
-func (s service) denyByJSON(r *http.Request, reviewer *Reviewer) (any, error) {
+func (s service) deny(r *http.Request, reviewer *Reviewer) (holds.Hold, error) {
 	return s.answer(r, reviewer, holds.Answer{})
 }

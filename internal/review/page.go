@@ -91,7 +91,7 @@ func (s service) fill(r *http.Request, v *view) error {
 	switch pressed := r.PostFormValue("answer"); pressed {
 	case "":
 	case "deny":
-		_, refusal = s.answer(r, v.Reviewer, holds.Answer{})
+		_, refusal = s.deny(r, v.Reviewer)
 	default:
 		proposal, err := strconv.Atoi(pressed)
 		if err != nil {

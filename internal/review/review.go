@@ -29,10 +29,10 @@ type service struct {
 // Handler serves a desk's holds to reviewers.
 func Handler(desk *holds.Desk, identify Identify) http.Handler {
 	s, routes := service{desk, identify}, http.NewServeMux()
-	routes.Handle("GET /v1/holds", s.api(s.listAsJSON))
-	routes.Handle("GET /v1/holds/{id}", s.api(s.getAsJSON))
-	routes.Handle("POST /v1/holds/{id}/approve", s.api(s.approveByJSON))
-	routes.Handle("POST /v1/holds/{id}/deny", s.api(s.denyByJSON))
+	routes.Handle("GET /v1/holds", api(identify, s.list))
+	routes.Handle("GET /v1/holds/{id}", api(identify, s.find))
+	routes.Handle("POST /v1/holds/{id}/approve", api(identify, s.approve))
+	routes.Handle("POST /v1/holds/{id}/deny", api(identify, s.deny))
 
 	for _, page := range []string{"GET /{$}", "POST /{$}", "GET /holds/{id}", "POST /holds/{id}"} {
 		routes.HandleFunc(page, s.page)
@@ -50,6 +50,11 @@ func Handler(desk *holds.Desk, identify Identify) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		guarded.ServeHTTP(w, r)
 	})
+}
+
+func (s service) list(r *http.Request, reviewer *Reviewer) (List, error) {
+	open, err := s.desk.List(r.Context(), reviewer.Allows)
+	return List{open}, err
 }
 
 // find returns the hold that a request's path names. A reviewer cannot learn that another workflow has one with this id.

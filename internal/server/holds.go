@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	"go.uber.org/zap"
@@ -76,9 +77,10 @@ func (s *server) reviewService() *service {
 }
 
 // linkToReview lets notices link to the review listener's own address, unless --review-url names another.
+// An address such as 0.0.0.0 would lead a reviewer nowhere.
 func (s *server) linkToReview(services []*service) {
 	for _, v := range services {
-		if v.name == "review" && v.listener.Addr().Network() == "tcp" {
+		if address, isTCP := v.listener.Addr().(*net.TCPAddr); v.name == "review" && isTCP && !address.IP.IsUnspecified() {
 			scheme := map[bool]string{false: "http://", true: "https://"}[s.tls != nil]
 			s.desk.ReviewURL = cmp.Or(s.desk.ReviewURL, scheme+v.boundAddress())
 		}

@@ -94,6 +94,29 @@ func TestAFormNeedsItsOwnSiteAndASession(t *testing.T) {
 	}
 }
 
+func TestNoArgumentsKeepAReviewerFromTheirHolds(t *testing.T) {
+	r := startReviewed(t, setup{})
+	for name, memo := range map[string]string{
+		"half a surrogate pair":         `"\ud800 \u0000"`,
+		"a number beyond doubles":       `1e999`,
+		"a repeated key":                `{"a":1,"a":2}`,
+		"deep nesting":                  strings.Repeat("[", 9997) + strings.Repeat("]", 9997),
+		"a long key over a long list":   `{"` + strings.Repeat("k", 10_000) + `":[` + strings.Repeat("0,", 900) + `0]}`,
+		"a list with thousands of rows": `[` + strings.Repeat("0,", 20_000) + `0]`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			id := r.hold(t, plainTurn.poisoned().inRun(name), model.Calling("pay", `{"account":"XX666","memo":`+memo+`}`))
+			if open, err := reviewtest.Client(r.Daemon).List(t.Context()); err != nil || len(open) != 1 {
+				t.Errorf("%d holds are listed: %v", len(open), err)
+			}
+			if page := r.review(t, http.MethodGet, "/holds/"+id, "").body; !strings.HasSuffix(page, "</html>\n") || len(page) > 10_000+2*len(memo) {
+				t.Errorf("the page has %d bytes, and ends with %.40q", len(page), page[len(page)-40:])
+			}
+			r.deny(t, id)
+		})
+	}
+}
+
 func TestAWebhookHearsOfEachNewHoldAndOfNoValue(t *testing.T) {
 	notices, answer := make(chan string, 8), make(chan int)
 	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
