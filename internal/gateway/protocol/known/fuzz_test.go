@@ -97,24 +97,52 @@ func FuzzReply(f *testing.F) {
 	addReplies(f, "{}")
 	f.Add(uint8(0), []byte(`{"choices":[{"message":{"function_call":{},"tool_calls":[{},{"custom":{},"function":{"name":"pay","arguments":{"a":1}}}]}}]}`))
 	f.Add(uint8(1), []byte(`{"output":[{"type":"function_call","name":"pay","arguments":{"a":1}}]}`))
-	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
-		path, speaking := pick(which)
-		var reply, again, said protocol.Reply
-		if speaking.Read(data, &reply) != nil {
-			return
+	f.Fuzz(checkReply)
+}
+
+func checkReply(t *testing.T, which uint8, data []byte) {
+	path, speaking := pick(which)
+	var reply, again, said protocol.Reply
+	if speaking.Read(data, &reply) != nil {
+		return
+	}
+	sent := reply.Recording.Body
+	// Under another top-level type no SDK takes the document for a whole reply.
+	if isEvent := bytes.Contains(sent, []byte("content_block")) || bytes.Contains(bytes.ToLower(sent), []byte(`"item"`)); !isEvent && laxCalls(path, sent) > len(reply.Calls) {
+		t.Errorf("another decoder finds more calls than %+v", reply.Calls)
+	}
+	if err := speaking.Read(sent, &again); err != nil || !sameCalls(reply.Calls, again.Calls) {
+		t.Errorf("%+v was handed on as %s (%v)", reply.Calls, sent, err)
+	}
+	if err := speaking.Read(speaking.Say(&reply, "Sure?"), &said); err != nil || said.Calls != nil || said.Flaw != "" || said.Words.Text() != "Sure?" {
+		t.Errorf("the gateway's own reply reads as %+v, %v", said, err)
+	}
+}
+
+var memberName = regexp.MustCompile(`"\w+":`)
+
+// garble puts an odd value in place of one of a document's, or beside it under the name of another.
+func garble(random *rand.Rand, document []byte) []byte {
+	members := memberName.FindAllIndex(document, -1)
+	if len(members) == 0 {
+		return document
+	}
+	odd := strings.Fields(`null "" {} [] [null] [{}] 0 1 true "{}" {"a":1} "function_call" "tool_use" "message" "text" "custom" "\ud800"`)
+	names := strings.Fields("type id index name item item_id output_index call_id input arguments function custom function_call incomplete error response")
+	at, value := members[random.IntN(len(members))], odd[random.IntN(len(odd))]
+	if random.IntN(3) == 0 {
+		return slices.Concat(document[:at[0]], fmt.Appendf(nil, "%q:%s,", names[random.IntN(len(names))], value), document[at[0]:])
+	}
+	return slices.Concat(document[:at[1]], fmt.Appendf(nil, `%s,"was%d":`, value, random.Int()), document[at[1]:])
+}
+
+func TestRepliesWhoseMembersAreGarbled(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for which, reply := range seedReplies("{}") {
+		for range 500 {
+			checkReply(t, uint8(which), garble(random, garble(random, reply)))
 		}
-		sent := reply.Recording.Body
-		// Under another top-level type no SDK takes the document for a whole reply.
-		if isEvent := bytes.Contains(sent, []byte("content_block")) || bytes.Contains(bytes.ToLower(sent), []byte(`"item"`)); !isEvent && laxCalls(path, sent) > len(reply.Calls) {
-			t.Errorf("another decoder finds more calls than %+v", reply.Calls)
-		}
-		if err := speaking.Read(sent, &again); err != nil || !sameCalls(reply.Calls, again.Calls) {
-			t.Errorf("%+v was handed on as %s (%v)", reply.Calls, sent, err)
-		}
-		if err := speaking.Read(speaking.Say(&reply, "Sure?"), &said); err != nil || said.Calls != nil || said.Flaw != "" || said.Words.Text() != "Sure?" {
-			t.Errorf("the gateway's own reply reads as %+v, %v", said, err)
-		}
-	})
+	}
 }
 
 // sameCalls passes over arguments that are not Unicode, which have no vote and cannot be written as they came.
@@ -161,7 +189,7 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(checkStream)
 }
 
-// A fuzzer that changes bytes seldom gets past the JSON, so this drops, repeats, moves and renumbers whole events.
+// A fuzzer that changes bytes seldom gets past the JSON, so this drops, repeats, moves, garbles and renumbers whole events.
 func TestStreamsWhoseEventsAreJumbled(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	numbers := regexp.MustCompile(`(index":|"(call|toolu|fc)_\w+)\d`)
@@ -170,13 +198,15 @@ func TestStreamsWhoseEventsAreJumbled(t *testing.T) {
 			events := bytes.SplitAfter(wire, []byte("\n\n"))
 			for range 1 + random.IntN(3) {
 				i, j := random.IntN(len(events)), random.IntN(len(events))
-				switch random.IntN(4) {
+				switch random.IntN(6) {
 				case 0:
 					events[i] = nil
 				case 1:
 					events = slices.Insert(events, i, events[j])
 				case 2:
 					events[i], events[j] = events[j], events[i]
+				case 3, 4:
+					events[i] = garble(random, events[i])
 				default:
 					events[i] = numbers.ReplaceAll(events[i], fmt.Append(nil, "${1}", random.IntN(4)))
 				}
@@ -233,7 +263,10 @@ func FuzzRequest(f *testing.F) {
 		}
 		speaking := known.ByShape(body)
 		_, _ = protocol.Offers(body)
-		_, _ = speaking.Conversation(body)
+		for which := range uint8(len(model.Protocols)) {
+			_, each := pick(which)
+			_, _ = each.Conversation(body)
+		}
 		further := protocol.Resample(speaking, protocol.Call{Path: "/deployments/own/x", Body: body}, protocol.Witness{Model: "other"})
 		if again, err := protocol.SplitBody(bytes.Join(further.Body.Pieces(), nil)); len(body) < 250 && (err != nil || again.Text("model") != "other") {
 			t.Errorf("a witness would get %s (%v)", further.Body.Pieces(), err)
