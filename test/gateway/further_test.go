@@ -48,6 +48,7 @@ func TestFurtherSamplesCanDifferAndAreNotStored(t *testing.T) {
 		{model.Messages, object{"resumption": object{"token": "t"}, "fallback_credit_token": "t"}, "", ""},
 		{model.Messages, object{"resumption": object{"type": "enabled"}}, `resumption={"type":"enabled"}`, ""},
 		{model.Chat, object{"store": true, "metadata": object{}}, "store=false", ""},
+		{model.Chat, object{"api_key": "k", "user": "u"}, `api_key="k" user="u"`, `user="u"`},
 		// The agent may refer to a response of its own account by id.
 		{model.Responses, object{"store": true}, "store=true", "store=false"},
 	} {

@@ -54,6 +54,9 @@ func Resample(speaking Protocol, call Call, witness Witness) Call {
 	}
 
 	path, body := call.Path, speaking.Further(withoutGreed(call.Body), witness)
+	if witness.KeyedApart {
+		body = body.Without("api_key") // LiteLLM takes a caller's key there.
+	}
 	if witness.Model != "" {
 		path = modelInPath.ReplaceAllString(path, "${1}"+strings.ReplaceAll(witness.Model, "$", "$$")+"${2}")
 		path = strings.Replace(path, "/models/"+body.Text("model")+"/", "/models/"+witness.Model+"/", 1)

@@ -22,8 +22,8 @@ func (s *stream) End() error {
 		mend := newMender()
 		s.final.Output = []item{}
 		for _, it := range s.items {
-			if err := it.finish(); err != nil {
-				return err
+			if !it.isDone && len(it.pieces) > 0 { // No event gave the call whole.
+				it.Arguments, it.Input = protocol.Encode(string(it.pieces)), protocol.Arguments(it.pieces)
 			}
 			it.raw = mend(it.item, it.raw)
 			s.final.Output = append(s.final.Output, *it.item)
@@ -101,15 +101,6 @@ func (it *item) text() string {
 		return string(it.Input)
 	}
 	return protocol.ArgumentsOf(it.Arguments).OrNone()
-}
-
-// finish puts a call together from its pieces, if no event gave it whole.
-func (it *streamedItem) finish() (err error) {
-	if pieced, ok := piecedMembers[it.Type]; ok && !it.isDone && len(it.pieces) > 0 {
-		it.raw = protocol.Edit(it.raw, protocol.Object{pieced.member: string(it.pieces)})
-		it.item, err = protocol.ReadReply[item](it.raw)
-	}
-	return err
 }
 
 // events returns the events of a call, which all tell one story.
