@@ -11,7 +11,8 @@ import (
 )
 
 // Store returns the branch's way to the run's store. Its writes stay in a private overlay, and only the
-// winner's are applied, unless the step is Shared. They are not voted on. A failed access fails the branch.
+// winner's are applied, unless the step is Shared. They are not voted on: see [ErrUnvotedWrite].
+// A failed access fails the branch.
 func (b *Branch) Store() Store {
 	switch store := b.node.run.store; {
 	case b.isLive:

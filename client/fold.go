@@ -38,9 +38,8 @@ func (e *evidence) fold() {
 
 // isFoldable reports whether the node and its dependencies are done with, and it hides nothing from the open shared nodes.
 func (n *node) isFoldable(open []*node) bool {
-	if n.state != settled || !n.stands() || n.checked != nil || len(n.turn) > 0 || slices.ContainsFunc(n.deps, func(dep *node) bool {
-		return dep.stands() && dep.state != folded
-	}) {
+	isDone := n.state == settled && (n.stands() || n.run.client.shadowed()) && n.checked == nil && len(n.turn) == 0
+	if !isDone || slices.ContainsFunc(n.deps, func(dep *node) bool { return dep.stands() && dep.state != folded }) {
 		return false
 	}
 	return !n.isShared() || !slices.ContainsFunc(open, func(reader *node) bool {
@@ -50,14 +49,15 @@ func (n *node) isFoldable(open []*node) bool {
 
 // fold leaves of the node only a message that depends on nothing, so that a long loop's evidence does not grow.
 func (n *node) fold() {
-	value, count := n.committed.GetValue(), n.committed.GetCount()
 	n.summary = proto.CloneOf(n.spec)
 	n.summary.Isolation, n.summary.RequiredObservations = pb.Isolation_ISOLATION_PRIVATE_STATE, nil
-	if n.given || n.checker != nil && n.checker.usage.Branches > 0 { // a count cannot stand for a cross-check
-		n.summary.Outcome = &pb.Node_Given{Given: &pb.Given{Value: value, Replaced: n.replaced}}
+	// A count cannot stand for a cross-check, nor for a vote that only shadow mode let through.
+	if n.given || !n.stands() || n.checker != nil && n.checker.usage.Branches > 0 {
+		n.summary.Outcome = &pb.Node_Given{Given: &pb.Given{Value: n.winner.ballot, Replaced: n.replaced}}
 	} else {
+		count := n.committed.GetCount()
 		summary := &pb.Summary{
-			Value: value, Replicas: count.GetReplicas(), Support: count.GetSupport(),
+			Value: n.committed.GetValue(), Replicas: count.GetReplicas(), Support: count.GetSupport(),
 			RunnerUp: new(uint32(0)), EarlierBranches: uint32(n.usage.Branches) - count.GetReplicas(),
 		}
 		if tally := count.GetTally(); len(tally) > 1 {
@@ -76,11 +76,14 @@ func (n *node) fold() {
 // every turn of a loop. That hides nothing if the node's COMMIT gave each of their branches a seat of its own.
 func (n *node) cutOffDrafts() {
 	seated := n.seated()
+	if int(n.committed.GetCount().GetReplicas()) != len(seated) {
+		return
+	}
 	for i, draft := range n.deps {
 		isUnread := func(text *outcome) bool {
 			return !slices.ContainsFunc(seated, func(b *Branch) bool { return b.inputs[i] == text })
 		}
-		if draft.draft && draft.running == 0 && int(n.committed.GetCount().GetReplicas()) == len(seated) && !slices.ContainsFunc(draft.voters(), isUnread) {
+		if draft.draft && draft.running == 0 && !slices.ContainsFunc(draft.voters(), isUnread) {
 			draft.isCutOff = true
 		}
 	}

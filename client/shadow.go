@@ -46,7 +46,7 @@ func (n *node) shadow(ctx context.Context) error {
 		n.noteWrites(result, endorsers)
 		n.keepRest(endorsers)
 		if isCommit(decision) {
-			n.committed = decision // lets the node be folded
+			n.committed = decision // for its summary
 		}
 	case b.live.acted:
 		n.state, n.failure = failed, err // running it again would repeat its effects

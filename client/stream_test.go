@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -93,6 +94,14 @@ func TestALoopOfKeyedStepsOutlastsTheLimitOnNodes(t *testing.T) {
 	run, _ := newRun(t, client.RunOptions{}, "--limit-nodes=70")
 	last := keyedLoop(t, run, client.Draft(run, textStep{Name: "summary", Do: writes("4800", "480")}), 150)
 	commits(t, client.Voted(run, reads(last)), "480")
+}
+
+func TestALoopInShadowModeOutlastsAVoteThatFailed(t *testing.T) {
+	arbiter, got := shadowClient(t, daemontest.Start(t, "--limit-nodes=100").Addr)
+	run := runOn(t, arbiter, client.RunOptions{})
+	keyedLoop(t, run, client.Voted(run, textStep{Name: "tie", Do: says("1", "2", "3")}), 100)
+	want(t, "errors", errors.Join(got.failures...), nil)
+	want(t, "the last verdict", got.decisions[100].GetVerdict(), pb.Verdict_VERDICT_COMMIT)
 }
 
 func TestANewLaneRunsThroughAFoldedLoop(t *testing.T) {
