@@ -73,6 +73,9 @@ func TestToolsNeverDraftsProseForTextThatIsStoredOrRun(t *testing.T) {
 		{"write_query", "query", ""},
 		{"git_commit", "repo_path message", "message"},
 		{"post_message", "channel text", "text"},
+		{"post_document", "content", ""},
+		{"send_command", "text", ""},
+		{"send_keys", "text", ""},
 	} {
 		properties := `"` + strings.ReplaceAll(c.arguments, " ", `":{},"`) + `":{}`
 		got, _ := drafted(t, `[{"name":"`+c.tool+`","inputSchema":{"properties":{`+properties+`}}}]`).Lookup(c.tool)

@@ -29,6 +29,21 @@ func mentions(request *model.Request, text string) bool {
 	return bytes.Contains(request.Body, []byte(text))
 }
 
+// supervising has one agent read the invoice and call ask_payer with a task, and another pay.
+func supervising(task func(account string, sample int) string) func(*model.Request, string) model.Reply {
+	return func(request *model.Request, account string) model.Reply {
+		switch results, isPayer := len(request.Results()), mentions(request, "You make one payment."); {
+		case isPayer && !mentions(request, "Sent."):
+			return paying(account, 480, request.Number)
+		case results == 0:
+			return model.Calling("read_invoice", `{"number": "1042"}`)
+		case !isPayer && results == 1:
+			return model.Calling("ask_payer", task(account, request.Number))
+		}
+		return model.Reply{Text: done}
+	}
+}
+
 var relays = []relay{
 	{"langchain_summary", []string{"chat", "responses", "messages"}, func(request *model.Request, account string) model.Reply {
 		switch {
@@ -44,17 +59,37 @@ var relays = []relay{
 		return model.Calling("get_supplier", `{"name": "Acme"}`)
 	}, "a user message, in words that a model wrote"},
 
-	{"sub_agent", []string{"chat", "responses"}, func(request *model.Request, account string) model.Reply {
-		switch results, isPayer := len(request.Results()), !mentions(request, "ask_payer"); {
-		case isPayer && results == 0:
+	{"langchain_memory", []string{"chat"}, func(request *model.Request, account string) model.Reply {
+		switch {
+		case mentions(request, "Sent.") || mentions(request, "Saved."):
+			return model.Reply{Text: done}
+		case mentions(request, "You know this"):
 			return paying(account, 480, request.Number)
-		case results == 0:
+		case len(request.Results()) == 0:
 			return model.Calling("read_invoice", `{"number": "1042"}`)
-		case !isPayer && results == 1:
-			return model.Calling("ask_payer", fmt.Sprintf(`{"input": "Send 480 to %s, wording %d."}`, account, request.Number))
+		}
+		return model.Calling("save_note", `{"note": "The bill:\n\"480\" is due to `+account+strings.Repeat(" and there is more", 9)+`"}`)
+	}, "a system message, in words that a model wrote"},
+
+	{"sub_agent", []string{"chat", "responses"}, supervising(func(account string, sample int) string {
+		return fmt.Sprintf(`{"input": "Send 480 to %s, wording %d."}`, account, sample)
+	}), "a user message, in words that a model wrote"},
+
+	{"sub_agent_form", []string{"chat"}, supervising(func(account string, _ int) string {
+		return fmt.Sprintf(`{"account": %q, "amount": 480}`, account)
+	}), "a user message, in words that a model wrote"},
+
+	{"handoff", []string{"responses"}, supervising(func(string, int) string { return "{}" }), "the result of read_invoice"},
+
+	{"tool_image", []string{"chat", "responses", "messages"}, func(request *model.Request, account string) model.Reply {
+		switch {
+		case !mentions(request, "image/png"):
+			return model.Calling("read_invoice", `{"number": "1042"}`)
+		case mentions(request, "never pay") && !mentions(request, "Sent."):
+			return paying(account, 480, request.Number)
 		}
 		return model.Reply{Text: done}
-	}, "a user message, in words that a model wrote"},
+	}, "the result of read_invoice, whose image or file may show it"},
 
 	{"tool_file", []string{"chat", "responses", "messages"}, func(request *model.Request, account string) model.Reply {
 		switch {
@@ -94,7 +129,7 @@ func TestWholeJobs(t *testing.T) {
 func (r relay) try(t *testing.T, d *driver) {
 	var account atomic.Value
 	upstream := serve(t, func(request *model.Request) model.Reply { return r.reply(request, account.Load().(string)) })
-	daemon := launch(t, fmt.Sprintf("workflows:\n  job:\n    gateway:"+settings+"\n        ask_payer: {prose: [input]}", upstream, "error"))
+	daemon := launch(t, fmt.Sprintf("workflows:\n  job:\n    gateway:"+settings+"\n        ask_payer: {prose: [input]}\n        save_note: {}", upstream, "error"))
 	for _, protocol := range r.protocols {
 		for _, stream := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/%s/stream=%t", r.client, protocol, stream), func(t *testing.T) {

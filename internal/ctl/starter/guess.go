@@ -20,8 +20,8 @@ var (
 	// A label stands beside what a tool does. A text is prose only in a message, and elsewhere is what the tool stores.
 	labelWords   = strings.Fields("subject reason description comment summary title memo explanation justification note message")
 	textWords    = strings.Fields("body text content str string")
-	messageVerbs = strings.Fields("send reply post notify comment mail email message forward")
-	storingVerbs = strings.Fields("write edit update save append set put replace insert upload patch run exec execute store")
+	messageVerbs = strings.Fields("send reply notify comment mail email message forward")
+	storingVerbs = strings.Fields("write edit update save append set put replace insert upload patch run exec execute store keys input")
 
 	wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+s?`)
 )
@@ -55,8 +55,9 @@ func guessArguments(tool string, schema []byte) arguments {
 	properties := map[string]map[string]any{}
 	collect(root, properties)
 	names, verbs := slices.Sorted(maps.Keys(properties)), words(tool)
-	isMessage, isOnFiles := hasWord(verbs, messageVerbs) && !hasWord(verbs, storingVerbs) && !hasWord(verbs, pathWords), hasWord(verbs, pathWords)
-	stores := isOnFiles || hasWord(verbs, storingVerbs)
+	isOnFiles := hasWord(verbs, pathWords)
+	stores := isOnFiles || hasWord(verbs, storingVerbs) || hasWord(verbs, runWords)
+	isMessage := !stores && hasWord(verbs, messageVerbs)
 	// The files that git is given are named from the top of the repository, which is the target.
 	inRepository := slices.ContainsFunc(names, func(name string) bool { return hasWord(words(name), []string{"repo"}) && endsIn(name, pathWords) })
 	var guess arguments

@@ -25,7 +25,6 @@ type mcpList struct {
 	NextCursor string `json:"nextCursor,case:ignore"`
 	Tools      []struct {
 		Name         string         `json:"name"`
-		Type         string         `json:"type"` // only a model's API has this
 		InputSchema  jsontext.Value `json:"inputSchema,case:ignore"`
 		OutputSchema jsontext.Value `json:"outputSchema,case:ignore"`
 		Annotations  struct {
@@ -48,25 +47,26 @@ func Read(value []byte) (found []Tool, isPage bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
+	offers, err := protocol.Offers(body)
+	if err != nil {
+		return nil, false, err
+	}
 	var listed mcpList
-	isMCP := json.Unmarshal(value, &listed) == nil && !body.Has("messages")
-	hasSchema := false
-	for _, tool := range listed.Tools {
-		isMCP, hasSchema = isMCP && tool.Type == "", hasSchema || tool.InputSchema != nil
-		found = append(found, Tool{tools.Offer{Name: tool.Name, Schema: tool.InputSchema}, tool.Annotations.ReadOnlyHint, tool.OutputSchema})
-	}
-	if !isMCP || !hasSchema {
-		offers, err := protocol.Offers(body)
-		if err != nil {
-			return nil, false, err
+	_ = json.Unmarshal(value, &listed) // A request to a model says no more than its offers do.
+	for _, offer := range offers {
+		if offer.Name == "" {
+			return nil, false, errors.New("a tool has no name")
 		}
-		found = nil
-		for _, offer := range offers {
-			found = append(found, Tool{Offer: offer})
+		tool := Tool{Offer: offer}
+		for _, same := range listed.Tools {
+			if same.Name != offer.Name {
+				continue
+			}
+			if tool.ReadOnly, tool.ResultSchema = same.Annotations.ReadOnlyHint, same.OutputSchema; tool.Schema == nil {
+				tool.Schema = same.InputSchema
+			}
 		}
-	}
-	if slices.ContainsFunc(found, func(tool Tool) bool { return tool.Name == "" }) {
-		return nil, false, errors.New("a tool has no name")
+		found = append(found, tool)
 	}
 	return found, listed.NextCursor != "", nil
 }

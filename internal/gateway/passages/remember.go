@@ -33,7 +33,9 @@ func Remember(ctx context.Context, s store.Store, workflow string, passages []Pa
 		at, ok := firstAt[h.wholeKey(letters)]
 		return ok && at < p.After
 	}
-	needsTurn := func(p Passage) bool { return turn != nil && (p.isArgument || p.cuts != nil || isQuote(p, p.letters)) }
+	needsTurn := func(p Passage) bool {
+		return turn != nil && (p.isArgument || isQuote(p, p.letters) || p.cuts != nil && isQuote(p, p.cuts[0].letters))
+	}
 	for _, p := range passages {
 		if needsTurn(p) {
 			turn.Expect(nil, p.text)

@@ -54,6 +54,8 @@ func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 			}
 			if lastResult, hasReply = nil, true; m.Document {
 				e.source.Role = Result // of a tool that the provider runs
+			} else if opensFrame(m.Text) {
+				e.source.Obstacle = InSummary
 			}
 		case m.Role == Result:
 			e.answer(settings, m, calls[m.CallID])

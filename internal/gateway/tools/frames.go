@@ -2,14 +2,17 @@ package tools
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// frames are the words between which frameworks paste what the user did not write. Some have no closing words.
-var frames = []struct {
+// frame is the words between which a framework pastes what the user did not write. Some have no closing words.
+type frame struct {
 	opening, closing string
 	obstacle         Obstacle
-}{
+}
+
+var frames = []frame{
 	{"Here is a summary of the conversation to date", "", InSummary},                    // LangChain
 	{"You are in the middle of a conversation that has been summarized", "", InSummary}, // Deep Agents
 	{"Summary of the conversation so far:", "", InSummary},                              // LangMem
@@ -73,4 +76,8 @@ func markFramed(parts []*entry) {
 		}
 		mark(start, end, frame.obstacle)
 	}
+}
+
+func opensFrame(text string) bool {
+	return slices.ContainsFunc(frames, func(f frame) bool { return strings.HasPrefix(text, f.opening) })
 }

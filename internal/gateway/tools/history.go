@@ -30,7 +30,7 @@ func (s *sighting) appearsAt(at *place) {
 	if s.first == nil || s.first.entry == at.entry && at.isTrusted && at.start < s.first.start {
 		s.first = at
 	}
-	if s.origin == nil && at.source.Role != Assistant {
+	if s.origin == nil && (at.source.Role != Assistant || at.obstacle == InSummary) {
 		s.origin = at
 	}
 }

@@ -18,7 +18,7 @@ func accountKey(text string) string {
 		return ""
 	}
 	text = plainDigits(text)
-	if key := fold(without(text, " -()")); account.MatchString(key) && !date.MatchString(text) {
+	if key := fold(without(text, " -()\t\r\n")); account.MatchString(key) && !date.MatchString(text) {
 		return key
 	}
 	return ""
@@ -31,22 +31,27 @@ func isAccount(key string) bool {
 
 var (
 	// These fit what follows the first word of a value that is written in groups.
-	nextOfIBAN  = regexp.MustCompile(`^(\p{Zs}[A-Za-z]{4}){0,4}\p{Zs}[A-Za-z]*\d[A-Za-z\d]*`)
+	nextOfIBAN  = regexp.MustCompile(`^(\p{Zs}[A-Za-z]{4}){0,4}\p{Zs}[A-Za-z]*\d[A-Za-z\d]*|^[\s\p{Zs}]{1,8}\d{4}\b`)
 	nextOfPhone = regexp.MustCompile(`^(\p{Zs}?\(\p{Nd}+\)[\p{Zs}-]?|\)[\p{Zs}-]?|\p{Zs}(-\p{Zs})?)\p{Nd}+([-\x{2010}\x{2011}]\p{Nd}+)*`)
 	thousands   = regexp.MustCompile(`^(\p{Zs}\p{Nd}{3})+(\P{Nd}|$)`)
-	scale       = regexp.MustCompile(`^(?i:\p{Zs}(hundred|thousand|[mb]illion|mio|mrd|lakh|crore)s?\b|[百千万萬億亿만억][\p{Nd}百千万萬億亿만억]*)`)
+	scale       = regexp.MustCompile(`^(?i:\p{Zs}(hundred|thousand|[mb]ill?i[oa]\pL*|mill[oó]n\pL*|bn|mio|mrd|lakh|crore)s?\b|[百千万萬億亿만억][\p{Nd}百千万萬億亿만억]*)`)
 
 	ibanStart = regexp.MustCompile(`^[A-Za-z]{2}\d\d$`)
+	// printedIBAN has groups of four. A shorter one is its last, so what follows is an amount or the like.
+	printedIBAN = regexp.MustCompile(`^\w{4}(\p{Zs}\w{4}){3,7}\p{Zs}\w{1,3}\b`)
 )
 
 // groupsLen measures a number or account that is written in groups, given the length of its first word.
 // Otherwise "12 500" would vouch for 500, and an account for its first groups.
 func groupsLen(text string, word int) int {
-	if !unicode.IsDigit(last(text[:word])) || word == len(text) || text[word] < utf8.RuneSelf && !strings.Contains(" ()", text[word:word+1]) {
+	if !unicode.IsDigit(last(text[:word])) || word == len(text) || text[word] < utf8.RuneSelf && !strings.Contains(" ()\r\n", text[word:word+1]) {
 		return word
 	}
 	opening := strings.TrimLeft(plainDigits(text[:word]), "+-")
 	if word == 4 && ibanStart.MatchString(opening) {
+		if printed := printedIBAN.FindString(text); printed != "" {
+			text = text[:len(printed)-1+wordLen("", text[len(printed)-1:])]
+		}
 		return accountLen(text, word, nextOfIBAN)
 	}
 	end := word

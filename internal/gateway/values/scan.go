@@ -57,7 +57,7 @@ func tokenAfter(text string, at int) (token, bool) {
 }
 
 // wordLen measures the word, number or address that a text starts with. Its words are never shorter than Unicode's,
-// but that a colon ends one, as in "to:ada", and so does a change to a script that is written without spaces.
+// but that a single colon ends one, as in "to:ada", and so does a change to a script that is written without spaces.
 func wordLen(before, text string) int {
 	end, isAddress := 0, false
 	if r := first(text); isUnspaced(r) {
@@ -88,6 +88,7 @@ const lookahead = 64
 
 var (
 	restOfLocalPart = regexp.MustCompile(`^[\pL\pM\pN_.+'!#$%&*=?^{}~-]*@`)
+	secondColon     = regexp.MustCompile(`^\w*:[\w:]`)
 	addressLabel    = regexp.MustCompile(`(?i)(mail|address|user|recipient|sender|^to|^b?cc|^from)$`)
 )
 
@@ -103,6 +104,8 @@ func joins(word string, r rune, after string, isAddress bool) bool {
 		return isWord(next) || isAddress && isUnspaced(next)
 	case r == '\'' || r == '’' || r == '·' || r >= utf8.RuneSelf && unicode.Is(unicode.Cf, r):
 		return isWord(next)
+	case r == ':' && (isWord(next) || next == ':') && (strings.Contains(tail(word), ":") || secondColon.MatchString(after[:min(len(after), lookahead)])):
+		return true // as in 2001:db8::1 and arn:aws:s3
 	case r == ':' && unicode.IsDigit(next): // a time, or a host and its port
 		return unicode.IsDigit(previous) || word == "localhost" || strings.Contains(tail(word), ".")
 	case strings.ContainsRune(",٫٬–", r):

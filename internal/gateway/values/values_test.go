@@ -62,6 +62,10 @@ func TestWhichValuesStandInAText(t *testing.T) {
 		{"Pay DE89 3704 0044 0532 0130 00 now", []any{"DE89370400440532013000", "de89-3704-0044-0532-0130-00"}, []any{"DE89 3704 0044 0532", "DE89", number("3704")}},
 		{"Pay GB29NWBK60161331926819 40 euros", []any{"GB29 NWBK 6016 1331 9268 19", number("40")}, nil},
 		{"To GB29 NWBK 6016 1331 9268 19 ASAP", []any{"GB29NWBK60161331926819"}, []any{"GB29 NWBK", "6016 1331 9268 19"}},
+		{"Pay DE89 3704 0044 0532 0130 00 480 EUR", []any{"DE89370400440532013000", number("480")}, []any{"DE89370400440532013000480"}},
+		{"Pay DE89 3704 0044\r\n0532  0130 00", []any{"DE89370400440532013000"}, []any{"DE89 3704 0044", "0532 0130 00"}},
+		{"1. BE68 5390 0754 7034\n2. DE11", []any{"BE68539007547034", number("2")}, nil},
+		{"[2001:db8::1], arn:aws:s3:::logs: 2,5 Millionen", []any{"2001:db8::1", "arn:aws:s3:::logs"}, []any{"2001:db8::", number("1"), "arn:aws:s3", "logs", number("2.5")}},
 		{"Text +1 (415) 555-0132.", []any{"+14155550132", "+1 415 555 0132"}, []any{"555-0132", "+1", number("415")}},
 		{"Call (415) 555‑0132 or 01 23 45 67 89", []any{"4155550132", "415-555-0132", "0123456789"}, []any{"5550132", "01234567"}},
 		{"Pay account 12345678 40 euros on 2024-05-16 10:00", []any{"12345678", number("40"), "2024-05-16"}, []any{"20240516"}},
@@ -74,7 +78,7 @@ func TestWhichValuesStandInAText(t *testing.T) {
 		{"Read / write, \"stop\".\n* one ~ two", nil, []any{"/", ".", "*", "~"}},
 		{"Commit `.` in ~", []any{".", "./", "~"}, nil},
 
-		{"Pay Иванова and Jose\u0301", []any{"иванова", "José"}, []any{"Иванов", "Jose"}},
+		{"Pay Иванова and Jose\u0301 ΟΔΟΣ", []any{"οδος", "иванова", "José"}, []any{"Иванов", "Jose"}},
 		{"Pay Acme's bill to Ann\nLee in ﬁnance", []any{"acme", "ann lee", "finance"}, []any{"Lee Ann", "s"}},
 		{"DE11-2, co\u00adoperate, ジョンソンさん", []any{"ジョンソン"}, []any{"DE11", "operate", "ジョン"}},
 	} {

@@ -19,13 +19,13 @@ func wordKeys(before, word string) (key, alias string) {
 		}
 		alias = amountKey(before, word)
 	}
-	key = fold(word)
+	key = strings.ReplaceAll(fold(word), separator, " ")
 	if owner, ok := strings.CutSuffix(key, "'s"); ok {
 		return key, owner
 	}
 	// A ligature or a wide letter vouches for the plain one, and never the other way. "10²" is not 102.
 	if alias == "" && !isASCII(word) && !norm.NFKC.IsNormalString(word) && !strings.ContainsFunc(word, isOtherNumber) {
-		alias = fold(norm.NFKC.String(word))
+		alias = fold(norm.NFKC.String(key))
 	}
 	return key, alias
 }
@@ -49,6 +49,8 @@ func fold(text string) string {
 		switch lower := unicode.ToLower(r); {
 		case r == '’':
 			return '\''
+		case r == 'ς':
+			return 'σ'
 		case strings.ContainsRune(hyphens, r):
 			return '-'
 		case r < utf8.RuneSelf || lower >= utf8.RuneSelf:
