@@ -63,21 +63,33 @@ type match struct {
 // text is a system or user message, as it is searched.
 type text struct {
 	message int
-	values.Spelled
+	letters []byte
+	words   []word
 	// work counts down the look-ups that the message may still take.
 	work int
+}
+
+// word has the number of bytes of letters before a word, and its place in the text.
+type word struct{ letters, start, end int32 }
+
+// through returns the letters from one word to another.
+func (t *text) through(first, last int) []byte {
+	if last+1 == len(t.words) {
+		return t.letters[t.words[first].letters:]
+	}
+	return t.letters[t.words[first].letters:t.words[last+1].letters]
 }
 
 // quotedValue returns the last word of a string that starts at a word, if it follows another as in {"to": "XX66"}.
 func (t *text) quotedValue(message string, first int) (last int, ok bool) {
 	quotesAfter := func(word int) int {
-		to, from := t.Span(word+1, word)
-		return strings.Count(message[from:to], `"`) + strings.Count(message[from:to], "'")
+		gap := message[t.words[word].end:t.words[word+1].start]
+		return strings.Count(gap, `"`) + strings.Count(gap, "'")
 	}
 	if first == 0 || quotesAfter(first-1) < 2 {
 		return 0, false
 	}
-	for last = first; last+1 < len(t.Words) && quotesAfter(last) == 0; {
+	for last = first; last+1 < len(t.words) && quotesAfter(last) == 0; {
 		last++
 	}
 	return last, true
@@ -108,16 +120,20 @@ func search(ctx context.Context, s store.Store, h hasher, conversation []tools.M
 		if message.Role != tools.System && message.Role != tools.User || message.Document {
 			continue
 		}
-		t := &text{message: i, Spelled: values.Spell(message.Text)}
-		t.work = 64*len(t.Words) + batch
-		if len(t.Words) > 0 {
-			searcher.askWhole(t, 0, len(t.Words)-1)
+		t := &text{message: i}
+		for w := range values.Words(message.Text) {
+			t.words = append(t.words, word{int32(len(t.letters)), int32(w.Start), int32(w.End)})
+			t.letters = append(t.letters, w.Letters...)
 		}
-		for first := range t.Words {
+		t.work = 64*len(t.words) + batch
+		if len(t.words) > 0 {
+			searcher.askWhole(t, 0, len(t.words)-1)
+		}
+		for first := range t.words {
 			if last, ok := t.quotedValue(message.Text, first); ok {
 				searcher.askWhole(t, first, last)
 			}
-			if letters := t.Through(first, len(t.Words)-1); len(letters) >= shortestOpening {
+			if letters := t.through(first, len(t.words)-1); len(letters) >= shortestOpening {
 				searcher.ask(h.openingKey(letters[:shortestOpening]), probe{text: t, first: first, opening: shortestOpening})
 			}
 			if len(searcher.keys) >= batch {
@@ -136,7 +152,7 @@ func (s *searcher) ask(key string, p probe) {
 
 // askWhole needs no opening, so it also finds a short argument.
 func (s *searcher) askWhole(t *text, first, last int) {
-	s.ask(s.hash.wholeKey(t.Through(first, last)), probe{text: t, first: first, last: last})
+	s.ask(s.hash.wholeKey(t.through(first, last)), probe{text: t, first: first, last: last})
 }
 
 // finish looks up what has been asked, and all that follows from it.
@@ -150,7 +166,7 @@ func (s *searcher) finish(ctx context.Context) error {
 			if entries[i] != nil && p.opening > 0 {
 				s.opened = append(s.opened, p)
 			} else if entries[i] != nil {
-				start, end := p.Span(p.first, p.last)
+				start, end := int(p.words[p.first].start), int(p.words[p.last].end)
 				s.found(match{p.message, start, end, s.keys[i], entries[i], false})
 			}
 		}
@@ -170,8 +186,8 @@ func (s *searcher) follow(p probe) {
 	}
 	next, hashed := p.opening*openingGrowth, 0
 	s.hash.Reset()
-	for last := p.first; last < len(p.Words); last++ {
-		letters := p.Through(p.first, last)
+	for last := p.first; last < len(p.words); last++ {
+		letters := p.through(p.first, last)
 		if p.work--; len(letters) >= next {
 			s.ask(s.hash.openingKey(letters[:next]), probe{text: p.text, first: p.first, opening: next})
 			break

@@ -12,8 +12,6 @@ type history struct {
 	entries   []*entry
 	sightings map[string]*sighting // by identity
 	expected  []*sighting
-	// looseSearches counts down, since each takes a pass of its own.
-	looseSearches int
 }
 
 // sighting is what a conversation says of one value.
@@ -52,7 +50,7 @@ func (p *place) describe() Source {
 }
 
 func newHistory(settings *Settings, conversation []Message) *history {
-	return &history{entries: entriesOf(settings, conversation), sightings: map[string]*sighting{}, looseSearches: 16}
+	return &history{entries: entriesOf(settings, conversation), sightings: map[string]*sighting{}}
 }
 
 func identity(value values.Value) string { return strings.Join(value.Keys, "\n\n") }
@@ -95,14 +93,6 @@ func (h *history) judge(value values.Value, position int) (vouched bool, source 
 		return false, s.obstructed.describe()
 	case s.origin.isBefore(position):
 		return false, origin.describe()
-	}
-	// The source only guides a reviewer, so a piece of a longer value will do.
-	if h.looseSearches--; h.looseSearches >= 0 {
-		for _, e := range h.entries {
-			if at := strings.Index(e.text, value.Spelling); at >= 0 && e.position < position && e.source.Role != Assistant {
-				return false, (&place{e, e.text, at, at + len(value.Spelling), e.source.Obstacle}).describe()
-			}
-		}
 	}
 	return false, Source{}
 }

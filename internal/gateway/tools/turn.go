@@ -61,7 +61,7 @@ func (t *Turn) Footprint() int {
 	for _, entry := range t.history.entries {
 		longest = max(longest, len(entry.text))
 	}
-	return 8*longest + 256*len(t.history.entries)
+	return 3*longest + 256*len(t.history.entries)
 }
 
 func (t *Turn) schema(tool string) schema {

@@ -2,6 +2,7 @@ package values
 
 import (
 	"html"
+	"iter"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,59 +15,46 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Spelled is the letters of a text, and the words that they form.
-type Spelled struct {
-	Letters []byte
-	Words   []Word
-}
-
-// Word is a run of letters or of digits.
+// Word is a run of letters or of digits, and its place in a text.
 type Word struct {
-	// letters is the number of bytes of letters before the word, and start and end its place in the text.
-	letters, start, end int32
+	// Letters are as a reader sees them. No escape, accent, letter case or look-alike changes them.
+	Letters    []byte
+	Start, End int
 }
 
-// Spell is Letters with the places of the words.
-func Spell(text string) (s Spelled) {
-	s.Letters = spell(text, &s.Words)
-	return s
-}
-
-// Through returns the letters from one word to another.
-func (s Spelled) Through(first, last int) []byte {
-	if last+1 == len(s.Words) {
-		return s.Letters[s.Words[first].letters:]
-	}
-	return s.Letters[s.Words[first].letters:s.Words[last+1].letters]
-}
-
-// Span returns the place in the text of the same.
-func (s Spelled) Span(first, last int) (start, end int) {
-	return int(s.Words[first].start), int(s.Words[last].end)
-}
-
-// Letters returns the letters and digits of a text, as a reader sees them. No wrapping, escaping, accent, letter case,
-// invisible character or look-alike changes them.
-func Letters(text string) []byte { return spell(text, nil) }
-
-func spell(text string, words *[]Word) []byte {
-	letters := make([]byte, 0, len(text))
-	var previous rune // a letter of the word that is open, or 0
-	for at := 0; at < len(text); {
-		r, size, before := rune(text[at]), 1, len(letters)
-		if r == '\\' || r == '&' || r == '%' || r >= utf8.RuneSelf {
-			r, size = nextRune(text[at:])
-		}
-		switch letters = appendLetter(letters, r); {
-		case len(letters) == before:
-			previous = 0
-		case words != nil:
-			if previous == 0 || unicode.IsDigit(previous) != unicode.IsDigit(r) || isUnspaced(previous) || isUnspaced(r) {
-				*words = append(*words, Word{letters: int32(before), start: int32(at)})
+// Words yields the words of a text. Each one's letters are overwritten by the next.
+func Words(text string) iter.Seq[Word] {
+	return func(yield func(Word) bool) {
+		var word Word
+		var previous rune
+		for at, size := 0, 0; at < len(text); at += size {
+			r, before := rune(text[at]), len(word.Letters)
+			if size = 1; r == '\\' || r == '&' || r == '%' || r >= utf8.RuneSelf {
+				r, size = nextRune(text[at:])
 			}
-			(*words)[len(*words)-1].end, previous = int32(at+size), r
+			letters := appendLetter(word.Letters, r)
+			if before > 0 && (len(letters) == before || unicode.IsDigit(previous) != unicode.IsDigit(r) || isUnspaced(previous) || isUnspaced(r)) {
+				if !yield(word) {
+					return
+				}
+				letters, before = append(letters[:0], letters[before:]...), 0
+			}
+			if before == 0 {
+				word.Start = at
+			}
+			word.Letters, word.End, previous = letters, at+size, r
 		}
-		at += size
+		if len(word.Letters) > 0 {
+			yield(word)
+		}
+	}
+}
+
+// Letters returns those of all the words in a text, which are the same however it is spaced, wrapped or marked up.
+func Letters(text string) []byte {
+	letters := make([]byte, 0, len(text))
+	for word := range Words(text) {
+		letters = append(letters, word.Letters...)
 	}
 	return letters
 }
@@ -76,13 +64,15 @@ var lookAlikes, latinLetters = []rune("авекмнорстухіјѕαβεζη�
 
 func appendLetter(letters []byte, r rune) []byte {
 	const tags = 0xe0000 // Unicode has an invisible copy of ASCII here, which models read.
-	switch r = unicode.ToLower(r); {
-	case r == 'o':
+	switch {
+	case r|0x20 == 'o':
 		return append(letters, '0')
 	case r < utf8.RuneSelf && isAlphanumeric(r):
-		return append(letters, byte(r))
+		return append(letters, byte(r)|0x20)
 	case r < utf8.RuneSelf:
 		return letters
+	case r != unicode.ToLower(r):
+		return appendLetter(letters, unicode.ToLower(r))
 	case r&^0x7f == tags:
 		return appendLetter(letters, r-tags)
 	case unicode.IsDigit(r):

@@ -57,32 +57,35 @@ func (f *LooseFinder) Find(text string, found func(key string, start, end int)) 
 }
 
 func (f *LooseFinder) find(text string, found func(key string, start, end int)) bool {
-	spelled := Spell(text)
+	// Each of these has spelled the opening of a value so far.
+	type attempt struct {
+		hash           uint64
+		start, letters int
+	}
+	var open []attempt
 	steps := 64*len(text) + longestPhrase
-	for first := range spelled.Words {
-		var hash uint64
-		for last := first; last < len(spelled.Words); last++ {
-			word := spelled.Through(last, last)
-			if hash = extend(hash, word...); !f.openings[hash] {
-				break
-			}
-			if steps -= len(word) + len(f.keys[hash]); steps < 0 {
-				return false
-			}
-			start, end := spelled.Span(first, last)
-			if f.keys[hash] == nil || isChance(spelled.Through(first, last), text[:start], text[start:end]) {
+	for word := range Words(text) {
+		going := open[:0]
+		for _, a := range append(open, attempt{start: word.Start}) {
+			if a.hash, a.letters = extend(a.hash, word.Letters...), a.letters+len(word.Letters); !f.openings[a.hash] {
 				continue
 			}
-			for _, key := range f.keys[hash] {
-				found(key, start, end)
+			if going, steps = append(going, a), steps-len(word.Letters)-len(f.keys[a.hash]); steps < 0 {
+				return false
+			}
+			for _, key := range f.keys[a.hash] {
+				if !isChance(a.letters, text[:a.start], text[a.start:word.End]) {
+					found(key, a.start, word.End)
+				}
 			}
 		}
+		open = going
 	}
 	return true
 }
 
 // isChance is true of a short value with no disguise, which stands within most dates, amounts and sentences.
-func isChance(letters []byte, before, spelling string) bool {
-	isShort := len(letters) < 4 || len(letters) < 7 && strings.Trim(string(letters), digits) == ""
+func isChance(letters int, before, spelling string) bool {
+	isShort := letters < 4 || letters < 7 && !strings.ContainsFunc(spelling, unicode.IsLetter)
 	return isShort && isASCII(spelling) && !strings.ContainsAny(spelling, `\&%`) && !strings.HasSuffix(before, `\n`)
 }
