@@ -349,3 +349,18 @@ def test_one_faulty_branch_anywhere_in_a_graph_never_reaches_the_effect(run, pai
         nodes.append(make("node", function(place), after=after, **({"key": key} if key else {})))
     run.step("pay", lambda r, *texts: r.effect(paid.append, decide(r, *texts)), after=nodes[-3:])
     assert paid == [3 * 480]
+
+
+def test_lanes_that_met_long_ago_stay_one_though_a_voter_in_them_was_cancelled(run, hang):
+    def cached_twice(recorder):
+        recorder.sample(reply("", "chatcmpl-replayed" if recorder.index in (2, 3) else None))
+        return "4800 is owed" if recorder.index in (2, 3) else "480 is owed"
+
+    def glance(recorder, _):
+        return hang() if recorder.index == 3 else summarize(recorder)[:3]
+
+    copy = run.draft("copy", lambda _, text: text, after=[run.draft("summary", cached_twice)])
+    run.step("glance", glance, after=[copy], replicas=4)
+    looped(run, run.given("other", "480"), 17)
+    step = run.step("decide", decide, after=[copy], replicas=4, lead=1, keep_stragglers=True)
+    assert "SHARED_DRAFT" in codes(step.decision)

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from models import Model
 from providers import chat, claude, fresh
 
-from arbiterd import BudgetExhausted, Unprovable
+from arbiterd import Arbiter, BudgetExhausted, Unprovable
 from support import reply, script
 
 
@@ -237,3 +237,10 @@ def test_a_turn_that_cannot_be_run_again_says_why(run):
     asked.append("pay")
     with pytest.raises(BudgetExhausted, match=r"'turn' was run again.*from `after`"):
         run.step("turn", turn, after=[first])
+
+
+def test_shadow_mode_hands_on_the_programs_own_reply(daemon):
+    with Arbiter(daemon.address, shadow=True) as arb, arb.run() as run:
+        turn = wordy(run)
+        step = run.step("turn", script(lambda _, reply: [reply is turn.value, reply.text[:4]]), after=[turn])
+    assert (step.value, step.decision.value) == ([True, "4800"], '[false,"480 "]')

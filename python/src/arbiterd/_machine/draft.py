@@ -54,15 +54,14 @@ class Draft(Branched):
             return attempt is not None
         return attempt.votes and (bool(self._cut_off) or list(attempt.evidence.inputs) == self.inputs(lane))
 
-    def cut_off(self, judged_at: int) -> None:
-        """Leaves the nodes above it out of requests, if the daemon has seen them and they join no lanes.
+    def cut_off(self, apart: Collection[str], judged_at: int) -> None:
+        """Leaves the nodes above it out of requests, if a COMMIT has found all its branches to be `apart`.
 
         A lane may run through every turn of a loop, and each turn would otherwise cost more than the last.
         """
-        above = drafts_above([self])
-        judged = all(each.changed_at < judged_at and not each.pending() for each in above)
-        if judged and self.laned and self.dependencies and not self.one_lane and _lanes_are_apart(above):
-            self.lanes = {n: self.lanes[n] for n in self.lanes if all(each.has(n) for each in above)}
+        judged = all(each.changed_at < judged_at and not each.pending() for each in drafts_above([self]))
+        seated = [each.id for each in self.attempts.values() if each.seated]
+        if judged and self.laned and self.dependencies and all(each in apart for each in seated):
             self._cut_off, self.dependencies = self.dependencies, []
 
     def rejoin(self, lanes: Iterable[int]) -> None:
@@ -188,18 +187,6 @@ def supply_live(nodes: Sequence[Node]) -> Program[None]:
             yield from draft.wait()
         if 0 not in draft.lanes or not draft.lanes[0].live:
             yield from draft.run_live()
-
-
-def _lanes_are_apart(drafts: Iterable[Draft]) -> bool:
-    """Whether no sample, and no fault domain of a draft, is found in two lanes."""
-    lane_of: dict[object, int] = {}
-    for attempt in (each for draft in drafts for each in draft.attempts.values() if each.seated):
-        branch = attempt.evidence
-        domain = branch.fault_domain and (branch.node_id, branch.fault_domain)
-        for mark in filter(None, (domain, branch.sample_id, *branch.sample_ids)):
-            if lane_of.setdefault(mark, attempt.lane) != attempt.lane:
-                return False
-    return True
 
 
 def _write_level(level: Sequence[Draft], lanes: Sequence[int]) -> Program[None]:

@@ -106,8 +106,11 @@ class Voted(Voting):
         drafts = drafts_among(self.dependencies)
         if needed or not super().fold():
             return False
-        for draft in drafts if committed(self.decision) else ():
-            draft.cut_off(self.asked_at)
+        seated = [each.evidence for each in self.attempts.values() if each.seated]
+        if self.decision and committed(self.decision) and self.decision.count.replicas == len(seated):
+            consumed = {each.branch_id for branch in seated for each in branch.inputs}
+            for draft in drafts:
+                draft.cut_off(consumed, self.asked_at)
         self.attempts, self.lanes, self._pristine, self.checker, self.winner = {}, {}, {}, None, None
         return True
 
