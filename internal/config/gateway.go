@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -33,7 +34,10 @@ type Gateway struct {
 	Tools     *tools.Settings
 	// Live sends a stream's text at once, and UseProxy sends the calls to models through the environment's proxy.
 	Live, UseProxy bool
-	Holding
+	Wait           time.Duration
+	Notify         *url.URL // nil for none
+	// Digest changes with any of the workflow's settings, but not with the file's layout or comments.
+	Digest string
 
 	upstream placed
 }
@@ -67,7 +71,7 @@ func (p placed) mistake(cause string) error {
 var pathSegment = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.~:@-]*$`)
 
 func readGateway(workflow string, v value) *Gateway {
-	gateway := &Gateway{OnHold: Error, Holding: Holding{Wait: defaultWait}}
+	gateway := &Gateway{OnHold: Error, Wait: defaultWait}
 	listed := map[string]tools.Tool{}
 	var roles []tools.Role
 	v.fields(fields{

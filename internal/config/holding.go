@@ -16,14 +16,6 @@ const (
 	longestWait = 24 * time.Hour
 )
 
-// Holding is the settings that bear on a workflow's holds. docs/holds.md describes them.
-type Holding struct {
-	Wait   time.Duration
-	Notify *url.URL // nil for none
-	// Digest changes with any of the workflow's settings, but not with the file's layout or comments.
-	Digest string
-}
-
 func readWait(v value) time.Duration {
 	wait, err := time.ParseDuration(v.text())
 	if err != nil || wait <= 0 || wait > longestWait {

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-func holdingOf(workflows string) (Holding, error) {
+func holdingOf(workflows string) (*Gateway, error) {
 	file, err := Parse("arbiter.yaml", []byte("workflows:\n"+workflows))
 	if err != nil {
-		return Holding{}, err
+		return nil, err
 	}
-	return file.Workflows["a"].Gateway.Holding, nil
+	return file.Workflows["a"].Gateway, nil
 }
 
 func TestTheDigestFollowsTheSettingsAndNotTheirLayout(t *testing.T) {

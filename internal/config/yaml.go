@@ -96,7 +96,7 @@ type fields map[string]func(value)
 func (v value) fields(known fields) {
 	lines := map[string]int{}
 	for written, entry := range v.entries() {
-		key := normalKey(written)
+		key := strings.ReplaceAll(strings.ToLower(written), "-", "_")
 		switch read := known[key]; {
 		case read == nil:
 			entry.fail("unknown key; the keys here are %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
@@ -108,8 +108,6 @@ func (v value) fields(known fields) {
 		}
 	}
 }
-
-func normalKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "-", "_") }
 
 // list returns a list's elements. A single value is a list of one, and null is an empty one.
 func (v value) list() []value {

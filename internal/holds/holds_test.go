@@ -24,7 +24,7 @@ import (
 // These tests cover time and bounds. test/gateway has the life of a hold as an agent and a reviewer meet it.
 
 func newDesk(shared store.Store) *Desk {
-	settings := &config.Gateway{Holding: config.Holding{Digest: "v1"}}
+	settings := &config.Gateway{Digest: "v1"}
 	d := &Desk{
 		Store: shared, Log: zap.NewNop(), Logged: func(context.Context, Hold) {},
 		Gateways: func() map[string]*config.Gateway { return map[string]*config.Gateway{"a": settings, "b": settings} },

@@ -51,12 +51,13 @@ func (d *Desk) Notify(transport http.RoundTripper, webhook *url.URL, r *Record) 
 		d.Metrics.NotifyFailures.WithLabelValues(entry).Inc()
 		d.Log.Warn("a hold's notice did not reach its webhook", zap.String("workflow", n.Workflow), zap.String("hold_id", n.HoldID), zap.Error(err))
 	}
-	if !d.notifying.take(entry, mostNotices) {
+	leave := d.notifying.take(entry, mostNotices)
+	if leave == nil {
 		failed(errors.New("too many notices are already on their way"))
 		return
 	}
 	d.notices.Go(func() {
-		defer d.notifying.leave(entry)
+		defer leave()
 		if err := post(transport, webhook, Encode(n)); err != nil {
 			failed(err)
 		}

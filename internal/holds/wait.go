@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,11 +16,12 @@ const pollEvery = time.Second
 // Await waits for an open hold's answer until ctx ends, and returns the hold as it then stands. It returns the hold
 // still open if that was dropped, or if as many of the workflow's turns are waiting as the limit allows.
 func (d *Desk) Await(ctx context.Context, open *Record, limit int) (*Record, error) {
-	if !d.waiting.take(open.Entry, limit) {
+	leave := d.waiting.take(open.Entry, limit)
+	if leave == nil {
 		d.Metrics.WaitsRefused.WithLabelValues(open.Entry).Inc()
 		return open, nil
 	}
-	defer d.waiting.leave(open.Entry)
+	defer leave()
 	waiting := d.Metrics.Waiting.WithLabelValues(open.Entry)
 	waiting.Inc()
 	defer waiting.Dec()
@@ -59,26 +61,15 @@ func (d *Desk) wakeWaiters(id string) {
 }
 
 // seats counts something that each workflow may have only so many of at once.
-type seats struct {
-	mu    sync.Mutex
-	taken map[string]int
-}
+type seats struct{ taken sync.Map }
 
-func (s *seats) take(workflow string, limit int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.taken[workflow] >= limit {
-		return false
+// take returns nil if there is no seat, and otherwise the function that gives it back.
+func (s *seats) take(workflow string, limit int) (leave func()) {
+	counter, _ := s.taken.LoadOrStore(workflow, new(atomic.Int64))
+	taken := counter.(*atomic.Int64)
+	if leave = func() { taken.Add(-1) }; taken.Add(1) > int64(limit) {
+		leave()
+		return nil
 	}
-	if s.taken == nil {
-		s.taken = map[string]int{}
-	}
-	s.taken[workflow]++
-	return true
-}
-
-func (s *seats) leave(workflow string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.taken[workflow]--
+	return leave
 }

@@ -42,7 +42,11 @@ func init() {
 	logging.Disable() // The library would write lines of its own format into the daemon's log.
 }
 
-func openRedis(url string, observer Observer) (Store, error) {
+// Open returns the store at a URL, or one in the process if the URL is empty. It connects on first use.
+func Open(url string, observer Observer) (Store, error) {
+	if url == "" {
+		return NewMemory(observer), nil
+	}
 	options, err := redis.ParseURL(url)
 	if err != nil {
 		// The library's error may quote the password.

@@ -59,14 +59,6 @@ type Observer interface {
 	Failed(error)
 }
 
-// Open returns the store at a URL, or one in the process if the URL is empty. It connects on first use.
-func Open(url string, observer Observer) (Store, error) {
-	if url == "" {
-		return NewMemory(observer), nil
-	}
-	return openRedis(url, observer)
-}
-
 func newSecret() []byte {
 	secret := make([]byte, 32)
 	rand.Read(secret)

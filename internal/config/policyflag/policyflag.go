@@ -2,6 +2,7 @@
 package policyflag
 
 import (
+	"cmp"
 	"errors"
 
 	"google.golang.org/protobuf/proto"
@@ -50,21 +51,15 @@ func (f Flags) Policy() (*pb.Policy, error) {
 }
 
 func (f Flags) quorum() (*pb.Quorum, error) {
-	if f.Lead == nil && f.Seats == nil {
+	switch {
+	case f.Lead == nil && f.Seats == nil:
 		return nil, nil
+	case f.Lead != nil && *f.Lead == 0:
+		return nil, errors.New("--lead: it must be at least 1")
+	case f.Seats != nil && *f.Seats == 0:
+		return nil, errors.New("--seats: it must be at least 1")
 	}
-	quorum := &pb.Quorum{}
-	if f.Lead != nil {
-		if quorum.Lead = *f.Lead; quorum.Lead == 0 {
-			return nil, errors.New("--lead: it must be at least 1")
-		}
-	}
-	if f.Seats != nil {
-		if quorum.Seats = *f.Seats; quorum.Seats == 0 {
-			return nil, errors.New("--seats: it must be at least 1")
-		}
-	}
-	return quorum, nil
+	return &pb.Quorum{Lead: *cmp.Or(f.Lead, new(uint32)), Seats: *cmp.Or(f.Seats, new(uint32))}, nil
 }
 
 // Override returns a copy of base in which every field that override sets is replaced. A quorum is replaced whole.
