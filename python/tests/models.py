@@ -24,6 +24,9 @@ class Model(BaseChatModel):
     def _llm_type(self):
         return "scripted"
 
+    def bind_tools(self, *_, **__):
+        return self
+
     def _generate(self, messages, *_, **__):
         answer = self.answers[min(next(self.turns), len(self.answers) - 1)]
         answer = answer(messages) if callable(answer) else answer

@@ -41,6 +41,11 @@ def overhear_outside_steps(hear: Callable[[Any], object]) -> Callable[[], object
     return lambda: _bystander.set(outer)
 
 
+def is_overheard() -> bool:
+    """Whether this is the context of a step, which answers for the models that run in it."""
+    return _overhearer.get() is not None
+
+
 def tell_overhearer(response: object) -> None:
     """Reports a model call that was not made through LangChain."""
     if overhearer := _overhearer.get():

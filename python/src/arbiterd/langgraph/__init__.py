@@ -2,7 +2,7 @@
 
 try:
     from arbiterd.langgraph._ballot import tool_calls
-    from arbiterd.langgraph._branch import sample, target
+    from arbiterd.langgraph._listener import sample, target
 except ModuleNotFoundError as error:
     raise ImportError("this needs LangGraph: install arbiterd-client[langgraph]") from error
 

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.types import Command
 
-from arbiterd._canonical import call_key, canonical, parsed
+from arbiterd._canonical import call_key, canonical, parsed, private_copy
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import Reply, read_reply
@@ -14,7 +14,7 @@ from arbiterd._replies.tool_calls import ToolCall
 from arbiterd._steps.ballot import Choice
 from arbiterd._steps.trace import Trace
 from arbiterd.langgraph._branch import Branch
-from arbiterd.langgraph._updates import messages_in, rewritten, spelled
+from arbiterd.langgraph._updates import messages_in, spelled
 
 
 def tool_calls(update: Any) -> list[dict[str, Any]]:
@@ -89,15 +89,11 @@ def _actions(options: StepOptions, branch: Branch, update: str) -> list[str]:
 
 def _with_other_arguments(call: ToolCall, options: StepOptions, branch: Branch) -> str | None:
     """What the vote would be on if the call had other arguments. None if the key needs the real ones."""
-
-    def altered(part: Any) -> list[Any] | None:
-        if not (isinstance(part, AIMessage) and part.tool_calls):
-            return None
-        other = {"args": {"$other": True}}
-        calls = [each | other if (each["id"] or "") == call.id else each for each in part.tool_calls]
-        return [part.model_copy(update={"tool_calls": calls})]
-
-    update = rewritten(branch.outcome.update, altered)
+    update = private_copy(branch.outcome.update)
+    for message in messages_in(update):
+        for each in message.tool_calls if isinstance(message, AIMessage) else ():
+            if (each["id"] or "") == call.id:
+                each["args"] = {"$other": True}
     try:
         return _voted(update, options, branch)[1]
     except Exception:

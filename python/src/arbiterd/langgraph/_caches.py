@@ -13,10 +13,17 @@ from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache, set_llm_cache
 from langchain_core.messages import BaseMessage
 
-from arbiterd.langgraph._branch import sampling
+from arbiterd.langgraph._runs import here
 
 _MARK = "arbiterd_sample"
 _lock = threading.Lock()
+_marked: dict[uuid.UUID, Sequence[BaseMessage]] = {}
+
+
+def sampling() -> bool:
+    """Whether a model call made here must be a fresh sample. Shadow mode's first branch keeps its cache."""
+    branch = here().branch
+    return branch is not None and not branch.trace.live
 
 
 class _OutsideBranches(BaseCache):
@@ -59,12 +66,13 @@ def global_cache_skipped() -> Iterator[None]:
                     set_llm_cache(cache.cache)
 
 
-def mark(prompt: Sequence[BaseMessage]) -> None:
+def mark(run_id: uuid.UUID, prompt: Sequence[BaseMessage]) -> None:
     """Makes a prompt miss a model's own cache. Metadata is part of a cache's key, and is sent to no model."""
+    _marked[run_id] = prompt
     for message in prompt:
         message.response_metadata = message.response_metadata | {_MARK: uuid.uuid4().hex}
 
 
-def unmark(prompt: Sequence[BaseMessage]) -> None:
-    for message in prompt:
+def unmark(run_id: uuid.UUID) -> None:
+    for message in _marked.pop(run_id, ()):
         message.response_metadata = {k: v for k, v in message.response_metadata.items() if k != _MARK}

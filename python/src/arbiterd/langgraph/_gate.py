@@ -1,5 +1,6 @@
 """One turn of a voted node: the vote, and a review if it takes one."""
 
+import contextlib
 import functools
 import itertools
 from dataclasses import dataclass, replace
@@ -25,13 +26,15 @@ from arbiterd._steps.work import Scope
 from arbiterd._transport.connection import log
 from arbiterd._transport.settings import Settings, notify
 from arbiterd.langgraph._ballot import read_node, shown, votes_on_calls
-from arbiterd.langgraph._branch import Branch, current
+from arbiterd.langgraph._branch import Branch
+from arbiterd.langgraph._listener import in_flight
 from arbiterd.langgraph._options import NodeOptions
 from arbiterd.langgraph._review import Review
-from arbiterd.langgraph._runs import task_of
+from arbiterd.langgraph._runs import here, task_of
 from arbiterd.langgraph._sampling import Sampler
 from arbiterd.langgraph._trail import Task
-from arbiterd.langgraph._unvoted import ONE_NODE, Unvoted, disputed_keys
+from arbiterd.langgraph._unvoted import ONE_NODE, Cause, Unvoted, disputed_keys, unvoted_summaries
+from arbiterd.langgraph._updates import writes_in
 
 _STATE = "__input__"  # LangGraph reserves the name, so no node has it.
 
@@ -49,12 +52,13 @@ class Gate:
 
     def __call__(self, state: Any, host: Host) -> Any:
         config = get_config()
-        if outer := current.get():
+        if outer := here().branch:
             if not self.settings.shadow:
                 outer.refuse("a voted node cannot run inside another")
             return host.resolve((self.node.ainvoke if host.loop else self.node.invoke)(state, config))
         task = task_of(config)
         node_id, ordinal = task.next_id(), next(task.votes)
+        task.accounted_for = True
         retries = itertools.count()
         while True:
             review = Review(config, host, (task.namespace, ordinal, next(retries)))
@@ -66,6 +70,7 @@ class Gate:
                 review.ask(node_id, vote.error, dict(sorted(proposals.items())))
             if chosen := review.answer():
                 task.leave(given_message(node_id, wording(chosen.update)))
+                task.receive(chosen.update, set())
                 return chosen.apply()
 
     def _vote(
@@ -80,7 +85,9 @@ class Gate:
         path = _path(driver.machine, node_id, task)
         node = (Shadowed if shadow else Voted)(driver.machine, node_id, path, work)
         try:
-            driver.drive(node.settle(), host)
+            # A branch may end before a job that it has left in a pool begins.
+            with contextlib.nullcontext() if shadow else in_flight(options, here().pool):
+                driver.drive(node.settle(), host)
         except Escalated as error:
             voters = [each.outcome.result for each in node.voters()]
             # If no branch got as far as a vote there is nothing to review, and the cause must show.
@@ -96,11 +103,16 @@ class Gate:
             log.warning("shadow mode passes %r, which a gate would stop: %s", node_id, stopped[0])
         winner: Branch = node.result
         task.leave(node.summary())
-        task.leave_out(self._left_out(node, task), winner.outcome.update)
+        task.leave_out(left_out := self._left_out(node, task))
+        task.receive(winner.outcome.update, left_out)
         return winner
 
     def _unvoted(self, state: Any, task: Task) -> list[Unvoted]:
-        parts = [each for each in task.unvoted() if not (each.by_agent and each.node == task.name)]
+        parts = [each for each in task.unvoted() if (each.cause, each.node) != (Cause.AGENT, task.name)]
+        if any(each.cause == Cause.DRAFT for each in parts):
+            return []  # The daemon judges a draft, and tells its operator.
+        for key, value in writes_in(state).items():
+            parts += [each._replace(key=key) for each in unvoted_summaries(value)]
         # A voted Runnable that a node calls may be given anything that was made from the state.
         return parts if state is task.state else [each.anywhere() for each in parts]
 
@@ -110,7 +122,8 @@ class Gate:
         if not (steps.key or steps.unvoted) or on_trust or not (winner and winner.votes):
             return set()
         keys = disputed_keys([each.outcome.result for each in node.endorsers(winner)], steps.key)
-        return {Unvoted(key, task.name, votes_on_calls(steps)) for key in keys}
+        cause = Cause.AGENT if votes_on_calls(steps) else Cause.LEFT_OUT
+        return {Unvoted(key, task.name, cause) for key in keys}
 
 
 def _path(machine: Machine, node_id: str, task: Task) -> list[Node]:
@@ -118,7 +131,7 @@ def _path(machine: Machine, node_id: str, task: Task) -> list[Node]:
     messages = [given_message(_STATE, digest(task.namespace)), *task.path()]
     path: list[Node] = [Settled(machine, each) for each in messages]
     taken = {node_id, *(each.id for each in path)}
-    for name in sorted(task.drafts()):
+    for name in sorted({each.node for each in task.unvoted() if each.cause == Cause.DRAFT}):
         draft = Given(machine, f"{name}#draft" if name in taken else name, (), None)
         draft.hold(Computed(None, digest(name), by_model=True))
         draft.one_lane = f"A model ran in the given node {name!r}. {ONE_NODE}"

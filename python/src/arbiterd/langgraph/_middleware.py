@@ -8,13 +8,16 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import convert_to_messages
 from langgraph.runtime import get_runtime
 
+from arbiterd._canonical import canonical
 from arbiterd._host import Host, off_loop
 from arbiterd._replies.langchain import without_cache
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._ballot import calls_and_response
-from arbiterd.langgraph._branch import sampling
+from arbiterd.langgraph._caches import sampling
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._options import NodeOptions, runnable
+from arbiterd.langgraph._runs import here
+from arbiterd.langgraph._updates import outline
 
 
 class VoteOnToolCalls(AgentMiddleware[Any, Any]):
@@ -47,6 +50,13 @@ class VoteOnToolCalls(AgentMiddleware[Any, Any]):
 
 
 def _state(request: ModelRequest[Any]) -> dict[str, Any]:
+    # Other middleware may have asked a model which tools or which model to use. Only its words sway a vote.
+    if (task := here().task) and task.heard:
+        known = set(map(outline, request.state["messages"]))
+        added = [each for each in request.messages if outline(each) not in known]
+        prompt = canonical([request.system_message, added], by_identity=True)
+        if not any(canonical(text)[1:-1] in prompt for text in map(str.strip, task.heard) if text):
+            task.heard = []
     return {"messages": request.messages, "state": request.state}
 
 

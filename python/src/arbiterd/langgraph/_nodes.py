@@ -4,23 +4,17 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langgraph.config import get_config
 
 from arbiterd._host import Host, off_loop
 from arbiterd._machine.node import given_message
-from arbiterd._replies.langchain import overhear
-from arbiterd._replies.provenance import own_id
-from arbiterd._replies.shapes import is_response
 from arbiterd._replies.unvoted import wording
 from arbiterd._transport.settings import Settings
-from arbiterd.langgraph._branch import current
 from arbiterd.langgraph._gate import Gate
 from arbiterd.langgraph._options import NodeOptions, runnable
 from arbiterd.langgraph._pregel import RunnableCallable, is_async_callable
-from arbiterd.langgraph._runs import task_of
-from arbiterd.langgraph._unvoted import writes_in
+from arbiterd.langgraph._runs import here, task_of
 
 
 def voted(settings: Settings, node: Any, options: NodeOptions) -> Any:
@@ -36,37 +30,20 @@ def given(node: Any) -> Any:
     inner = runnable(node)
 
     async def arun(state: Any) -> Any:
-        noted = _begin_given_turn()
-        return noted(await inner.ainvoke(state, get_config()))
+        return _noted(await inner.ainvoke(state, get_config()))
 
-    def run(state: Any) -> Any:
-        noted = _begin_given_turn()
-        return noted(inner.invoke(state, get_config()))
-
-    return _standing_in(node, run, arun, runs_in_place=True)
+    return _standing_in(
+        node, lambda state: _noted(inner.invoke(state, get_config())), arun, runs_in_place=True
+    )
 
 
-def _begin_given_turn() -> Callable[[Any], Any]:
-    """Pass the update through what this returns. If a model has run by then, the turn is a draft."""
-    if current.get():
-        return lambda update: update
-    task, heard = task_of(get_config()), list[object]()
-    # The models of a voted node inside it have had their vote.
-    overhear(lambda response: None if current.get() else heard.append(response))
-
-    def noted(update: Any) -> Any:
-        if heard or any(map(_is_from_a_provider, writes_in(update).values())):
-            task.leave_draft(task.name)
-        else:
+def _noted(update: Any) -> Any:
+    """Puts a given node's turn on the path. If a model has run in it, the turn is a draft."""
+    if not here().branch:
+        task = task_of(get_config())
+        if not task.leave_as_draft(update):
             task.leave(given_message(task.next_id(), wording(update)))
-        return update
-
-    return noted
-
-
-def _is_from_a_provider(value: Any) -> bool:
-    """Plain code writes messages too, but only a provider's response has an id of its own."""
-    return not isinstance(value, BaseMessage) and bool(own_id(value)) and is_response(value)
+    return update
 
 
 def _standing_in(

@@ -42,6 +42,11 @@ class NodeOptions:
         self.met_a_cache = threading.Event()
         """Set once a branch of this node has been answered from a cache."""
 
+    def listed(self, called: dict[str, Any]) -> BaseTool | None:
+        """Callbacks do not hand over the tool itself, and another tool may have its name."""
+        tool = self.tools.get(called["name"])
+        return tool if tool and tool.description == called["description"] else None
+
 
 def runnable(node: Any) -> Runnable[Any, Any]:
     if not (callable(node) or isinstance(node, Runnable)):

@@ -2,10 +2,12 @@
 
 import dataclasses
 import itertools
+from collections import deque
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal import _constants as keys
 from langgraph._internal._runnable import RunnableCallable, coerce_to_runnable, is_async_callable
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -17,6 +19,13 @@ __all__ = ["RunnableCallable", "coerce_to_runnable", "is_async_callable"]
 def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
     saver = config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER)
     return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+def has_written() -> bool:
+    """Whether the node that runs here has written its update, so that only its edges are left to run."""
+    settings = (var_child_runnable_config.get() or {}).get("configurable", {})
+    writes = getattr(settings.get(keys.CONFIG_KEY_SEND), "__self__", None)
+    return isinstance(writes, deque) and bool(writes)
 
 
 def user_settings(config: RunnableConfig) -> dict[str, Any]:

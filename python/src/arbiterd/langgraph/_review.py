@@ -106,9 +106,6 @@ class Review:
 
 
 def _approved(answer: object, proposals: list[str]) -> int | None:
-    """A proposal is named by its position or by its text."""
     choice = answer["approve"] if isinstance(answer, dict) and answer.keys() == {"approve"} else None
-    if isinstance(choice, str):
-        return proposals.index(choice) if choice in proposals else None
     # True is an int, and would approve the second proposal.
     return choice if type(choice) is int and 0 <= choice < len(proposals) else None

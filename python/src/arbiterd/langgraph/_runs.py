@@ -1,74 +1,134 @@
-"""Finding the trail and the task that a node runs in."""
+"""Finding the task or the branch for which code runs."""
 
-from collections import OrderedDict
-from contextvars import ContextVar
+import threading
+import weakref
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tracers.context import register_configure_hook
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import ParentCommand
-from langgraph.types import Command
 
 from arbiterd._errors import UsageError
+from arbiterd._replies.langchain import is_overheard
+from arbiterd.langgraph import _threads
+from arbiterd.langgraph._branch import Branch, by_tag, current
 from arbiterd.langgraph._trail import Task, Trail
-from arbiterd.langgraph._unvoted import Unvoted
-
-_MOST_PAUSED = 10_000
 
 
-class _Runs(BaseCallbackHandler):
-    """Follows LangChain's runs, since nothing in a node's config stands for the invocation of its graph."""
+@dataclass(frozen=True)
+class Place:
+    task: Task | None = None
+    branch: Branch | None = None
+    pool: ThreadPoolExecutor | None = None
+    """The shared pool in which the outermost run began. Nothing tells who gave it that job."""
 
-    run_inline = ignore_llm = ignore_chat_model = True
-
-    def __init__(self) -> None:
-        self.trails: dict[UUID | None, Trail] = {}
-        self._tasks: dict[UUID, Task] = {}
-        self._paused: OrderedDict[object, tuple[dict[str, int], dict[Unvoted, int]]] = OrderedDict()
-
-    def on_chain_start(
-        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **about: Any
-    ) -> None:
-        parent = self.trails.get(parent_run_id)
-        task = parent.outer if parent else None
-        metadata = about.get("metadata") or {}
-        if parent and f"graph:step:{metadata.get('langgraph_step')}" in (about.get("tags") or ()):
-            task = self._tasks[run_id] = Task(parent, metadata, inputs)
-            self._take_up(parent, metadata)
-        resumes = bool(task) or inputs is None or isinstance(inputs, Command)
-        self.trails[run_id] = Trail(run_id, task, resumes=resumes)
-
-    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        if task := self._tasks.pop(run_id, None):
-            task.end(outputs)
-        if (trail := self.trails.pop(run_id, None)) and trail.place and (trail.drafts or trail.unvoted):
-            self._paused[trail.place] = trail.drafts, trail.unvoted
-            if len(self._paused) > _MOST_PAUSED:
-                self._paused.popitem(last=False)
-
-    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        # A Command for the parent graph travels as an exception.
-        self.on_chain_end(error.args[0] if isinstance(error, ParentCommand) else None, run_id=run_id)
-
-    def _take_up(self, trail: Trail, metadata: dict[str, Any]) -> None:
-        """A pause makes no sample safe, so a graph that is resumed remembers those in its state."""
-        with trail.lock:
-            if trail.place is None and (thread := metadata.get("thread_id")) is not None:
-                trail.place = str(thread), metadata["langgraph_checkpoint_ns"].rpartition("|")[0]
-                if (paused := self._paused.pop(trail.place, None)) and trail.resumes:
-                    trail.drafts |= paused[0]
-                    trail.unvoted |= paused[1]
+    @property
+    def is_running(self) -> bool:
+        return self.branch.running if self.branch else bool(self.task and self.task.running)
 
 
-_runs = _Runs()
-register_configure_hook(ContextVar("arbiterd_runs", default=_runs), inheritable=True)
+@dataclass
+class _Run:
+    place: Place
+    inputs: Any = None
+    task: Task | None = None
+    """The task that it is, if it is one."""
+    trail: Trail | None = None
+    """Set once it turns out to be a graph."""
+
+
+_runs: dict[UUID | None, _Run] = {}
+_lock = threading.Lock()
+_starters: weakref.WeakKeyDictionary[object, Place] = weakref.WeakKeyDictionary()
+"""Where each thread and each pool was started."""
+
+
+def here(parent_run_id: UUID | None = None, tags: Sequence[str] | None = None) -> Place:
+    """A callback passes what it is told, since a config may have been handed to another thread."""
+    callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
+    tagged = filter(None, map(by_tag.get, tags or getattr(callbacks, "tags", ())))
+    if branch := current.get() or next(tagged, None):
+        return Place(branch=branch)
+    if run := _runs.get(parent_run_id) or _runs.get(getattr(callbacks, "parent_run_id", None)):
+        return run.place
+    if _threads.has_context.get():
+        return Place()
+    thread = threading.current_thread()
+    pool = _threads.pool_of(thread)
+    starter = _starters.get(pool or thread, Place())
+    # A pool may outlive its founder, and go on to serve others.
+    if starter.is_running or (starter.branch and not pool):
+        return starter
+    return Place(pool=pool)
+
+
+def _note_starter(thread: threading.Thread) -> None:
+    place, pool = here(), _threads.pool_of(thread)
+    if place.branch or (place.task and not is_overheard()):
+        _starters[thread] = place
+        if pool and _threads.founds_a_pool(thread):
+            _starters[pool] = place
+
+
+_threads.on_start(_note_starter)
 
 
 def task_of(config: RunnableConfig) -> Task:
     if "langgraph_node" not in config.get("metadata", {}):
         raise UsageError("a voted or given node must be run by a LangGraph graph")
-    run = _runs.trails.get(getattr(config.get("callbacks"), "parent_run_id", None))
     # The invocation may have begun before this module was imported.
-    return (run and run.outer) or Task(Trail("", None), config["metadata"])
+    return here().task or Task(Trail("", None, None, config["metadata"]), config["metadata"], None)
+
+
+class Follower(BaseCallbackHandler):
+    """Follows LangChain's runs, since nothing in a node's config stands for the invocation of its graph."""
+
+    run_inline = ignore_llm = ignore_chat_model = True
+
+    def on_chain_start(
+        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **about: Any
+    ) -> None:
+        tags, metadata = about.get("tags") or (), about.get("metadata") or {}
+        place, parent, task = here(parent_run_id, tags), _runs.get(parent_run_id), None
+        if parent and not place.branch and f"graph:step:{metadata.get('langgraph_step')}" in tags:
+            with _lock:
+                trail = parent.trail = parent.trail or Trail(
+                    parent_run_id, place.task, parent.inputs, metadata
+                )
+            task = Task(trail, metadata, inputs)
+        _runs[run_id] = _Run(replace(place, task=task or place.task), inputs, task)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        run = _runs.pop(run_id, None)
+        if run and run.task:
+            run.task.end(outputs)
+        if run and run.trail:
+            run.trail.end(outputs)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        # A Command for the parent graph travels as an exception.
+        self.on_chain_end(error.args[0] if isinstance(error, ParentCommand) else error, run_id=run_id)
+
+    def on_tool_start(
+        self,
+        serialized: Any,
+        input_str: str,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        **about: Any,
+    ) -> None:
+        place = here(parent_run_id, about.get("tags"))
+        # What answers a model's call is a tool's result, even if another model or agent wrote it.
+        _runs[run_id] = _Run(replace(place, task=None) if about.get("tool_call_id") else place)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        _runs.pop(run_id, None)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        _runs.pop(run_id, None)

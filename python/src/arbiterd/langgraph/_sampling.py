@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from langchain_core.callbacks import BaseCallbackManager, Callbacks
+from langchain_core.callbacks import BaseCallbackManager, CallbackManager
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
@@ -21,8 +21,9 @@ from arbiterd.langgraph._ballot import unanswered
 from arbiterd.langgraph._branch import Branch, current
 from arbiterd.langgraph._caches import global_cache_skipped
 from arbiterd.langgraph._context import Fork
-from arbiterd.langgraph._listener import Listener, listener
+from arbiterd.langgraph._listener import in_flight
 from arbiterd.langgraph._options import NodeOptions
+from arbiterd.langgraph._runs import here
 from arbiterd.langgraph._store import Overlay, Watched
 from arbiterd.langgraph._unvoted import Unvoted, Withholding
 from arbiterd.langgraph._updates import WrittenReply, messages_in
@@ -41,28 +42,24 @@ class Sampler:
         *,
         shadow: bool,
     ) -> None:
-        self._unvoted = unvoted
+        self._unvoted, self._pool = unvoted, here().pool
         self._options, self._config, self._host, self._shadow = options, config, host, shadow
         self._state, self._runtime = state, get_runtime()
         self._shared = {"context": self._runtime.context, "settings": _pregel.user_settings(config)}
 
     def run(self, node: Runnable[Any, Any], recorder: Recorder, *_: Any) -> Branch:
-        branch = Branch(recorder._trace)
-        heard = Listener(branch, self._options, self._config["metadata"]["langgraph_checkpoint_ns"])
+        branch = Branch(recorder._trace, self._options, self._config["metadata"]["langgraph_checkpoint_ns"])
         current.set(branch)
-        listener.set(heard)
         state = self._state if branch.trace.live else private_copy(self._state)
         earlier: list[BaseMessage] = []
         with branch.trace.unobtrusive():
             earlier += messages_in(state)
-        if branch.trace.live:
-            self._run_live(node, state, branch)
-        else:
-            withholding = Withholding(self._unvoted, branch)
-            self._run_apart(node, withholding.hide(state), branch, heard)
-            branch.outcome.update = withholding.restore(branch.outcome.update, self._state)
+        try:
+            (self._run_live if branch.trace.live else self._run_apart)(node, state, branch)
+        finally:
+            branch.running = False
         with branch.trace.unobtrusive():
-            heard.report_reads()
+            branch.report_reads()
             _note_replies(branch, _new_messages(branch.outcome.update, earlier))
             branch.trace.targets += self._targets(branch, state)
         return branch
@@ -77,7 +74,8 @@ class Sampler:
             config = _pregel.with_runtime(config, self._runtime.override(store=store))
         branch.outcome.update = self._host.resolve(self._invoke(node, state, config), self._host.abandoned)
 
-    def _run_apart(self, node: Runnable[Any, Any], state: Any, branch: Branch, heard: Listener) -> None:
+    def _run_apart(self, node: Runnable[Any, Any], state: Any, branch: Branch) -> None:
+        withholding = Withholding(self._unvoted, branch)
         fork, outcome = self._fork(), branch.outcome
         store = None if self._runtime.store is None else Overlay(self._runtime.store, branch.trace)
         runtime = self._runtime.override(
@@ -85,20 +83,29 @@ class Sampler:
         )
         config = _pregel.cut_off(self._config, lambda what: branch.refuse(f"a voted node cannot {what}"))
         config["configurable"] |= fork.value["settings"]
-        # The config takes the listener along to a thread that has none of the branch's context.
-        config["callbacks"] = [heard] if self._shadow else _unstreamed(config.get("callbacks"), heard)
+        config["callbacks"] = self._callbacks(branch)
+        config = _pregel.with_runtime(config, runtime)
         try:
-            with global_cache_skipped():
-                running = self._invoke(without_cache(node), state, _pregel.with_runtime(config, runtime))
-                outcome.update = self._host.resolve(running, branch.trace.stop)
+            with global_cache_skipped(), in_flight(self._options, self._pool):
+                running = self._invoke(without_cache(node), withholding.hide(state), config)
+                update = self._host.resolve(running, branch.trace.stop)
         except GraphBubbleUp as error:
             branch.refuse(f"a voted node cannot interrupt or steer its parent graph, but raised {error!r}")
+        outcome.update = withholding.restore(update, self._state)
         outcome.writes, outcome.context = store.writes() if store else [], fork
 
     def _invoke(self, node: Runnable[Any, Any], state: Any, config: RunnableConfig) -> Any:
         var_child_runnable_config.set(config)
         invoke: Callable[..., Any] = node.ainvoke if self._host.loop else node.invoke
         return invoke(state, config)
+
+    def _callbacks(self, branch: Branch) -> BaseCallbackManager:
+        """They keep a loser's tokens from the user, and models from streaming, which can lose their ids."""
+        callbacks = CallbackManager.configure(None if self._shadow else self._config.get("callbacks"))
+        for handler in [each for each in callbacks.handlers if hasattr(each, "tap_output_aiter")]:
+            callbacks.remove_handler(handler)
+        callbacks.add_tags([branch.tag])
+        return callbacks
 
     def _fork(self) -> Fork:
         return Fork(self._shared, root=self._shared["context"])
@@ -135,14 +142,3 @@ def _note_replies(branch: Branch, messages: list[BaseMessage]) -> None:
     check_replies(replies)
     calls = (call for each in written for call in unanswered(each, messages))
     branch.pending = [call for call in calls if call.id not in branch.observed]
-
-
-def _unstreamed(callbacks: Callbacks, heard: Listener) -> Callbacks:
-    """Keeps a loser's tokens from the user. It also keeps models from streaming, which can lose their ids."""
-    if not isinstance(callbacks, BaseCallbackManager):
-        return [*(callbacks or ()), heard]
-    callbacks = callbacks.copy()
-    for handler in [each for each in callbacks.handlers if hasattr(each, "tap_output_aiter")]:
-        callbacks.remove_handler(handler)
-    callbacks.add_handler(heard)
-    return callbacks

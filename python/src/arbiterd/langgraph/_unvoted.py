@@ -1,18 +1,19 @@
-"""Keeping what a vote left out from later voters.
+"""Keeping what only one sample wrote from later voters.
 
 The state holds one value, so all of them would read the same sample, and one fault would sway them all.
 """
 
+import enum
+from collections import deque
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from langgraph.types import Command
+from langchain_core.messages import BaseMessage
 
-from arbiterd._canonical import fields_of
 from arbiterd._errors import Ungateable
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._context import put
-from arbiterd.langgraph._updates import spelled
+from arbiterd.langgraph._updates import messages_in, spelled, writes_in
 
 ONE_NODE = (
     "LangGraph's state has no lanes, so all branches would rest on that one sample. Write the text and "
@@ -23,36 +24,58 @@ _USES = (
 )
 
 
+class Cause(enum.Enum):
+    LEFT_OUT = enum.auto()
+    """The node's `key` or `unvoted` left it out of the vote."""
+    AGENT = enum.auto()
+    """The node votes on tool calls. Its words are trusted in its own later turns, and outside its graph."""
+    SAMPLED = enum.auto()
+    """A model ran in the node with no vote."""
+    DRAFT = enum.auto()
+    """A model ran in a given node. That node is on the path of every later vote, so the daemon judges it."""
+
+
 class Unvoted(NamedTuple):
-    """A part of the state that may rest on what only the winner of a vote wrote."""
+    """A part of the state that may rest on one sample."""
 
     key: str | None
-    """The state's key. It is None for any part, and "" for what has no key, as a Command's `goto`."""
+    """The state's key. It is None for any part, and "" for what has no key, as a Send."""
     node: str
-    by_agent: bool
-    """That node votes on tool calls. Its words are trusted in its own later turns, and outside its graph."""
+    cause: Cause
 
     def anywhere(self) -> "Unvoted":
         return self._replace(key=None)
 
     def complaint(self) -> str:
         part = f"state[{self.key!r}], which" if self.key else "a state that"
+        if self.cause == Cause.SAMPLED:
+            return (
+                f"a voted node uses {part} may hold what a model wrote in {self.node!r}, with no vote. "
+                f"{ONE_NODE} Or vote on that model's call too: with max_faults=0 and replicas=1, that takes "
+                "its one sample on trust."
+            )
         return (
             f"a voted node uses {part} may hold what the vote of {self.node!r} left out. {ONE_NODE} Or let "
             f"{self.node!r} return only what is voted on."
         )
 
 
-def writes_in(update: Any) -> dict[str, Any]:
-    """An update's values, by the state's keys."""
-    if isinstance(update, Command):
-        written = update.update
-        if isinstance(written, list | tuple) and all(type(each) is tuple for each in written):
-            written = dict(written)
-        return writes_in(written) | {"": update.goto}
-    if isinstance(update, list | tuple) and any(isinstance(each, Command) for each in update):
-        return {key: value for each in update for key, value in writes_in(each).items()}
-    return update if isinstance(update, dict) else fields_of(update) or {"": update}
+_summaries: deque[tuple[BaseMessage, Unvoted]] = deque(maxlen=1000)
+
+
+def remember_summaries(update: Any, part: Unvoted) -> None:
+    """A summary takes the place of a thread's history, so a new request must not take it on trust."""
+    _summaries.extend((each, part) for each in _summaries_in(update))
+
+
+def unvoted_summaries(state: Any) -> set[Unvoted]:
+    ids = {each.id for each in _summaries_in(state) if each.id} if _summaries else ()
+    return {part for message, part in _summaries.copy() if message.id in ids}
+
+
+def _summaries_in(value: Any) -> list[BaseMessage]:
+    """LangChain's SummarizationMiddleware marks what it writes."""
+    return [each for each in messages_in(value) if each.additional_kwargs.get("lc_source") == "summarization"]
 
 
 def disputed_keys(endorsers: Collection[Branch], voted_part: Callable[[Any], object] | None) -> set[str]:

@@ -1,20 +1,63 @@
 """Reading the updates that nodes return."""
 
-import copy
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
-from langgraph.types import Send
+from langgraph.types import Command, Send
 
 from arbiterd._canonical import canonical, fields_of, parsed
 from arbiterd._replies.fields import field
+from arbiterd._replies.provenance import own_id
 from arbiterd._replies.reply import read_reply
-from arbiterd._replies.shapes import holds_a_reply
+from arbiterd._replies.shapes import holds_a_reply, is_response
 
 
 class WrittenReply(AIMessage):
     """Stands for a reply that an update holds in a provider's own format."""
+
+
+def writes_in(update: Any) -> dict[str, Any]:
+    """An update's values, by the state's keys."""
+    if isinstance(update, Command):
+        written, goto = update.update, update.goto if isinstance(update.goto, list | tuple) else [update.goto]
+        if isinstance(written, list | tuple) and all(type(each) is tuple for each in written):
+            written = dict(written)
+        return writes_in(written) | ({"": goto} if any(isinstance(each, Send) for each in goto) else {})
+    if isinstance(update, list | tuple) and any(isinstance(each, Command) for each in update):
+        return {key: value for each in update for key, value in writes_in(each).items()}
+    if update is None:
+        return {}
+    return update if isinstance(update, dict) else fields_of(update) or {"": update}
+
+
+def outline(value: Any) -> object:
+    """Equal outlines show that a value was handed on unchanged. What is costly to compare equals nothing."""
+
+    def leaf(part: Any) -> object:
+        if isinstance(part, BaseMessage):
+            return part.id, part.content if isinstance(part.content, str) else id(part.content)
+        return [part] if isinstance(part, str | bytes | int | float | None) else object()
+
+    return tuple(map(leaf, value)) if isinstance(value, list) else leaf(value)
+
+
+def is_a_models(value: Any, state: Any) -> bool:
+    """Whether a value is nothing but new replies. Plain code writes messages too, but with no metadata."""
+
+    def is_new(part: Any) -> bool:
+        if isinstance(part, AIMessage):
+            said = ((each.id, each.content) for each in messages_in(state))
+            return bool(part.response_metadata) and (part.id, part.content) not in said
+        is_reply = _is_providers_shape(part) and bool(own_id(part)) and is_response(part)
+        return is_reply and all(part is not each for each in state.values())
+
+    parts = value if isinstance(value, list) else [value]
+    return bool(parts) and all(map(is_new, parts))
+
+
+def is_tool_results(value: Any) -> bool:
+    return {type(each) for each in messages_in(value)} == {ToolMessage}
 
 
 def spelled(
@@ -49,48 +92,31 @@ def spelled(
     return canonical(value, view=view, mask=unvoted, by_identity=by_identity)
 
 
-def messages_in(value: Any) -> Iterator[BaseMessage]:
-    found: list[BaseMessage] = []
-
-    def collect(part: Any) -> list[Any] | None:
-        if not isinstance(message := _as_message(part), BaseMessage):
-            return None
-        found.append(message)
-        return [part]
-
-    rewritten(value, collect)
-    return iter(found)
+def messages_in(value: Any, within: tuple[int, ...] = ()) -> Iterator[BaseMessage]:
+    if isinstance(message := _as_message(value), BaseMessage):
+        yield message
+    elif id(value) not in within:
+        for part in _parts(value):
+            yield from messages_in(part, (*within, id(value)))
 
 
-def rewritten(value: Any, replace: Callable[[Any], list[Any] | None], within: tuple[int, ...] = ()) -> Any:
-    """Swaps each part for the parts that `replace` has for it. Only what holds a change is copied."""
-    if (parts := replace(value)) is not None:
-        return parts[0] if len(parts) == 1 else parts
-    if isinstance(value, BaseMessage) or id(value) in within:
-        return value
-    within = (*within, id(value))
-    if type(value) in (list, tuple):
-        items = [new for item in value for new in replace(item) or [rewritten(item, replace, within)]]
-        return value if list(map(id, items)) == list(map(id, value)) else type(value)(items)
-    fields = value if isinstance(value, dict) else fields_of(value) or {}
+def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, Send):
-        fields = {"arg": value.arg}
-    changed = {
-        name: new for name, old in fields.items() if (new := rewritten(old, replace, within)) is not old
-    }
-    if not changed:
+        return [value.arg]
+    if isinstance(value, list | tuple):
         return value
-    if isinstance(value, dict):
-        return value | changed
-    clone = copy.copy(value)
-    for name, new in changed.items():
-        object.__setattr__(clone, name, new)
-    return clone
+    return (value if isinstance(value, dict) else fields_of(value) or {}).values()
+
+
+def _is_providers_shape(part: Any) -> bool:
+    return (isinstance(part, dict) or hasattr(type(part), "model_fields")) and not isinstance(
+        part, BaseMessage
+    )
 
 
 def _as_message(part: Any) -> Any:
     """A reply or a tool's answer may be written as a dict, or be an object of a provider's SDK."""
-    if not (isinstance(part, dict) or hasattr(type(part), "model_fields")) or isinstance(part, BaseMessage):
+    if not _is_providers_shape(part):
         return part
     role, content = field(part, "role"), field(part, "content")
     if not (isinstance(role, str) and isinstance(content, str | list | None)):
