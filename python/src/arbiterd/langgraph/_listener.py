@@ -115,7 +115,7 @@ class _Listener(BaseCallbackHandler):
                     )
                 with _only_branches_cancelled(), branch.trace.open():
                     branch.calls[run_id] = call_key(name, _arguments(tool, given))
-        elif place.pool and about.get("parent_run_id") is None:
+        elif place.pool and not place.task and about.get("parent_run_id") is None:
             suspects = [options for options, pool in _in_flight.copy() if pool is not place.pool]
             if not all(each.listed(serialized) for each in suspects):
                 raise UsageError(
