@@ -5,7 +5,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
-from arbiterd._canonical import canonical, digest, parsed, parts_in
+from arbiterd._canonical import View, canonical, digest, parsed, parts_in
 from arbiterd._errors import ArbiterError
 from arbiterd._replies.reply import Reply, read_reply
 from arbiterd._replies.shapes import is_response
@@ -15,13 +15,13 @@ _FEWEST_WORDS = 4
 _REMEMBERED_TEXTS = 256
 
 
-def wording(value: object) -> str:
-    """A digest of all that a value says. The ids of the responses in it do not count."""
+def _said(part: Any) -> Any:
+    reply = read_reply(part) if is_response(part) else None
+    return [parsed(reply.answer), reply.aside] if reply else part
 
-    def view(part: Any) -> Any:
-        reply = read_reply(part) if is_response(part) else None
-        return [parsed(reply.answer), reply.aside] if reply else part
 
+def wording(value: object, view: View | None = _said) -> str:
+    """A digest of all that a value says. By default the ids of the responses in it do not count."""
     try:
         return digest(canonical(value, view=view, by_identity=True, by_state=True))
     except (ArbiterError, RecursionError):

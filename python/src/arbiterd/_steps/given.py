@@ -7,6 +7,7 @@ from typing import Any
 
 from arbiterd._canonical import private_copy
 from arbiterd._machine.commands import Computed
+from arbiterd._replies.reply import message_view
 from arbiterd._replies.shapes import is_response
 from arbiterd._replies.unvoted import wording
 
@@ -17,7 +18,7 @@ def compute(source: Any, arguments: Sequence[Any], *, shadow: bool = False) -> C
     own = arguments if shadow else [*map(private_copy, arguments)]
     result = overhearing(heard, lambda: source(*own)) if callable(source) else source
     by_model = bool(heard) or _holds_a_response(result)
-    return Computed(result if shadow else private_copy(result), wording(result), by_model)
+    return Computed(result if shadow else private_copy(result), wording(result, message_view), by_model)
 
 
 def _holds_a_response(value: object, depth: int = 4) -> bool:
