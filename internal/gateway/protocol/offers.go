@@ -30,7 +30,6 @@ type tool struct {
 	Name          Loose          `json:"name"`
 	ServerLabel   Loose          `json:"server_label"`
 	MCPServerName Loose          `json:"mcp_server_name"`
-	Description   Loose          `json:"description"`
 	Parameters    jsontext.Value `json:"parameters"`
 	InputSchema   jsontext.Value `json:"input_schema"`
 	Execution     Loose          `json:"execution"`
@@ -70,7 +69,7 @@ func appendOffers(offers []tools.Offer, offered []tool) []tools.Offer {
 			t.Parameters = t.InputSchema
 		}
 		offers = append(offers, tools.Offer{
-			Name: string(cmp.Or(t.Name, t.ServerLabel, t.MCPServerName, Loose(t.Type))), Description: string(t.Description),
+			Name:   string(cmp.Or(t.Name, t.ServerLabel, t.MCPServerName, Loose(t.Type))),
 			Schema: t.Parameters, Hosted: t.isHosted(), OnlyReads: t.isHosted() && OnlyReads(t.Type),
 		})
 	}

@@ -46,7 +46,7 @@ func (r *RequestReader) Read(speaking Protocol, body Body, account memory.Accoun
 	if err := account.Grow(footprint); err != nil {
 		return request, err
 	}
-	// Of all that, the turn keeps one copy of the tools' descriptions and schemas.
+	// Of all that, the turn keeps one copy of the tools' schemas.
 	defer account.Shrink(footprint - len(members.Get("tools")))
 	if request.Offers, err = Offers(members); err == nil && isUsual && len(request.Offers) <= recentOffers {
 		slot.Store(&recentTools{bytes.Clone(list), request.Offers})

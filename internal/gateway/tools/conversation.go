@@ -63,8 +63,7 @@ type Call struct {
 
 // Offer is a tool that a request lets the model call.
 type Offer struct {
-	Name        string
-	Description string
+	Name string
 	// Schema is the JSON Schema of its arguments, if it has one.
 	Schema []byte
 	// Hosted is true if the provider runs the tool itself.
