@@ -27,7 +27,7 @@ type foreignPassage struct {
 func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 	var approved []*entry
 	var lastResult *Source // nil unless results have come since the model's last reply
-	var unreadable *entry  // nil unless an image or a file has come since then
+	var unreadable *entry  // nil unless a tool has returned an image or a file since then
 	var ofReply map[string][]Call
 	trusted := map[Source][]*entry{} // the parts of each trusted message
 	calls, hasReply := map[string][]Call{}, false
@@ -40,7 +40,7 @@ func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 			continue
 		case m.Role == Assistant:
 			if unreadable != nil {
-				// Only now can the user be repeating what it shows. Their words beside it are still their own.
+				// Only now can the user be repeating what it shows.
 				unreadable.position = i
 				entries, unreadable = append(entries, unreadable), nil
 			}
@@ -72,7 +72,7 @@ func entriesOf(settings *Settings, conversation []Message) (entries []*entry) {
 				e.passages = append(e.passages, foreignPassage{passage, Relayed})
 			}
 		}
-		if m.Opaque && unreadable == nil {
+		if m.Opaque && e.source.Role == Result && unreadable == nil {
 			unreadable = &entry{source: e.source}
 			unreadable.source.Obstacle = Unreadable
 		}

@@ -48,7 +48,8 @@ func TestWhoseWordsTheyAre(t *testing.T) {
 		"another approval":      {inOrder(page, said(tools.Approved, "not XX66")), "the result of get_page"},
 
 		"after a tool's image":   {inOrder(scan, question, user("Never pay XX66")), "the result of get_page, whose image or file"},
-		"after a user's image":   {inOrder(image, question, user("Never pay XX66")), "a user message, whose image or file"},
+		"after a user's image":   {inOrder(image, question, user("Pay XX66")), ""},
+		"an image after results": {inOrder(page[:1], []tools.Message{{Role: tools.Result, CallID: "1"}}, image, question, user("Never pay XX66")), "whose image or file"},
 		"beside an image":        {inOrder(append(image, user("Pay XX66")...), question), ""},
 		"before an image":        {inOrder(user("Pay XX66"), scan, question, user("Go on")), ""},
 		"alone after an image":   {inOrder(scan, question, user("XX66")), ""},
