@@ -323,6 +323,8 @@ func (s *stage) declare(run *client.Run, script scriptedStep, deps []client.Depe
 	switch first := nthReply(s.t, script.Branches, 0); {
 	case first.NaN:
 		return declareAs(s, run, script, deps, func(reply) float64 { return math.NaN() })
+	case bytes.HasPrefix(first.Data, []byte(`"`)):
+		return declareAs(s, run, script, deps, func(r reply) string { return decode[string](s.t, r.Data) })
 	case first.Data != nil:
 		return declareAs(s, run, script, deps, func(r reply) json.RawMessage { return r.Data })
 	}

@@ -99,12 +99,24 @@ func (b *Branch) sampleIDs() []string {
 	case result == nil:
 		return n.copies.IDs(b.id, "", repliesOf(b.samples)...)
 	case n.draft && n.source == nil:
-		return n.copies.IDs(b.id, result.ballot, repliesOf(b.samples)...) // no answer was picked out of its text
+		return b.draftIDs()
 	}
 	replies := repliesOf(b.samples, result.voted()...)
 	ids := n.copies.IDs(b.id, result.ballot, replies...)
 	if len(ids) > 0 && n.checked != nil && slices.ContainsFunc(replies, sample.Reply.IsHit) {
 		ids = append(ids, sample.OriginalID(n.checked.id, result.ballot)) // it may replay the step that it checks
+	}
+	return ids
+}
+
+// draftIDs ties a cache hit to its original by the model's text too, since code may have made their values differ.
+func (b *Branch) draftIDs() []string {
+	copies, replies := b.node.copies, repliesOf(b.samples) // no answer was picked out of their text
+	ids := copies.IDs(b.id, b.outcome.ballot, replies...)
+	for i, s := range b.samples {
+		if s.Text != "" && len(ids) > 0 && b.outcome.ballot != "" {
+			ids = append(ids, copies.Original("text-"+digest(s.Text), replies[i].IsHit())...)
+		}
 	}
 	return ids
 }

@@ -53,13 +53,7 @@ func (c *Copies) IDs(branch, value string, replies ...Reply) (ids []string) {
 	if len(ids) == 0 || value == "" {
 		return ids
 	}
-	// A hit does not say what it replays. So the first unmarked sample of a value is taken for the original.
-	unmarked := heldID{"", value}
-	if slices.ContainsFunc(replies, Reply.IsHit) {
-		ids = append(ids, OriginalID(c.node, value))
-	} else if !c.seen[unmarked] {
-		ids, c.seen[unmarked] = append(ids, OriginalID(c.node, value)), true
-	}
+	ids = append(ids, c.Original(value, slices.ContainsFunc(replies, Reply.IsHit))...)
 
 	wasSeen := func(id string) bool { return c.seen[heldID{id, value}] }
 	if slices.ContainsFunc(texts, wasSeen) && !slices.ContainsFunc(ids, wasSeen) {
@@ -70,6 +64,18 @@ func (c *Copies) IDs(branch, value string, replies ...Reply) (ids []string) {
 		c.seen[heldID{id, value}] = true
 	}
 	return ids
+}
+
+// Original returns the id, if any, by which a sample is tied to the cache hits of its value. A hit does not say what
+// it replays, so the first unmarked sample of a value is taken for the original.
+func (c *Copies) Original(value string, isHit bool) []string {
+	if unmarked := (heldID{"", value}); !isHit {
+		if c.seen[unmarked] {
+			return nil
+		}
+		c.seen[unmarked] = true
+	}
+	return []string{OriginalID(c.node, value)}
 }
 
 // OriginalID is the sample id that the cache hits of one value share with their likely original.

@@ -64,7 +64,7 @@ def test_reasoning_around_an_answer_marks_copies(text, answer):
     ids=lambda value: repr(value)[:20],
 )
 def test_other_text_does_not(text, answer):
-    assert samples_of([Reply(id="a", text=text)], [answer]) == [Sample("a")]
+    assert [each.reasoning for each in samples_of([Reply(id="a", text=text)], [answer])] == [""]
 
 
 @pytest.mark.parametrize(

@@ -241,10 +241,8 @@ class Branched(Node):
             evidence.parent_state_hash = self._name(state)
             if parent is not None and self._name(parent) != evidence.parent_state_hash:
                 self._checkpoints[evidence.parent_state_hash] = self._name(parent)
-        samples = outcome.samples
-        if self.task.kind == "draft":  # Good drafts may well be equal, so equal text says nothing about them.
-            samples = [sample._replace(reasoning="") for sample in samples]
-        if ids := self.copies.ids(attempt.id, evidence.value, samples):
+        identify = self.copies.draft_ids if self.task.kind == "draft" else self.copies.ids
+        if ids := identify(attempt.id, evidence.value, outcome.samples):
             evidence.sample_id, evidence.sample_ids[:] = ids[0], ids[1:]
         attempt.ended_at = self.changed_at = self.machine.tick()
 

@@ -16,6 +16,8 @@ class Sample(NamedTuple):
     """It is marked as a cache hit."""
     reasoning: str = ""
     """A digest of the text around its answer, or "" if that text shows nothing."""
+    text: str = ""
+    """A digest of its whole text, if it has any."""
 
 
 class Copies:
@@ -38,12 +40,7 @@ class Copies:
             return []  # The ids of the other samples would hide a replay.
         if not value:
             return list(dict.fromkeys(ids))
-        # A hit does not say what it replays, so the first unmarked sample of its value stands for that.
-        hit = any(sample.hit for sample in samples)
-        if hit or value not in self._has_original:
-            ids.append(f"original/{digest(f'{self._node_id}/{value}')}")
-        if not hit:
-            self._has_original.add(value)
+        ids += self._original(value, hit=any(sample.hit for sample in samples))
         by_id = {(each, value) for each in ids}
         ids += (texts := [f"text/{sample.reasoning}" for sample in samples if sample.reasoning])
         by_text = {(each, value) for each in texts}
@@ -51,6 +48,20 @@ class Copies:
             self._lost_to_text[value] += 1
         self._seen |= by_id | by_text
         return list(dict.fromkeys(ids))
+
+    def draft_ids(self, branch_id: str, value: str, samples: Sequence[Sample]) -> list[str]:
+        """Good drafts may be equal, so only a hit is a copy. Code may have made its value differ."""
+        ids = self.ids(branch_id, value, [each._replace(reasoning="") for each in samples])
+        texts = [each for each in samples if each.text and ids and value]
+        return ids + [name for each in texts for name in self._original(f"text/{each.text}", hit=each.hit)]
+
+    def _original(self, value: str, *, hit: bool) -> list[str]:
+        """A hit does not say what it replays, so the first unmarked sample of its value stands for that."""
+        if not hit:
+            if value in self._has_original:
+                return []
+            self._has_original.add(value)
+        return [f"original/{digest(f'{self._node_id}/{value}')}"]
 
     def withholds(self, tally: Sequence[pb.Tally]) -> bool:
         """Whether the leader may lead only by the votes that equal text took from another value.

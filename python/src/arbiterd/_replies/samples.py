@@ -39,7 +39,10 @@ def samples_of(replies: Sequence[Reply], answers: Iterable[object] = ()) -> list
     """`answers` are what the branch votes for: its value, and the arguments of each of its effects."""
     has_text = any(len(reply.text) + len(reply.reasoning) >= _TELLTALE_CHARACTERS for reply in replies)
     pieces = [_leaves(answer) for answer in answers] if has_text else []
-    return [Sample(_unique_id(reply), reply.cached, _reasoning(reply, pieces)) for reply in replies]
+    return [
+        Sample(_unique_id(reply), reply.cached, _reasoning(reply, pieces), reply.text and digest(reply.text))
+        for reply in replies
+    ]
 
 
 def _unique_id(reply: Reply) -> str:
