@@ -102,22 +102,23 @@ TURNS = {
 
 @pytest.mark.parametrize("faulty", range(3))
 @pytest.mark.parametrize("kind", TURNS)
-def test_the_words_beside_tool_calls_get_lanes_in_an_agents_loop(run, kind, faulty):
+def test_the_lanes_of_a_keyed_turn_keep_the_winners_call_ids(run, kind, faulty):
     make, read = TURNS[kind]
 
     def next_turn(recorder, turn, answered):
         words, call_id = read(turn)
         return amount_in(recorder, words), call_id == answered
 
-    turn = run.step("turn", lambda recorder: make(summary(recorder, faulty)))
-    answered = run.given("tools", lambda turn: read(turn)[1], after=[turn])
+    turn = run.step("turn", lambda recorder: make(summary(recorder, faulty)), key=lambda _: "look")
+    answered = run.given("tools", read(turn.value)[1])
     step = run.step("turn", next_turn, after=[turn, answered], lead=3, max_calls=20)
     assert step.value == (480, True)
 
 
-def test_a_reply_with_no_words_beside_its_calls_needs_no_lanes(run):
-    turn = run.step("turn", lambda _: through_langchain(""))
-    assert run.step("turn", script(1), after=[turn], replicas=5).value == 1
+def test_a_turn_with_no_key_is_never_run_again(run):
+    turn = run.step("turn", lambda recorder: through_langchain(summary(recorder)))
+    history = run.given("history", [HumanMessage("Pay."), turn.value])
+    assert run.step("turn", script(1), after=[turn, history], replicas=5).value == 1
     assert turn.calls == 3
 
 
@@ -128,7 +129,7 @@ def keyed(run):
 
 
 def wordy(run):
-    return run.step("turn", lambda recorder: through_langchain(summary(recorder)))
+    return run.step("turn", lambda recorder: through_langchain(summary(recorder)), key=lambda _: "look")
 
 
 def save(text):
@@ -148,7 +149,7 @@ LAUNDERED = {
         "g", {"note": f"Summary: {Model('4800 is owed for chairs.').invoke('q').text}"}
     ),
     "what a key left out": lambda run, _: run.given("g", keyed(run).value["text"]),
-    "words beside calls": lambda run, _: run.given("g", lambda turn: turn.text, after=[wordy(run)]),
+    "words beside calls": lambda run, _: run.given("g", wordy(run).value.text),
     "a conversation": lambda run, _: run.given("g", [HumanMessage("Pay."), wordy(run).value]),
     "an unvoted argument": lambda run, _: run.given(
         "g", run.step("s", lambda r: r.effect(save, summary(r)), unvoted=["text"]).effects[0]
@@ -233,7 +234,7 @@ def test_a_turn_that_cannot_be_run_again_says_why(run):
         name = "stray" if recorder.index == 0 else asked[-1]
         return AIMessage(summary(recorder), tool_calls=[{"name": name, "args": {}, "id": fresh("")}])
 
-    first = run.step("turn", turn)
+    first = run.step("turn", turn, key=lambda reply: reply.tool_calls[0]["name"])
     asked.append("pay")
     with pytest.raises(BudgetExhausted, match=r"'turn' was run again.*from `after`"):
         run.step("turn", turn, after=[first])

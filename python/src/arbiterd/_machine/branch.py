@@ -58,7 +58,7 @@ class Outcome:
     effects: Sequence[Effect] = ()
     writes: Mapping[str, Any] = field(default_factory=dict)
     whole: str = ""
-    """A digest of the whole result, if the ballot leaves a part of it out."""
+    """A digest of the whole result, if a key picked the ballot out of it."""
     prose: str = ""
     """A digest of the prose in its ballot, if there is any."""
     forks: Sequence[tuple[Any, Any]] = ()
@@ -66,7 +66,7 @@ class Outcome:
     fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each observation's key, a digest of each field of the result."""
     answers: Mapping[str, Any] = field(default_factory=dict)
-    """What its tools returned, if it has a `whole`."""
+    """What its tools returned, if it has a key."""
 
 
 @dataclass

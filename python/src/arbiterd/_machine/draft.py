@@ -111,7 +111,7 @@ class Draft(Branched):
 
 
 class Rest(Draft):
-    """What a step's vote leaves out. Its first branches are the whole results of those that won the vote."""
+    """What a step's key leaves out. Its first branches are the whole results of those that won the vote."""
 
     def __init__(self, step: Branched, winner: Attempt, endorsers: Collection[Attempt]) -> None:
         options = dataclasses.replace(step.options, shared=(), quorum=None, lead=None)

@@ -67,10 +67,6 @@ class Given(Node):
             )
         return None
 
-    def _source_in(self, step: Node) -> Node:
-        # Code that carries out a reply's calls has no use for the words beside them.
-        return step.rest if step.rest and step.keyed else step
-
     def _write_drafts(self) -> Program[None]:
         if self.machine.shadow:
             yield from supply_live(self.dependencies)

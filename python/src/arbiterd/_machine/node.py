@@ -14,20 +14,18 @@ _LONGEST_FOLDED = 256
 
 class Node:
     is_draft = False
-    keyed = False
-    """A key picks what is voted on out of its result."""
     laned = False
     """Each lane gets a value of its own from it."""
 
     def __init__(self, machine: Machine, node_id: str, after: Sequence["Node"]) -> None:
         machine.check_open()
         self.machine, self.id = machine, node_id
-        self.sources = [self._source_in(each) for each in after]
+        self.sources = [each.rest or each for each in after]
         """The nodes whose values its function is given."""
         self.dependencies = list(dict.fromkeys([*after, *self.sources]))
         self.depth: int = 1 + max((each.depth for each in self.dependencies), default=0)
         self.rest: Node | None = None
-        """The draft of what its vote leaves out."""
+        """The draft of what its key leaves out."""
         self.one_lane = ""
         """Why all the voters below it would be one lane, if they would."""
         self.unreadable = ""
@@ -99,9 +97,6 @@ class Node:
         watchers, self._watchers = self._watchers, []
         for watcher in watchers:
             watcher()
-
-    def _source_in(self, step: "Node") -> "Node":
-        return step.rest or step
 
 
 class Settled(Node):

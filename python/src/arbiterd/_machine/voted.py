@@ -20,7 +20,6 @@ class Voted(Voting):
     def __init__(self, machine: Machine, node_id: str, after: Sequence[Node], task: Task) -> None:
         super().__init__(machine, node_id, after, task)
         self.winner: Attempt | None = None
-        self.keyed = task.options.key is not None
 
     @property
     def undecided(self) -> bool:
@@ -115,7 +114,7 @@ class Voted(Voting):
         return True
 
     def give(self, winner: Attempt) -> None:
-        """Makes a branch's result the step's. What the vote leaves out becomes a draft."""
+        """Makes a branch's result the step's. What its key leaves out becomes a draft."""
         self.winner, self.result, self.ballot = winner, winner.outcome.result, winner.ballot
         if self._leaves_text_out(winner):
             self.rest = Rest(self, winner, self.endorsers(winner))

@@ -28,7 +28,7 @@ def wording(value: object, view: View | None = _said) -> str:
         return f"object {id(value)}"  # What cannot be read is equal only to itself.
 
 
-def replies_in(value: object) -> list[Reply]:
+def _replies_in(value: object) -> list[Reply]:
     found: list[Reply] = []
 
     def view(part: Any) -> Any:
@@ -43,7 +43,7 @@ def replies_in(value: object) -> list[Reply]:
 
 def with_call_ids(result: Any, winner: Any) -> Any:
     """A result whose tool calls have the ids of the winner's, since the tools' results will name those."""
-    own, won = ([call.id for reply in replies_in(each) for call in reply.calls] for each in (result, winner))
+    own, won = ([call.id for reply in _replies_in(each) for call in reply.calls] for each in (result, winner))
     if own and len(own) == len(won):
         ids = dict(zip(own, won, strict=True))
         # A deep copy takes an object that is in its memo to have been copied already.

@@ -7,7 +7,7 @@ from arbiterd._canonical import call_key, canonical, digest, private_copy
 from arbiterd._errors import Ungateable, UsageError
 from arbiterd._machine.options import StepOptions
 from arbiterd._replies.reply import answer_of
-from arbiterd._replies.unvoted import replies_in, wording
+from arbiterd._replies.unvoted import wording
 from arbiterd._replies.values import Match, ballot
 from arbiterd._steps.trace import Trace
 
@@ -40,8 +40,7 @@ def read_step(options: StepOptions, result: Any, trace: Trace) -> Choice:
             "Return what the branch decided, such as False for doing nothing."
         )
     actions = [f"{action.tool}:{action.key}" for action in trace.actions]
-    partial = options.key or any(reply.aside for reply in replies_in(result))
-    return Choice(private_copy(result), voted, actions, wording(result) if partial else "")
+    return Choice(private_copy(result), voted, actions, wording(result) if options.key else "")
 
 
 def read_draft(options: StepOptions, result: Any, trace: Trace) -> Choice:
