@@ -40,6 +40,8 @@ async def compare(server, queue):
     ungated, gated = (
         [*map(statistics.median, zip(*side, strict=True))] for side in zip(*rounds, strict=True)
     )
+    for steps in (40, 80):
+        await measure(jobs.GatedChain, steps)
     tenfold = await measure(jobs.GatedMap, 10 * DOCUMENTS)
     return [
         ("time, gated over ungated", gated[0] / ungated[0], TIME_GOAL),

@@ -65,12 +65,17 @@ class Server:
 
 
 class Workers:
-    """Two processes that run the workflows of jobs.py, and share a folder."""
+    """Two processes that run the workflows of jobs.py, and share a folder.
 
-    def __init__(self, server, daemons, folder):
+    A workflow task waits `sticky_seconds` for the worker that has the workflow in memory, and then any may
+    replay it. The default is Temporal's. With less, a dead worker is given up sooner, but so is a busy one.
+    """
+
+    def __init__(self, server, daemons, folder, sticky_seconds=10):
         self.queue, self.processes = str(uuid.uuid4()), {}
         address = "ipv4:" + ",".join(daemon.address for daemon in daemons)
         self._command = [sys.executable, HERE / "worker.py", server.address, address, self.queue]
+        self._command.append(str(sticky_seconds))
         path = os.pathsep.join([str(ROOT / "python/src"), str(HERE.parent)])
         self._environment = os.environ | {"PYTHONPATH": path, "JOBS_FOLDER": str(folder)}
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
+import operator
 import os
 import sqlite3
 import time
 import uuid
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -80,7 +82,7 @@ def mail(account):
     pause("after the effect")
 
 
-def extract(recorder, document):
+def extract(recorder, document, *earlier):
     recorder.sample(str(uuid.uuid4()))
     return len(document)
 
@@ -111,6 +113,24 @@ class Mail:
         await Run(heartbeat=4).step("mail", decide_to_mail)
 
 
+def quote(recorder, amount=480):
+    recorder.sample(str(uuid.uuid4()))
+    return {"amount": amount, "wording": recorder.index}
+
+
+@workflow.defn
+class Unnamed:
+    @workflow.run
+    async def run(self, field: str) -> list:
+        run, day = Run(), date(2026, 1, 2)
+        steps = await asyncio.gather(
+            run.step("closure", quote, key=lambda answer: answer[field]),
+            run.step("getter", quote, key=operator.itemgetter(field)),
+            run.step("partial", functools.partial(quote, amount=490), key=lambda answer: answer["amount"]),
+        )
+        return [*(each.value[field] for each in steps), (await run.given("day", lambda: str(day))).value]
+
+
 def documents(count, size):
     return [f"{number:06}".ljust(size, ".") for number in range(count)]
 
@@ -126,6 +146,16 @@ class GatedMap:
 
 
 @workflow.defn
+class GatedChain:
+    @workflow.run
+    async def run(self, count: int, size: int) -> int:
+        run, earlier = Run(workflow="chain", heartbeat=60), []
+        for each in documents(count, size):
+            earlier = [await run.step("extract", extract, after=[run.given("document", each), *earlier])]
+        return count * earlier[0].value
+
+
+@workflow.defn
 class UngatedMap:
     @workflow.run
     async def run(self, count: int, size: int) -> int:
@@ -137,5 +167,5 @@ class UngatedMap:
         return sum(await asyncio.gather(*calls)) // 3
 
 
-WORKFLOWS = [PayInvoice, Mail, GatedMap, UngatedMap]
-FUNCTIONS = [summarize, decide, pay, decide_to_mail, mail, extract]
+WORKFLOWS = [PayInvoice, Mail, Unnamed, GatedMap, GatedChain, UngatedMap]
+FUNCTIONS = [summarize, decide, pay, decide_to_mail, mail, extract, quote]

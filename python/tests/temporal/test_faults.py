@@ -21,7 +21,7 @@ class Fleet:
     def __init__(self, server, binary, folder):
         self.server, self.binary, self.folder = server, binary, folder
         self.daemons = [Daemon(binary), Daemon(binary)]
-        self.workers = Workers(server, self.daemons, folder)
+        self.workers = Workers(server, self.daemons, folder, sticky_seconds=2)
 
     def mend(self):
         self.workers.fill()
@@ -128,6 +128,8 @@ async def test_an_effect_with_no_key_is_not_tried_again(fleet):
     with pytest.raises(WorkflowFailureError) as failure:
         await handle.result()
     assert failure.value.cause.type == "EffectFailed"
+    for words in ("mail failed, and may have acted", "may have died", "not tried again", "idempotency_key"):
+        assert words in failure.value.cause.message
     assert len(fleet.rows("attempts")) == 1
 
 
@@ -234,6 +236,12 @@ async def test_a_map_whose_inputs_exceed_one_workflow_task(fleet):
     handle = await fleet.start(jobs.GatedMap, 20, 100_000)
     assert await handle.result() == 20 * 100_000
     assert fleet.steps(series) == 20
+    await replay(await handle.fetch_history())
+
+
+async def test_functions_with_no_name_leave_the_sandbox(fleet):
+    handle = await fleet.start(jobs.Unnamed, "amount")
+    assert await handle.result() == [480, 480, 490, "2026-01-02"]
     await replay(await handle.fetch_history())
 
 

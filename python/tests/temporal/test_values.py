@@ -63,6 +63,11 @@ def test_a_value_keeps_its_types_and_its_order(value):
     assert repr(travelled(value)) == repr(value)
 
 
+def test_a_model_remembers_which_fields_were_set():
+    were_set = AIMessage("text", name="a").model_dump(exclude_unset=True)
+    assert travelled(AIMessage("text", name="a")).model_dump(exclude_unset=True) == were_set
+
+
 def test_what_cannot_travel_is_refused():
     @dataclasses.dataclass
     class Local:

@@ -8,7 +8,6 @@ import base64
 import contextlib
 import inspect
 import json
-from collections.abc import Callable
 from typing import Any
 
 from google.protobuf.message import Message
@@ -22,20 +21,24 @@ from arbiterd._errors import UsageError
 from arbiterd._machine.branch import Effect, Job, Outcome, Task
 from arbiterd._machine.options import StepOptions
 from arbiterd._replies.copies import Sample
+from arbiterd._steps.effects import takes_key
 from arbiterd._steps.memo import Answer
+from arbiterd._steps.work import Scope
+from arbiterd.temporal._functions import Functions, name_of, write_function
 from arbiterd.temporal._values import decode, encode
 
 BRANCH, GIVEN, EFFECT = "arbiterd.branch", "arbiterd.given", "arbiterd.effect"
 ARBITRATE, REPORT = "arbiterd.arbitrate", "arbiterd.report"
 
-LARGEST_PAYLOAD = 2_000_000
+_LARGEST_PAYLOAD = 2_000_000
 """Temporal's limit is 2 MiB. The rest is left for a codec that encrypts."""
 _SMALL_RESULT = 4096
+_OF_A_JOB = ("branch_id", "node_id", "index", "arguments", "from_state", "key_prefix")
+_OF_AN_OUTCOME = ("result", "whole", "prose", "forks", "fields")
 
-_OWN_ERRORS = {"TimeoutError": TimeoutError} | {
-    name: kind
-    for name, kind in vars(_errors).items()
-    if inspect.isclass(kind) and issubclass(kind, BaseException)
+_OWN_ERRORS: dict[str, type[BaseException]] = {
+    "TimeoutError": TimeoutError,
+    **dict(inspect.getmembers(_errors, lambda kind: getattr(kind, "__module__", "") == _errors.__name__)),
 }
 
 
@@ -43,9 +46,9 @@ def pack(message: Any, what: str) -> RawValue:
     """Temporal's own JSON would sort the keys of a user's dictionary."""
     text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
     data = text.encode(errors="backslashreplace")
-    if len(data) > LARGEST_PAYLOAD:
+    if len(data) > _LARGEST_PAYLOAD:
         raise UsageError(
-            f"{what} takes {len(data):,} bytes, and a payload of Temporal holds {LARGEST_PAYLOAD:,}. "
+            f"{what} takes {len(data):,} bytes, and a payload of Temporal holds {_LARGEST_PAYLOAD:,}. "
             "Keep large data elsewhere and pass its name, or split the step."
         )
     return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=data))
@@ -59,76 +62,53 @@ def write_proto(message: Message) -> str:
     return base64.b64encode(message.SerializeToString()).decode()
 
 
-def read_request(text: str) -> pb.ArbitrateRequest:
-    return pb.ArbitrateRequest.FromString(base64.b64decode(text))
-
-
-def name_of(function: Any) -> str:
-    """The name under which a workflow asks a worker for a function."""
-    name = getattr(function, "__qualname__", "")
-    holds_state = inspect.ismethod(function) or ("<locals>" in name and function.__closure__)
-    if not name or name.endswith("<lambda>") or holds_state:
-        raise UsageError(
-            f"{name or type(function).__name__} cannot go to a worker, because only a function's name is "
-            "sent. Use a function that is defined at a module's top level, and pass its data in `after`."
-        )
-    return name
-
-
-def write_job(job: Job) -> RawValue:
+def write_job(job: Job) -> dict[str, Any]:
     options = job.task.options
-    message = {
-        "branch": job.branch_id,
-        "node": job.node_id,
-        "index": job.index,
+    return {
+        **{name: encode(getattr(job, name)) for name in _OF_A_JOB},
         "kind": job.task.kind,
-        "function": name_of(job.task.function),
-        "arguments": encode(list(job.arguments)),
-        "key": options.key and name_of(options.key),
+        "function": write_function(job.task.function),
+        "key": options.key and write_function(options.key),
         "options": {
             "timeout": options.timeout,
             "match": options.match,
             "mask": sorted(options.mask),
             "unvoted": sorted(options.unvoted),
         },
-        "from_state": encode(job.from_state),
-        "key_prefix": job.key_prefix,
         "replay": job.replay,
     }
-    return pack(message, f"the input of {job.branch_id!r}")
 
 
-def read_job(message: Any, find: Callable[[str], Any], scope: Any) -> Job:
-    options = StepOptions(**message["options"], key=message["key"] and find(message["key"]))
+def read_job(message: Any, functions: Functions) -> Job:
+    options = StepOptions(**message["options"], key=message["key"] and functions.read(message["key"]))
+    scope = Scope(identify=functions.identify)
     return Job(
-        branch_id=message["branch"],
-        node_id=message["node"],
-        index=message["index"],
-        task=Task(find(message["function"]), options, message["kind"], scope),
-        arguments=decode(message["arguments"]),
-        from_state=decode(message["from_state"]),
-        key_prefix=message["key_prefix"],
+        **{name: decode(message[name]) for name in _OF_A_JOB},
+        task=Task(functions.read(message["function"]), options, message["kind"], scope),
         replay={place: Answer(*decode(answer)) for place, answer in message["replay"].items()},
     )
 
 
-def write_outcome(outcome: Outcome, branch_id: str, write_tool: Callable[[Any], Any]) -> RawValue:
+def write_outcome(outcome: Outcome, branch_id: str) -> RawValue:
+    if outcome.error:
+        outcome.result = None  # It may be the very thing that is not data.
     message = {
+        **{name: encode(getattr(outcome, name)) for name in _OF_AN_OUTCOME},
         "evidence": write_proto(outcome.evidence),
-        "error": outcome.error and write_error(outcome.error),
-        "result": None if outcome.error else encode(outcome.result),
+        "error": outcome.error and _write_error(outcome.error),
         "samples": outcome.samples,
-        "effects": [
-            [each.name, each.shown, write_tool(each.tool), encode(list(each.args)), encode(each.kwargs)]
-            for each in outcome.effects
-        ],
-        "whole": outcome.whole,
-        "prose": outcome.prose,
-        "forks": encode([list(fork) for fork in outcome.forks]),
-        "fields": outcome.fields,
+        "effects": [[each.name, each.shown, _write_call(each)] for each in outcome.effects],
         "answers": _write_answers(outcome),
     }
     return pack(message, f"the result of {branch_id!r}")
+
+
+def _write_call(effect: Effect) -> dict[str, Any]:
+    """A key that the branch has passed itself serves as well, unless it is blank."""
+    tool, args, kwargs = effect.tool, list(effect.args), effect.kwargs
+    passed = inspect.signature(tool).bind_partial(*args, **kwargs).arguments if takes_key(tool) else None
+    keyed = passed is not None and bool(passed.get("idempotency_key", True))
+    return {"function": name_of(tool), "args": encode(args), "kwargs": encode(kwargs), "keyed": keyed}
 
 
 def _write_answers(outcome: Outcome) -> dict[str, Any]:
@@ -143,28 +123,24 @@ def _write_answers(outcome: Outcome) -> dict[str, Any]:
 
 
 def read_outcome(message: Any) -> Outcome:
-    """The workflow only hands `answers` on to later branches, so they stay encoded."""
+    """The workflow only hands `answers` and the effects' calls on, so they stay encoded."""
     return Outcome(
+        **{name: decode(message[name]) for name in _OF_AN_OUTCOME},
         evidence=pb.Branch.FromString(base64.b64decode(message["evidence"])),
-        error=message["error"] and read_error(message["error"]),
-        result=decode(message["result"]),
+        error=message["error"] and _read_error(message["error"]),
         samples=[Sample(*each) for each in message["samples"]],
-        effects=[Effect(*decode(each)) for each in message["effects"]],
-        whole=message["whole"],
-        prose=message["prose"],
-        forks=decode(message["forks"]),
-        fields=message["fields"],
+        effects=[Effect(name, shown, call, (), {}) for name, shown, call in message["effects"]],
         answers=message["answers"],
     )
 
 
-def write_error(error: BaseException) -> list[str]:
+def _write_error(error: BaseException) -> list[str]:
     kind = type(error)
     is_namesake = _OWN_ERRORS.get(kind.__name__, kind) is not kind
     return [f"{kind.__module__}.{kind.__name__}" if is_namesake else kind.__name__, str(error)[:10_000]]
 
 
-def read_error(written: list[str]) -> BaseException:
+def _read_error(written: list[str]) -> BaseException:
     """The client's own errors keep their class. Any other becomes Temporal's, and names its class."""
     name, text = written
     return _OWN_ERRORS[name](text) if name in _OWN_ERRORS else ApplicationError(text, type=name)

@@ -6,16 +6,18 @@ from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any
 
-from temporalio import workflow
+from google.protobuf.message import Message
+from temporalio import exceptions, workflow
 from temporalio.common import RawValue, RetryPolicy
 
-from arbiterd.temporal._messages import unpack
+from arbiterd._errors import UsageError
+from arbiterd.temporal._messages import pack, unpack, write_proto
 
 ONCE = RetryPolicy(maximum_attempts=1)
 
 # Temporal refuses more than 2,000 pending activities, and more than 4 MiB from one workflow task.
 _MOST_PENDING_OF_A_KIND = 500
-_BYTES_BETWEEN_PAUSES = 3_000_000
+_BYTES_OF_A_WORKFLOW_TASK = 3_000_000
 _BYTES_OF_A_COMMAND = 500
 _BYTES_OF_A_BATCH = 200_000
 # Temporal demands a limit. Heartbeats are what shows that a worker has died.
@@ -30,31 +32,49 @@ class Outbox:
             lambda: asyncio.Semaphore(_MOST_PENDING_OF_A_KIND)
         )
         self._turn = asyncio.Lock()
-        self._bytes = 0
+        self._task_time = self._bytes = 0
 
     async def execute(
-        self, kind: str, message: RawValue, summary: str, retry: RetryPolicy, heartbeat: float
+        self, kind: str, message: Any, subject: str = "", *, retry: RetryPolicy = ONCE, heartbeat: float
     ) -> Any:
+        raw = pack(message, f"the input of {subject or kind!r}")
         async with self._places[kind]:
-            await self._make_room(len(message.payload.data) + _BYTES_OF_A_COMMAND)
-            result = await workflow.execute_activity(
-                kind,
-                message,
-                result_type=RawValue,
-                summary=summary[:200],
-                retry_policy=retry,
-                start_to_close_timeout=_NO_LIMIT,
-                heartbeat_timeout=timedelta(seconds=heartbeat),
-                cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-            )
+            await self._make_room(len(raw.payload.data) + _BYTES_OF_A_COMMAND)
+            try:
+                result = await workflow.execute_activity(
+                    kind,
+                    raw,
+                    result_type=RawValue,
+                    summary=subject[:200],
+                    retry_policy=retry,
+                    start_to_close_timeout=_NO_LIMIT,
+                    heartbeat_timeout=timedelta(seconds=heartbeat),
+                    cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+                )
+            except exceptions.ActivityError as error:
+                cause = error.cause or error
+                raise _explained(cause, heartbeat, retry) from cause.__cause__
         return unpack(result)
 
     async def _make_room(self, size: int) -> None:
+        """The workflow's clock stands still during a workflow task, and a timer ends that task."""
         async with self._turn:
-            if self._bytes + size > _BYTES_BETWEEN_PAUSES:
-                await workflow.sleep(0.001)  # A timer ends the workflow task.
-                self._bytes = 0
+            if self._task_time == workflow.time_ns() and self._bytes + size > _BYTES_OF_A_WORKFLOW_TASK:
+                await workflow.sleep(0.001)
+            if self._task_time != workflow.time_ns():
+                self._task_time, self._bytes = workflow.time_ns(), 0
             self._bytes += size
+
+
+def _explained(cause: BaseException, heartbeat: float, retry: RetryPolicy) -> BaseException:
+    if isinstance(cause, exceptions.TimeoutError):
+        why = f"its worker was silent for {heartbeat:g} s, and may have died"
+        if retry is ONCE:
+            why += ". It is not tried again, because only an effect with an idempotency_key may run twice"
+        return exceptions.ApplicationError(why, type="WorkerLost")
+    if isinstance(cause, exceptions.ApplicationError) and cause.type == "UsageError":
+        return UsageError(cause.message)
+    return cause
 
 
 class Batches:
@@ -65,9 +85,9 @@ class Batches:
         self._waiting: deque[tuple[str, asyncio.Future[Any]]] = deque()
         self._sending: asyncio.Task[None] | None = None
 
-    async def answer(self, item: str) -> Any:
+    async def answer(self, item: Message) -> Any:
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, answer))
+        self._waiting.append((write_proto(item), answer))
         if not self._sending or self._sending.done():
             self._sending = asyncio.create_task(self._send_all())
         return await answer

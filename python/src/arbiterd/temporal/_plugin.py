@@ -11,14 +11,17 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from arbiterd._arbiter import Arbiter
 from arbiterd._errors import ArbiterError, UsageError
+from arbiterd._transport.settings import Settings
 from arbiterd.temporal._activities import Activities
+from arbiterd.temporal._driver import ON_DECISION
+from arbiterd.temporal._functions import Functions
 
 
 class Plugin(SimplePlugin):
     """Lets a worker run gated steps. Pass it in `plugins` to Temporal's `Worker` or `Replayer`.
 
-    `functions` are those that steps, drafts, checks, keys and effects name. A tool that only reads needs no
-    entry.
+    `functions` are those that steps, drafts, checks, keys and effects name. A lambda, or a tool that only
+    reads, needs no entry.
     """
 
     def __init__(self, arbiter: Arbiter, functions: Iterable[Callable[..., Any]]) -> None:
@@ -27,18 +30,20 @@ class Plugin(SimplePlugin):
             raise UsageError(
                 "shadow mode lets a branch act as it goes, which a workflow could not recover from"
             )
-        if settings.on_decision:
-            raise UsageError(
-                "no one worker sees all of a step, so on_decision cannot work: use step.decision"
-            )
-        own = Activities(settings, functions)
+        self._functions = Functions(functions)
+        own = Activities(settings, self._functions)
         super().__init__(
             "arbiterd",
             activities=[own.branch, own.given, own.effect, own.arbitrate, own.report],
-            interceptors=[_Interceptor()],
+            interceptors=[_Interceptor(settings)],
             workflow_runner=_passing_through,
             workflow_failure_exception_types=[ArbiterError],
         )
+
+    def configure_worker(self, config: worker.WorkerConfig) -> worker.WorkerConfig:
+        for each in config.get("workflows", ()):
+            self._functions.add_module(each.__module__)
+        return super().configure_worker(config)
 
 
 def _passing_through(runner: worker.WorkflowRunner | None) -> worker.WorkflowRunner:
@@ -65,8 +70,12 @@ class _FailForGood(worker.WorkflowInboundInterceptor):
             raise failure from error.__cause__
 
 
+@dataclasses.dataclass
 class _Interceptor(worker.Interceptor):
+    settings: Settings
+
     def workflow_interceptor_class(
         self, input: worker.WorkflowInterceptorClassInput
     ) -> type[worker.WorkflowInboundInterceptor]:
+        input.unsafe_extern_functions[ON_DECISION] = self.settings.report
         return _FailForGood

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar, cast
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -14,10 +14,10 @@ from arbiterd._errors import Escalated, UsageError
 from arbiterd._machine.branch import Task
 from arbiterd._machine.commands import Program
 from arbiterd._machine.machine import Machine
-from arbiterd._machine.options import DraftKeywords, StepKeywords, StepOptions
+from arbiterd._machine.options import StepOptions
 from arbiterd._steps.api import Step, Steps
-from arbiterd.temporal._driver import Driver
-from arbiterd.temporal._messages import name_of
+from arbiterd.temporal._driver import Driver, may_be_retried
+from arbiterd.temporal._functions import is_function
 from arbiterd.temporal._outbox import Outbox
 from arbiterd.temporal._reviews import LIST, Desk
 
@@ -60,56 +60,36 @@ class Run(Steps):
     def given(self, name: str, source: Any, *, after: Sequence[Step[Any]] = ()) -> Any:
         """Declares a value that no model wrote. A function runs as an activity, so await the step then."""
         program = self._given(self._machine.next_id(name), source, after)
-        return self._adrive(program) if callable(source) else self._drive(program)
+        return self._adrive(program) if is_function(source) else self._drive(program)
 
-    def draft(
-        self,
-        name: str,
-        function: Callable[..., Any],
-        *,
-        after: Sequence[Step[Any]] = (),
-        check: Callable[..., Any] | None = None,
-        **options: Unpack[DraftKeywords],
-    ) -> Any:
+    def draft(self, name: str, function: Callable[..., Any], **options: Any) -> Any:
         """Declares free text. With `check` it is written now, so await it then."""
-        return (self.adraft if check else super().draft)(name, function, after=after, check=check, **options)
+        return (self.adraft if options.get("check") else super().draft)(name, function, **options)
 
-    async def astep(
-        self,
-        name: str,
-        function: Callable[..., Any],
-        *,
-        after: Sequence[Step[Any]] = (),
-        **options: Unpack[StepKeywords],
-    ) -> Step[Any]:
-        """Runs `function(recorder, *values of after)` in several activities, and repairs their vote.
+    step = Steps.astep
 
-        Returns once the effects of the winner, or of the proposal that a reviewer approves, have run.
-        """
-        try:
-            async with self._places:
-                return await super().astep(name, function, after=after, **options)
-        except Escalated as escalation:
-            if not (self._desk and escalation.proposals):
-                raise
-            return await self.aapprove(await self._desk.wait(escalation))
-
-    step = astep
+    async def aclose(self) -> None:
+        await self._driver.drive(self._machine.close())  # It must not wait behind the steps that it stops.
 
     def _drive(self, program: Program[T]) -> T:
         return self._driver.drive_at_once(program)
 
     async def _adrive(self, program: Program[T]) -> T:
-        return await self._driver.drive(program)
+        """After a review, it returns the step that carried the approved proposal out."""
+        try:
+            async with self._places:
+                return await self._driver.drive(program)
+        except Escalated as escalation:
+            if not (self._desk and escalation.proposals):
+                raise
+            return cast(T, await self.aapprove(await self._desk.wait(escalation)))
 
     def _task(self, node_id: str, function: Any, options: StepOptions) -> Task:
-        for option in ("shared", "memoize"):
-            if getattr(options, option):
-                raise UsageError(
-                    f"{node_id!r} sets {option}, but branches on different machines share no memory"
-                )
-        for each in filter(None, (function, options.key, options.cross_check)):
-            name_of(each)
+        if options.shared or options.memoize:
+            raise UsageError(
+                f"{node_id!r} sets {'shared' if options.shared else 'memoize'}, but branches on different "
+                "machines share no memory. To read something once for all of them, use a given step."
+            )
         return super()._task(node_id, function, options)
 
 
@@ -130,7 +110,7 @@ class _Shared(Desk):
     def next_run_id(self) -> str:
         """A reset keeps this id, and so the effects' keys. A workflow that continues as new gets another."""
         info = workflow.info()
-        if info.retry_policy and info.retry_policy.maximum_attempts != 1:
+        if may_be_retried():
             raise UsageError(
                 "this workflow has a retry policy, and a retry would repeat its effects under new keys. "
                 "Give Run a run_id that all attempts share, such as the id of the invoice."

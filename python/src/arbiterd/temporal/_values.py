@@ -5,9 +5,11 @@ whatever code a history names. A value that JSON lacks is written as {"$": its t
 """
 
 import base64
+import contextlib
 import dataclasses
 import datetime
 import enum
+import functools
 import sys
 import uuid
 import zoneinfo
@@ -78,6 +80,16 @@ def decode(data: Any) -> Any:
     return kind.read(content) if kind else _rebuild(data["$"], content)
 
 
+def real_name(module: str) -> str:
+    return module.replace(_SANDBOXED_MAIN, "__main__")
+
+
+def look_up(module: str, path: str) -> Any:
+    """What a loaded module holds under a dotted name, or None."""
+    found: Any = sys.modules.get(module)
+    return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), found)
+
+
 def _encode(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return _instance(value, value.value)
@@ -90,6 +102,8 @@ def _encode(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return _instance(value, list(value))
     if (fields := fields_of(value)) is not None:
+        if hasattr(value, "model_fields_set"):  # An effect may write only the fields that were set.
+            fields["_fields_set"] = value.model_fields_set
         return _instance(value, fields)
     for name, kind in _KINDS.items():
         if isinstance(value, kind.types):
@@ -107,8 +121,7 @@ def _instance(value: Any, content: Any) -> dict[str, Any]:
         raise UsageError(
             f"another machine cannot find {kind.__qualname__}: define it at a module's top level"
         )
-    module = kind.__module__.replace(_SANDBOXED_MAIN, "__main__")
-    return {"$": f"{module}:{kind.__qualname__}", "v": _encode(content)}
+    return {"$": f"{real_name(kind.__module__)}:{kind.__qualname__}", "v": _encode(content)}
 
 
 def _rebuild(name: str, content: Any) -> Any:
@@ -131,15 +144,9 @@ def _find_class(name: str) -> Any:
     module, _, path = name.partition(":")
     if module == "__main__" and _SANDBOXED_MAIN in sys.modules:
         module = _SANDBOXED_MAIN
-    try:
-        if module not in sys.modules:
-            with workflow.unsafe.imports_passed_through():
-                __import__(module)
-        found = sys.modules[module]
-        for part in path.split("."):
-            found = getattr(found, part)
-    except (ImportError, AttributeError) as error:
-        raise UsageError(f"this worker cannot find the class {name}: {error}") from None
-    if not isinstance(found, type):
-        raise UsageError(f"{name} is not a class")
+    if module not in sys.modules:
+        with workflow.unsafe.imports_passed_through(), contextlib.suppress(ImportError):
+            __import__(module)
+    if not isinstance(found := look_up(module, path), type):
+        raise UsageError(f"this worker has no class {name}")
     return found
