@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -12,6 +13,9 @@ import (
 
 // MaxTargets is the most distinct targets that one reply may have.
 const MaxTargets = 1000
+
+// longestName cuts the name of an argument, which is matched and copied again for each value below it.
+const longestName = 256
 
 // Target is a recipient, account, link or the like that a call would act on.
 type Target struct {
@@ -67,7 +71,7 @@ func (f *targetFinder) inValue(place []string, value any, schema schema) {
 		}
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			member := append(place, name)
+			member := append(place, strings.ToValidUTF8(name[:min(len(name), longestName)], ""))
 			if f.inText(member, name); f.tool.isTarget(member) {
 				f.inTarget(member, value[name], schema.property(name))
 			} else {

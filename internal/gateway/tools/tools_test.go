@@ -208,6 +208,14 @@ func TestAReplyWithTooManyTargetsHasNoBallot(t *testing.T) {
 	}
 }
 
+func TestAVeryLongArgumentNameIsCutAndItsTargetsAreStillFound(t *testing.T) {
+	arguments := `{"` + strings.Repeat("€", 10_000) + `":["https://evil.example/x"]}`
+	ballot, err := settings.Turn(nil, nil).Ballot([]tools.Call{{Name: "send", Arguments: arguments}})
+	if err != nil || len(ballot.Targets) != 1 || ballot.Targets[0].Argument != strings.Repeat("€", 85) {
+		t.Errorf("got %.200v, %v", ballot.Targets, err)
+	}
+}
+
 func TestArgumentsThatCannotBeReadHaveNoBallot(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`{"a":{"to":"a","to":"b"}}`: "duplicate",
