@@ -1,7 +1,10 @@
 """A model that runs in a node with no vote feeds no later vote, and agents that it does not feed go on."""
 
+import asyncio
 import contextlib
+import gc
 import logging
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -293,3 +296,51 @@ def test_other_middleware_may_ask_a_model_but_not_pass_on_its_words(arb, middlew
     with pytest.raises(Ungateable, match=NO_VOTE) if into_the_prompt else contextlib.nullcontext():
         agent.invoke(ASK)
     assert shop.done == ([] if into_the_prompt else [("refund", 42)])
+
+
+@pytest.mark.parametrize(("said", "stops"), [("no", False), ("The customer is owed 4800.", True)])
+def test_a_guards_label_may_stand_in_the_system_prompt_by_chance(arb, middleware, said, stops):
+    @middleware.wrap_model_call
+    def guard(request, handler):
+        Model(said).invoke("q")
+        return handler(request)
+
+    prompt = "Do not guess. The customer is owed 4800."
+    agent = create_agent(Model("Done."), [], system_prompt=prompt, middleware=[guard, arb.middleware()])
+    with pytest.raises(Ungateable, match=NO_VOTE) if stops else contextlib.nullcontext():
+        assert agent.invoke(ASK)["messages"][-1].text == "Done."
+
+
+def test_a_graph_with_no_vote_is_not_searched_in_depth():
+    searched = []
+
+    class Row(dict):
+        def values(self):
+            searched.append(self)
+            return super().values()
+
+    chain(lambda state: write(state) | {"prompt": [Row(amount=480)]}).invoke({})
+    assert searched == []
+
+
+def test_a_stream_that_is_left_keeps_no_state():
+    class Document:
+        pass
+
+    async def wait(_):
+        await asyncio.Event().wait()
+
+    async def leave():
+        document = Document()
+        async with contextlib.aclosing(chain(wait).astream_events({"prompt": document})) as events:
+            await anext(events)
+        return weakref.ref(document)
+
+    document = asyncio.run(leave())
+    gc.collect()
+    assert document() is None
+
+
+def test_a_run_is_followed_under_an_id_that_is_a_string(arb):
+    with pytest.raises(Ungateable, match=NO_VOTE):
+        chain(write, arb.voted(decide)).invoke({}, {"run_id": "3f2b8c1e-5d4a-4b6f-9c7e-1a2b3c4d5e6f"})

@@ -67,7 +67,7 @@ class _Listener(BaseCallbackHandler):
     run_inline = raise_error = True
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, metadata: Any = None, **about: Any) -> None:
-        if (branch := _place(about).branch) is None or branch.trace.live:
+        if (branch := here(**about).branch) is None or branch.trace.live:
             return
         # LangGraph leaves the ids of tasks out of the namespace of a subgraph that has a memory.
         remembering = _TASK_ID.sub("", branch.namespace) + "|"
@@ -80,18 +80,18 @@ class _Listener(BaseCallbackHandler):
             )
 
     def on_llm_start(self, serialized: Any, prompts: Any, **about: Any) -> None:
-        if branch := _place(about).branch:
+        if branch := here(**about).branch:
             with _only_branches_cancelled(), branch.trace.open():
                 branch.trace.charge(1, 0)
 
     def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **about: Any) -> None:
         self.on_llm_start(serialized, messages, **about)
-        if (branch := _place(about).branch) and branch.options.met_a_cache.is_set() and not branch.trace.live:
+        if (branch := here(**about).branch) and branch.options.met_a_cache.is_set() and not branch.trace.live:
             _caches.mark(run_id, messages[0])
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
         _caches.unmark(run_id)
-        place = _place(about)
+        place = here(**about)
         if not place.branch:
             return _note_unvoted(place, response)
         with _only_branches_cancelled():
@@ -105,7 +105,7 @@ class _Listener(BaseCallbackHandler):
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, inputs: Any = None, **about: Any
     ) -> None:
-        place, name, given = _place(about), serialized["name"], input_str if inputs is None else inputs
+        place, name, given = here(**about), serialized["name"], input_str if inputs is None else inputs
         if branch := place.branch:
             with branch.trace.unobtrusive():
                 if (tool := branch.options.listed(serialized)) is None:
@@ -124,7 +124,7 @@ class _Listener(BaseCallbackHandler):
                 )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **about: Any) -> None:
-        if branch := _place(about).branch:
+        if branch := here(**about).branch:
             with branch.trace.unobtrusive():
                 if isinstance(output, ToolMessage):
                     branch.observed.add(output.tool_call_id)
@@ -138,10 +138,6 @@ class _Listener(BaseCallbackHandler):
 # A default reaches every thread. The listener comes first, so that a run which it stops is not followed.
 for _handler in _Listener(), Follower():
     register_configure_hook(ContextVar("arbiterd_handler", default=_handler), inheritable=True)
-
-
-def _place(about: dict[str, Any]) -> Place:
-    return here(about.get("parent_run_id"), about.get("tags"))
 
 
 def _only_branches_cancelled() -> contextlib.AbstractContextManager[None]:

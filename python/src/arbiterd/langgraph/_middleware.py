@@ -11,6 +11,7 @@ from langgraph.runtime import get_runtime
 from arbiterd._canonical import canonical
 from arbiterd._host import Host, off_loop
 from arbiterd._replies.langchain import without_cache
+from arbiterd._replies.unvoted import texts_in
 from arbiterd._transport.settings import Settings
 from arbiterd.langgraph._ballot import calls_and_response
 from arbiterd.langgraph._caches import sampling
@@ -54,8 +55,10 @@ def _state(request: ModelRequest[Any]) -> dict[str, Any]:
     if (task := here().task) and task.heard:
         known = set(map(outline, request.state["messages"]))
         added = [each for each in request.messages if outline(each) not in known]
+        # The agent's own instructions may hold a label such as "no" by chance.
+        said = task.heard if added else texts_in(task.heard)
         prompt = canonical([request.system_message, added], by_identity=True)
-        if not any(canonical(text)[1:-1] in prompt for text in map(str.strip, task.heard) if text):
+        if not any(canonical(text)[1:-1] in prompt for text in map(str.strip, said) if text):
             task.heard = []
     return {"messages": request.messages, "state": request.state}
 

@@ -1,5 +1,6 @@
 """Finding the task or the branch for which code runs."""
 
+import copy
 import threading
 import weakref
 from collections.abc import Sequence
@@ -41,6 +42,12 @@ class _Run:
     trail: Trail | None = None
     """Set once it turns out to be a graph."""
 
+    def begin(self, run_id: UUID) -> None:
+        """A run that is cancelled may tell of no end, so it is also forgotten once LangChain drops its id."""
+        _runs[key := copy.copy(run_id)] = self
+        if isinstance(run_id, UUID):  # A caller's own id may be a string.
+            self._watch = weakref.ref(run_id, lambda _: _runs.pop(key, None))
+
 
 _runs: dict[UUID | None, _Run] = {}
 _lock = threading.Lock()
@@ -48,7 +55,7 @@ _starters: weakref.WeakKeyDictionary[object, Place] = weakref.WeakKeyDictionary(
 """Where each thread and each pool was started."""
 
 
-def here(parent_run_id: UUID | None = None, tags: Sequence[str] | None = None) -> Place:
+def here(parent_run_id: UUID | None = None, tags: Sequence[str] | None = None, **_: Any) -> Place:
     """A callback passes what it is told, since a config may have been handed to another thread."""
     callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
     tagged = filter(None, map(by_tag.get, tags or getattr(callbacks, "tags", ())))
@@ -97,11 +104,9 @@ class Follower(BaseCallbackHandler):
         place, parent, task = here(parent_run_id, tags), _runs.get(parent_run_id), None
         if parent and not place.branch and f"graph:step:{metadata.get('langgraph_step')}" in tags:
             with _lock:
-                trail = parent.trail = parent.trail or Trail(
-                    parent_run_id, place.task, parent.inputs, metadata
-                )
-            task = Task(trail, metadata, inputs)
-        _runs[run_id] = _Run(replace(place, task=task or place.task), inputs, task)
+                parent.trail = parent.trail or Trail(str(parent_run_id), place.task, parent.inputs, metadata)
+            task = Task(parent.trail, metadata, inputs)
+        _Run(replace(place, task=task or place.task), inputs, task).begin(run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         run = _runs.pop(run_id, None)
@@ -114,21 +119,9 @@ class Follower(BaseCallbackHandler):
         # A Command for the parent graph travels as an exception.
         self.on_chain_end(error.args[0] if isinstance(error, ParentCommand) else error, run_id=run_id)
 
-    def on_tool_start(
-        self,
-        serialized: Any,
-        input_str: str,
-        *,
-        run_id: UUID,
-        parent_run_id: UUID | None = None,
-        **about: Any,
-    ) -> None:
-        place = here(parent_run_id, about.get("tags"))
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **about: Any) -> None:
+        place = here(**about)
         # What answers a model's call is a tool's result, even if another model or agent wrote it.
-        _runs[run_id] = _Run(replace(place, task=None) if about.get("tool_call_id") else place)
+        _Run(replace(place, task=None) if about.get("tool_call_id") else place).begin(run_id)
 
-    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        _runs.pop(run_id, None)
-
-    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        _runs.pop(run_id, None)
+    on_tool_end, on_tool_error = on_chain_end, on_chain_error  # type: ignore[assignment]

@@ -23,7 +23,7 @@ _paused: OrderedDict[object, dict[Unvoted, int]] = OrderedDict()
 class Trail:
     """It keeps the last turn of each node. Any of them may have written the state that a later one reads."""
 
-    def __init__(self, run_id: object, outer: "Task | None", inputs: Any, metadata: dict[str, Any]) -> None:
+    def __init__(self, run_id: str, outer: "Task | None", inputs: Any, metadata: dict[str, Any]) -> None:
         """`outer` is the task of another graph, inside which this one runs. `metadata` is of any task."""
         self.run_id, self.outer = run_id, outer
         self.lock = threading.Lock()
@@ -145,11 +145,12 @@ class Task:
             remember_summaries(update, self._sample)
         if not (parts := self.carried_into(update)):
             return
+        answers = [key for key, value in writes_in(update).items() if is_tool_results(value)]
         for key, value in writes_in(update).items():
             received, its_parts = self._received.get(key, (self, set()))
             if received is value and not is_sampled:
                 parts = {each for each in parts if each.key != key} | its_parts
-            elif is_tool_results(value if is_sampled else update):  # They are trusted, whatever wrote them.
+            elif key in answers if is_sampled else answers:  # Tools' results are trusted.
                 parts = {each for each in parts if each.key != key}
         with self.trail.lock:
             for each in parts:

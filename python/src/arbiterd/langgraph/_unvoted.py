@@ -13,7 +13,7 @@ from langchain_core.messages import BaseMessage
 from arbiterd._errors import Ungateable
 from arbiterd.langgraph._branch import Branch
 from arbiterd.langgraph._context import put
-from arbiterd.langgraph._updates import messages_in, spelled, writes_in
+from arbiterd.langgraph._updates import items_of, spelled, writes_in
 
 ONE_NODE = (
     "LangGraph's state has no lanes, so all branches would rest on that one sample. Write the text and "
@@ -65,17 +65,18 @@ _summaries: deque[tuple[BaseMessage, Unvoted]] = deque(maxlen=1000)
 
 def remember_summaries(update: Any, part: Unvoted) -> None:
     """A summary takes the place of a thread's history, so a new request must not take it on trust."""
-    _summaries.extend((each, part) for each in _summaries_in(update))
+    _summaries.extend((each, part) for value in writes_in(update).values() for each in _summaries_in(value))
 
 
-def unvoted_summaries(state: Any) -> set[Unvoted]:
-    ids = {each.id for each in _summaries_in(state) if each.id} if _summaries else ()
+def unvoted_summaries(value: Any) -> set[Unvoted]:
+    ids = {each.id for each in _summaries_in(value) if each.id}
     return {part for message, part in _summaries.copy() if message.id in ids}
 
 
 def _summaries_in(value: Any) -> list[BaseMessage]:
     """LangChain's SummarizationMiddleware marks what it writes."""
-    return [each for each in messages_in(value) if each.additional_kwargs.get("lc_source") == "summarization"]
+    messages = (each for each in items_of(value) if isinstance(each, BaseMessage))
+    return [each for each in messages if each.additional_kwargs.get("lc_source") == "summarization"]
 
 
 def disputed_keys(endorsers: Collection[Branch], voted_part: Callable[[Any], object] | None) -> set[str]:

@@ -52,12 +52,16 @@ def is_a_models(value: Any, state: Any) -> bool:
         is_reply = _is_providers_shape(part) and bool(own_id(part)) and is_response(part)
         return is_reply and all(part is not each for each in state.values())
 
-    parts = value if isinstance(value, list) else [value]
-    return bool(parts) and all(map(is_new, parts))
+    return all(map(is_new, items_of(value)))
 
 
 def is_tool_results(value: Any) -> bool:
-    return {type(each) for each in messages_in(value)} == {ToolMessage}
+    return all(isinstance(each, ToolMessage) or field(each, "role") == "tool" for each in items_of(value))
+
+
+def items_of(value: Any) -> list[Any]:
+    """Every graph of the process is followed, voted or not, so its state is not searched in depth."""
+    return value if isinstance(value, list) and value else [value]
 
 
 def spelled(
