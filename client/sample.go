@@ -44,7 +44,7 @@ func (b *Branch) Sampled(responseID string) {
 // Record notes a model response that the branch's answer rests on. Call it for each. Branches that share
 // an id count as one. A branch with a sample that has no id needs a cross-check to be committed. So does one with no
 // sample, unless it is a draft, a check or a step after a draft, where it is taken for plain code
-// as long as no other branch of the step has a sample.
+// as long as no other branch of the step has a sample. In a draft after a draft, other branches may have one.
 //
 // If the stop reason says that the reply is not whole, the branch loses its vote. Record then returns
 // [ErrFailedReply], so that the function can stop early. In shadow mode the first branch gets no such error.
@@ -65,14 +65,10 @@ func (b *Branch) Record(response Sample) error {
 		n.report(false)
 	}
 	n.run.mu.Unlock()
-	return b.disqualify(response.failure())
-}
-
-func (s Sample) failure() error {
-	if sample.IsSoundStop(s.StopReason) {
+	if sample.IsSoundStop(response.StopReason) {
 		return nil
 	}
-	return fmt.Errorf("%w: its stop reason is %q", ErrFailedReply, s.StopReason)
+	return b.disqualify(fmt.Errorf("%w: its stop reason is %q", ErrFailedReply, response.StopReason))
 }
 
 // passesForCode reports whether the branch has no sample, in a step that may be plain code.
@@ -82,8 +78,10 @@ func (b *Branch) passesForCode() bool {
 }
 
 // checkSamples refuses a voter that passes for plain code beside a branch that called a model. A cache may have answered it.
+// The branches of a draft after lanes read different texts, and only some of those may need a model.
 func (n *node) checkSamples() error {
-	if slices.ContainsFunc(n.voters(), func(o *outcome) bool { return o.branch.passesForCode() }) &&
+	mayDiffer := n.draft && slices.ContainsFunc(n.deps, (*node).hasLanes)
+	if !mayDiffer && slices.ContainsFunc(n.voters(), func(o *outcome) bool { return o.branch.passesForCode() }) &&
 		slices.ContainsFunc(n.branches, func(b *Branch) bool { return len(b.samples) > 0 }) {
 		return fmt.Errorf("some branches recorded a sample and others none, as if a cache had answered them: %w", ErrNoSampleID)
 	}

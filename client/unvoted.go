@@ -18,7 +18,9 @@ func (n *node) noteWrites(winner *outcome, endorsers []*outcome) {
 			unvoted[value] = n.id
 		}
 		for _, endorser := range endorsers {
-			if theirs, wrote := endorser.writes[key]; n.fewest > 1 && (!wrote || theirs.digest() != ours.digest()) {
+			theirs, wrote := endorser.writes[key]
+			isAnswer := wrote && string(ours.value) == winner.answer && string(theirs.value) == endorser.answer // in any spelling
+			if n.fewest > 1 && !isAnswer && (!wrote || theirs.digest() != ours.digest()) {
 				if unvoted[value] = n.id; !theirs.found {
 					unvoted[presence] = n.id
 				}

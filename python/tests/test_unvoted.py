@@ -60,6 +60,11 @@ def test_a_summary_in_a_keys_name_stops_the_step_that_lists_it(run):
         run.step("pay", lambda r: amount_in(r, min(r.store)))
 
 
+def test_keys_that_all_the_winners_wrote_may_be_listed(run):
+    run.step("summarize", keep_summary)
+    assert run.step("list", script(lambda r: list(r.store))).value == ["summary"]
+
+
 def test_a_value_that_the_winners_all_wrote_may_be_read(run):
     run.step("summarize", keep_summary)
     run.step("mend", script(lambda r: r.store.update(summary=AIMessage("480 is owed", id=fresh(""))) or True))
@@ -132,8 +137,8 @@ def wordy(run):
     return run.step("turn", lambda recorder: through_langchain(summary(recorder)), key=lambda _: "look")
 
 
-def save(text):
-    return text
+def search(query):
+    return {"query": query, "results": ["A7"]}
 
 
 def stored(run, store):
@@ -150,10 +155,8 @@ LAUNDERED = {
     ),
     "what a key left out": lambda run, _: run.given("g", keyed(run).value["text"]),
     "words beside calls": lambda run, _: run.given("g", wordy(run).value.text),
-    "a conversation": lambda run, _: run.given("g", [HumanMessage("Pay."), wordy(run).value]),
-    "an unvoted argument": lambda run, _: run.given(
-        "g", run.step("s", lambda r: r.effect(save, summary(r)), unvoted=["text"]).effects[0]
-    ),
+    "words passed off as the user's": lambda run, _: run.given("g", [HumanMessage(wordy(run).value.text)]),
+    "a reply in a list of data": lambda run, _: run.given("g", ["A7", wordy(run).value]),
     "the store": lambda run, store: run.given("g", stored(run, store)),
     "a response among data": lambda run, _: run.given("g", {"id": 7, "notes": {"summary": reply("4800")}}),
 }
@@ -190,10 +193,14 @@ TRUSTED = {
         AIMessage("Hello"),
         HumanMessage("Go"),
     ],
+    "a conversation with a keyed turn": lambda _, run: [HumanMessage("Pay."), wordy(run).value],
     "tool results": lambda *_: [ToolMessage("480", tool_call_id="c")],
     "a person whose job is assistant": lambda *_: {"name": "Ann", "role": "assistant"},
     "a document that a model quoted": quoted,
     "the part that was voted on": lambda _, run: keyed(run).value["kind"],
+    "a tool's result that repeats an unvoted argument": lambda _, run: run.step(
+        "s", lambda r: r.effect(search, summary(r)), unvoted=["query"]
+    ).effects[0],
     "a checked text": lambda _, run: run.draft("letter", summary, check=script(True)).value,
     "the value of a vote": lambda arb, _: arb.vote(Model("Pay for the four chairs.").batch(["q"] * 3)).value,
 }

@@ -23,7 +23,7 @@ T = TypeVar("T")
 View = Callable[[Any], Any]
 
 _FENCE = re.compile(r"```(?:json)?\s*(.*)```", re.DOTALL | re.IGNORECASE)
-_SPELLED_BY_STR = (datetime.date, datetime.time, datetime.timedelta, uuid.UUID, pathlib.PurePath, bytes)
+_SPELLED_BY_STR = datetime.date | datetime.time | datetime.timedelta | uuid.UUID | pathlib.PurePath
 _KEY_CHARACTERS = 512  # Even escaped, they stay under the daemon's limit for a key.
 
 
@@ -68,7 +68,7 @@ def canonical(
             return "{" + ",".join(sorted(pairs)) + "}"
         if isinstance(part, Set):
             return "[" + ",".join(sorted(map(spell, part))) + "]"
-        if isinstance(part, _SPELLED_BY_STR):
+        if isinstance(part, _SPELLED_BY_STR | bytes | bytearray):
             return spell(str(part))
         if isinstance(part, list | tuple | deque) or (by_state and isinstance(part, Sequence)):
             return "[" + ",".join(map(spell, part)) + "]"

@@ -244,6 +244,9 @@ class Branched(Node):
         identify = self.copies.draft_ids if self.task.kind == "draft" else self.copies.ids
         if ids := identify(attempt.id, evidence.value, outcome.samples):
             evidence.sample_id, evidence.sample_ids[:] = ids[0], ids[1:]
+        elif self.task.kind == "draft" and any(each.laned for each in self.dependencies):
+            # Its branches read different texts, and only some of those may need a model.
+            evidence.sample_id = "" if outcome.samples or evidence.model_calls else attempt.id
         attempt.ended_at = self.changed_at = self.machine.tick()
 
     def _name(self, state: object) -> str:

@@ -71,9 +71,10 @@ class Detach(NamedTuple):
 class Write(NamedTuple):
     """Apply a winner's writes to the store."""
 
+    step: str
     writes: Mapping[str, Any]
-    unvoted: Mapping[str, str]
-    """The keys to which its endorsers wrote something else, each with the step's id."""
+    unvoted: Mapping[str, bool]
+    """The keys to which its endorsers wrote something else, each with whether they all wrote that key."""
 
 
 class Restore(NamedTuple):

@@ -78,9 +78,8 @@ class Given(Node):
         again, consumed = bool(self.settled_at), self.inputs(None)
         if again and not callable(self._source):
             raise Overturned(f"{self.id!r} was made from a value that has been overturned")
-        result, ballot, by_model = yield Compute(
-            self._source, [each.handed(None)[1] for each in self.sources]
-        )
+        arguments = [each.handed(None)[1] for each in self.sources]
+        result, ballot, by_model = yield Compute(self._source, arguments)
         self.hold(Computed(result, ballot, by_model or self.machine.unvoted.found_in(result)))
         self._consumed = consumed
         if again:

@@ -1,7 +1,7 @@
 """A gated step: its vote, what follows from the COMMIT, and what follows if that is taken back."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from arbiterd import arbiter_pb2 as pb
 from arbiterd._decision import committed
@@ -59,9 +59,9 @@ class Voted(Voting):
         """Applies a branch's writes, and runs its effects in order."""
         effects, prefix = attempt.outcome.effects, self.key_prefix()
         if writes := attempt.outcome.writes:
-            others = [each.outcome.writes for each in self._witnesses(attempt)]
-            unvoted = [key for key in writes if not all(_agree(key, writes, each) for each in others)]
-            yield Write(writes, dict.fromkeys(unvoted, self.id))
+            ours, *others = map(self._beside_vote, [attempt, *self._witnesses(attempt)])
+            unvoted = [k for k in ours for w in others if k not in w or wording(w[k]) != wording(ours[k])]
+            yield Write(self.id, writes, {key: all(key in each for each in others) for key in unvoted})
         yield from self.undo_shared_writes()
         for place, effect in enumerate(effects):
             try:
@@ -133,9 +133,12 @@ class Voted(Voting):
 
     def _texts_of(self, attempt: Attempt) -> set[str]:
         """Those that may differ between endorsers."""
-        outcome = attempt.outcome
-        calls = [(each.args, each.kwargs) for each in outcome.effects if self.options.unvoted]
-        return texts_in([outcome.result if self.rest else None, outcome.writes, calls])
+        return texts_in([attempt.outcome.result if self.rest else None, self._beside_vote(attempt)])
+
+    def _beside_vote(self, attempt: Attempt) -> dict[str, object]:
+        """Its writes, with `...` for the text that it voted for, which endorsers may spell in other ways."""
+        voted, writes = None if self.options.key else attempt.outcome.result, attempt.outcome.writes
+        return {key: ... if isinstance(each, str) and each == voted else each for key, each in writes.items()}
 
     def _begin(self) -> None:
         self.working = True
@@ -207,7 +210,3 @@ class Voted(Voting):
         if self.winner and self.winner.id in decision.endorsers:
             return True
         return folded(decision.value, self.options.match) == folded(self.ballot, self.options.match)
-
-
-def _agree(key: str, ours: Mapping[str, object], theirs: Mapping[str, object]) -> bool:
-    return key in theirs and wording(ours[key]) == wording(theirs[key])

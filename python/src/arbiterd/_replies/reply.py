@@ -42,11 +42,6 @@ class Reply:
     """Zero if they are unknown."""
     source: Any = dataclasses.field(default=None, repr=False, compare=False)
 
-    @property
-    def aside(self) -> str:
-        """What the model wrote beside its answer."""
-        return (self.reasoning + (self.text if self.calls else "")).strip()
-
     def check(self) -> None:
         if self.failure:
             raise FailedSample(f"the model's reply is no answer, because {self.failure}")

@@ -7,7 +7,8 @@ from typing import Any
 
 from arbiterd._canonical import View, canonical, digest, parsed, parts_in
 from arbiterd._errors import ArbiterError
-from arbiterd._replies.reply import Reply, read_reply
+from arbiterd._replies.fields import field
+from arbiterd._replies.reply import read_reply
 from arbiterd._replies.shapes import is_response
 
 # A shorter text may be the caller's own by chance.
@@ -16,8 +17,9 @@ _REMEMBERED_TEXTS = 256
 
 
 def _said(part: Any) -> Any:
-    reply = read_reply(part) if is_response(part) else None
-    return [parsed(reply.answer), reply.aside] if reply else part
+    if is_response(part) and (reply := read_reply(part)):
+        return [parsed(reply.answer), (reply.reasoning + (reply.text if reply.calls else "")).strip()]
+    return part
 
 
 def wording(value: object, view: View | None = _said) -> str:
@@ -28,22 +30,16 @@ def wording(value: object, view: View | None = _said) -> str:
         return f"object {id(value)}"  # What cannot be read is equal only to itself.
 
 
-def _replies_in(value: object) -> list[Reply]:
-    found: list[Reply] = []
-
-    def view(part: Any) -> Any:
-        if is_response(part) and (reply := read_reply(part)):
-            return found.append(reply)
-        return part
-
+def _call_ids(value: object) -> list[str]:
     with contextlib.suppress(ArbiterError, RecursionError):
-        parts_in(value, view)
-    return found
+        replies = filter(None, map(read_reply, filter(is_response, parts_in(value))))
+        return [call.id for reply in replies for call in reply.calls]
+    return []
 
 
 def with_call_ids(result: Any, winner: Any) -> Any:
     """A result whose tool calls have the ids of the winner's, since the tools' results will name those."""
-    own, won = ([call.id for reply in _replies_in(each) for call in reply.calls] for each in (result, winner))
+    own, won = _call_ids(result), _call_ids(winner)
     if own and len(own) == len(won):
         ids = dict(zip(own, won, strict=True))
         # A deep copy takes an object that is in its memo to have been copied already.
@@ -53,9 +49,16 @@ def with_call_ids(result: Any, winner: Any) -> Any:
     return result
 
 
-def texts_in(value: object) -> set[str]:
-    with contextlib.suppress(RecursionError):
-        texts = (part for part in parts_in(value, parsed) if isinstance(part, str))
+def _beside_turns(part: Any) -> Any:
+    """An agent's own turns in a conversation with the user are trusted."""
+    if isinstance(part, list) and any(str(field(each, "role", "type")) in ("user", "human") for each in part):
+        return [each for each in part if not is_response(each)]
+    return parsed(part)
+
+
+def texts_in(value: object, view: View = parsed) -> set[str]:
+    with contextlib.suppress(ArbiterError, RecursionError):
+        texts = (part for part in parts_in(value, view) if isinstance(part, str))
         return {text for text in texts if len(text.split(maxsplit=_FEWEST_WORDS)) >= _FEWEST_WORDS}
     return set()
 
@@ -76,5 +79,5 @@ class UnvotedTexts:
     def found_in(self, value: object) -> bool:
         """A text must be most of a string, or a document would be taken for a model's quote from it."""
         texts = [text for text, unvoted in list(self._texts.items()) if unvoted]
-        held = texts_in(value) if texts else ()
+        held = texts_in(value, _beside_turns) if texts else ()
         return any(2 * len(text) >= len(each) and text in each for each in held for text in texts)

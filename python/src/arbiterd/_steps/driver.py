@@ -90,8 +90,8 @@ class Driver:
                 return compute(source, arguments, shadow=self._settings.shadow)
             case commands.RunLive(job):
                 return Work(job, live=True).run_live(host)
-            case commands.Write(writes, unvoted):
-                self.store.apply(writes, unvoted)
+            case commands.Write(step, writes, unvoted):
+                self.store.apply(step, writes, unvoted)
             case commands.Restore(keys, scope):
                 self.store.restore(keys)
                 if scope:

@@ -35,15 +35,15 @@ class RunStore:
         self.data = data
         self._baselines = baselines
         self._before: dict[str, Any] = {}
-        self._unvoted: dict[str, tuple[str, Any, str]] = {}
-        """For each key that holds an unvoted value: the step, the value and its wording."""
+        self._unvoted: dict[str, tuple[str, Any, str, bool]] = {}
+        """For each key of an unvoted value: the step, the value, its wording, and if all wrote the key."""
 
     def read(self, key: str | None) -> Read:
         with self.lock:
             value = list(self.data) if key is None else self.data.get(key, _ABSENT)
             # A key's name may hold a model's text too.
-            complaints = map(self._complaint, self._unvoted if key is None else [key])
-            return Read(private_copy(value), self.tick(), next(filter(None, complaints), ""))
+            keys = [key] if key else [each for each, (*_, agreed) in self._unvoted.items() if not agreed]
+            return Read(private_copy(value), self.tick(), next(filter(None, map(self._complaint, keys)), ""))
 
     def first_read(self, key: str | None, snapshot: Snapshot) -> Read:
         with self.lock:
@@ -52,7 +52,7 @@ class RunStore:
     def _complaint(self, key: str) -> str:
         if key not in self._unvoted or key not in self.data:
             return ""
-        step, written, words = self._unvoted[key]
+        step, written, words, _ = self._unvoted[key]
         if self.data[key] is not written and wording(self.data[key]) != words:
             return ""  # The caller has put a value of their own there.
         return (
@@ -66,13 +66,13 @@ class RunStore:
                 self._before[key] = self.read(key).value
             self._put(key, value)
 
-    def apply(self, writes: Mapping[str, Any], unvoted: Mapping[str, str]) -> None:
+    def apply(self, step: str, writes: Mapping[str, Any], unvoted: Mapping[str, bool]) -> None:
         with self.lock:
             for key, value in writes.items():
                 self._settle(key, value)
                 self._unvoted.pop(key, None)
                 if key in unvoted and value is not _ABSENT:
-                    self._unvoted[key] = unvoted[key], self.data[key], wording(value)
+                    self._unvoted[key] = step, self.data[key], wording(value), unvoted[key]
 
     def restore(self, ledger_keys: Collection[str]) -> None:
         with self.lock:
