@@ -168,6 +168,6 @@ func (t *turn) tooFewAnswers(u *vote.Unanswered) *protocol.Problem {
 	}
 	p := newProblem(http.StatusServiceUnavailable, codeUnanswered, "%v; try again later.%s", u, said)
 	// Once the gateway has waited in vain, an SDK's own retries would only multiply the calls to a busy provider.
-	p.RetryAfter, p.Final = max(p.RetryAfter, u.Failure.RetryAfter), u.Failure.Cause == metrics.RateLimited && u.Waited > 0
+	p.RetryAfter, p.Final = max(p.RetryAfter, u.Failure.RetryAfter), u.Failure.Cause == metrics.RateLimited && u.Waited
 	return p
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"net/http"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/protocol"
@@ -40,10 +39,4 @@ func (t *turn) admit() *protocol.Problem {
 		return newProblem(http.StatusBadRequest, codeBadRequest, "%s must be UTF-8 of at most %d bytes", RunIDHeader, t.daemon.IDBytes)
 	}
 	return nil
-}
-
-// escapedPath is the path after the workflow as the agent spelled it, in which an id may have an escaped slash.
-func (t *turn) escapedPath() string {
-	_, path, _ := strings.Cut(strings.TrimPrefix(t.request.URL.RawPath, "/"), "/")
-	return "/" + strings.TrimLeft(path, "/")
 }

@@ -43,8 +43,9 @@ func isPacked(header http.Header) bool {
 // ownAddress adds the request's path, which admit has checked, and its query to the workflow's upstream.
 func (t *turn) ownAddress() *url.URL {
 	address := *t.workflow.Upstream
-	if t.request.URL.RawPath != "" {
-		address.RawPath = address.EscapedPath() + t.escapedPath()
+	// An id in the path may have an escaped slash.
+	if _, escaped, ok := strings.Cut(strings.TrimPrefix(t.request.URL.RawPath, "/"), "/"); ok {
+		address.RawPath = address.EscapedPath() + "/" + strings.TrimLeft(escaped, "/")
 	}
 	address.Path += t.path
 	address.RawQuery = strings.Trim(address.RawQuery+"&"+t.request.URL.RawQuery, "&")

@@ -107,9 +107,7 @@ func (b Body) Without(names ...string) Body {
 }
 
 // WithoutStreaming returns a copy that lacks the members which only say how the reply is to be sent.
-func (b Body) WithoutStreaming() Body {
-	return slices.DeleteFunc(slices.Clone(b), func(member Member) bool { return member.Name == "stream" || member.Name == "stream_options" })
-}
+func (b Body) WithoutStreaming() Body { return b.Without("stream", "stream_options") }
 
 // With returns a copy in which a member has this value.
 func (b Body) With(name string, value any) Body {

@@ -4,7 +4,9 @@ package tools
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/merge-arbiter/arbiterd/internal/gateway/values"
@@ -94,31 +96,12 @@ func (s *Settings) UserVouches() bool { return slices.Contains(s.vouchingRoles, 
 
 func isPattern(entry string) bool { return strings.Contains(entry, "*") }
 
-// matches is not path.Match, to which the slashes and brackets in a tool's name would be special.
+// onlyStars keeps the slashes and brackets in a tool's name from being special to path.Match.
+var onlyStars = strings.NewReplacer("/", "\x00", "[", `\[`, "?", `\?`, `\`, `\\`)
+
 func matches(pattern, name string) bool {
-	prefix, pattern, starred := strings.Cut(pattern, "*")
-	name, ok := strings.CutPrefix(name, prefix)
-	if !ok || !starred {
-		return ok && name == ""
-	}
-	for {
-		part, rest, starred := strings.Cut(pattern, "*")
-		if !starred {
-			return strings.HasSuffix(name, part)
-		}
-		if _, name, ok = strings.Cut(name, part); !ok {
-			return false
-		}
-		pattern = rest
-	}
+	isMatch, _ := path.Match(onlyStars.Replace(pattern), strings.ReplaceAll(name, "/", "\x00")) // Stars are always valid.
+	return isMatch
 }
 
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
-}
+func falseFirst(a, b bool) int { return cmp.Compare(strconv.FormatBool(a), strconv.FormatBool(b)) }

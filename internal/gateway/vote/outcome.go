@@ -3,7 +3,6 @@ package vote
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -37,8 +36,8 @@ type Outcome struct {
 type Unanswered struct {
 	Answered int
 	Failure  *Failure
-	// Waited is how long the vote has waited for a witness to take calls again.
-	Waited time.Duration
+	// Waited is true if the vote has waited for a witness to take calls again.
+	Waited bool
 }
 
 func (u *Unanswered) Error() string {
@@ -116,7 +115,8 @@ func (v *vote) explain() (Outcome, error) {
 	case v.noMemory != nil:
 		return Outcome{}, v.noMemory
 	case !v.panel.canDraw():
-		return Outcome{}, &Unanswered{answered, v.panel.failure, v.panel.waited()}
+		waited := slices.ContainsFunc(v.panel.witnesses, func(w *witness) bool { return w.waited > 0 })
+		return Outcome{}, &Unanswered{answered, v.panel.failure, waited}
 	case len(values) > 1:
 		return v.held(v.main, metrics.NoAgreement), nil
 	case v.main.decision.Count.GetSupport() < voted:

@@ -157,11 +157,3 @@ func (p *panel) retry(w *witness, failure *Failure) {
 		p.assign()
 	}
 }
-
-// waited returns the longest that any witness has been waited for.
-func (p *panel) waited() (longest time.Duration) {
-	for _, w := range p.witnesses {
-		longest = max(longest, w.waited)
-	}
-	return longest
-}
