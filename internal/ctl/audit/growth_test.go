@@ -29,6 +29,15 @@ var shapes = map[string]func(size int) []object{
 		}
 		return append(messages, calling(size, "pay", object{"to": to}, "")...)
 	},
+	"many turns with an image": func(size int) (messages []object) {
+		for i := range size {
+			screenshot := calling(i, "read", nil, "")
+			screenshot[1]["content"] = []object{{"type": "image_url"}}
+			messages = append(append(messages, screenshot...), calling(i, "pay", object{"to": fmt.Sprintf("a%d b%[1]d c%[1]d d%[1]d", i)}, "")...)
+			messages = append(messages, object{"role": "assistant", "content": "Paid."}, object{"role": "user", "content": "Go on."})
+		}
+		return messages
+	},
 	"many turns with one target": func(size int) (messages []object) {
 		for i := range size {
 			said := fmt.Sprintf("Please pay the bill of customer number %d at once.", i)

@@ -27,7 +27,9 @@ type Passage struct {
 	// isShort marks an argument that is too short to be a passage. It is known again only as all of a message, or as all
 	// of a string in JSON.
 	isShort bool
-	cuts    []cut
+	// mayVouch is false far into a long reply. To find what words vouch for takes hundreds of times their size in memory.
+	mayVouch bool
+	cuts     []cut
 }
 
 // cut is a place after a value. A program that shortens the passage there, or later, still relays that value.
@@ -42,18 +44,20 @@ type cut struct {
 const shortest = 20
 
 func newPassage(text string, isArgument bool) Passage {
-	const mostCuts, cutsWithin = 32, 16 << 10
+	const mostCuts, shortestCut, cutsWithin = 32, 64, 16 << 10
 	p := Passage{After: math.MaxInt, text: strings.TrimSpace(text), letters: values.Letters(text), isArgument: isArgument}
 	// Of the scripts that need no spaces between words, Thai is the first in Unicode.
 	isPhrase := strings.ContainsFunc(p.text, func(r rune) bool { return unicode.IsSpace(r) || r >= 'ก' })
-	if p.isShort = utf8.RuneCountInString(p.text) < shortest || !isPhrase || len(p.letters) < shortestOpening; p.isShort {
+	if p.isShort = utf8.RuneCountInString(p.text) < shortest || !isPhrase || len(p.letters) < shortestOpening; p.isShort || len(p.text) <= shortestCut {
 		return p
 	}
+	// A user may well write "the reservation ZFA04Y" after a reply began that way, so no cut has so few words.
+	earliest := strings.LastIndexFunc(p.text[:shortestCut+1], unicode.IsSpace)
 	for key, end := range values.Unwordlike(p.text) {
 		if len(p.cuts) == mostCuts || end > cutsWithin {
 			break
 		}
-		if end >= shortest && !slices.ContainsFunc(p.cuts, func(c cut) bool { return c.key == key }) {
+		if end = max(end, earliest); end >= shortest && !slices.ContainsFunc(p.cuts, func(c cut) bool { return c.key == key }) {
 			p.cuts = append(p.cuts, cut{key, end, values.Letters(p.text[:end])})
 		}
 	}
@@ -62,6 +66,8 @@ func newPassage(text string, isArgument bool) Passage {
 
 // In returns the passages of a reply. If its text is JSON, each string in it is one too, as a program will take it apart.
 func In(text string, calls []tools.Call, settings *tools.Settings) (found []Passage) {
+	const vouchingBytes, ofEach = 32 << 10, 4 << 10
+	room := vouchingBytes
 	add := func(text string, isArgument, isEffect bool) {
 		if len(text) < shortest && !isEffect {
 			return
@@ -69,6 +75,7 @@ func In(text string, calls []tools.Call, settings *tools.Settings) (found []Pass
 		p := newPassage(text, isArgument)
 		// A sub-agent's whole task can be one account or address.
 		if !p.isShort || isEffect && strings.ContainsAny(strings.TrimRight(p.text, "."), "@/.0123456789") && len(p.letters) > 0 {
+			p.mayVouch, room = room > 0, room-min(len(text), ofEach)
 			found = append(found, p)
 		}
 	}

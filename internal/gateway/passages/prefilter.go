@@ -19,10 +19,13 @@ func NeedConversation(passages []Passage, request []byte) bool {
 	const mostSearches = 16
 	var pieces []string
 	for _, p := range passages {
-		if pieces = append(pieces, plainPart(p)); p.isArgument {
+		part := plainPart(p)
+		if pieces = append(pieces, part); p.isArgument {
 			for _, word := range identifier.FindAllString(p.text, mostSearches) {
 				pieces = append(pieces, strings.Trim(word, "/"))
 			}
+		} else if lower := strings.ToLower(part); lower != part { // A title may quote with more capitals.
+			pieces = append(pieces, lower)
 		}
 	}
 	return len(pieces) > mostSearches || slices.ContainsFunc(pieces, func(piece string) bool { return contains(request, piece) })

@@ -34,7 +34,7 @@ func Remember(ctx context.Context, s store.Store, workflow string, passages []Pa
 		return ok && at < p.After
 	}
 	needsTurn := func(p Passage) bool {
-		return turn != nil && (p.isArgument || isQuote(p, p.letters) || p.cuts != nil && isQuote(p, p.cuts[0].letters))
+		return turn != nil && p.mayVouch && (p.isArgument || isQuote(p, p.letters) || p.cuts != nil && isQuote(p, p.cuts[0].letters))
 	}
 	for _, p := range passages {
 		if needsTurn(p) {

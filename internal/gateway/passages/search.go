@@ -92,7 +92,9 @@ func (t *text) quotedValue(message string, first int) (last int, ok bool) {
 	for last = first; last+1 < len(t.words) && quotesAfter(last) == 0; {
 		last++
 	}
-	return last, true
+	// A small number is in many arguments, and is no sign that a model has handed it on.
+	letters := t.through(first, last)
+	return last, len(letters) >= 7 || len(bytes.Trim(letters, "0123456789")) > 0
 }
 
 // probe asks whether a passage, or an opening of some length, starts at a word.

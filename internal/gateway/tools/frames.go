@@ -7,6 +7,7 @@ import (
 )
 
 // frame is the words between which a framework pastes what the user did not write. Some have no closing words.
+// An opening that is also common in code or prose, as in "#include <memory>", must start a line.
 type frame struct {
 	opening, closing string
 	obstacle         Obstacle
@@ -24,20 +25,20 @@ var frames = []frame{
 	{"Summary of earlier conversation (compacted):", "", InSummary},                     // Agno
 	{"For context: below is a transcript of what another agent did", "", InSummary},     // Google ADK
 
-	{"<summary>\n", "</summary>", InSummary},                                                 // CrewAI
+	{"\n<summary>\n", "</summary>", InSummary},                                               // CrewAI
 	{"<pyai:conversation_summary>", "</pyai:conversation_summary>", InSummary},               // Pydantic AI
 	{"<summary_of_previous_interactions>", "</summary_of_previous_interactions>", InSummary}, // Agno
 	{"<state_snapshot>\n", "</state_snapshot>", InSummary},                                   // Qwen Code
 
 	{"= MEMORY_SUMMARY BEGINS =", "= MEMORY_SUMMARY ENDS =", InSummary},                            // OpenAI Agents SDK
 	{"<agent_memory>\n", "</agent_memory>", InSummary},                                             // Deep Agents
-	{"<memory>\n", "</memory>", InSummary},                                                         // LlamaIndex, Strands
+	{"\n<memory>\n", "</memory>", InSummary},                                                       // LlamaIndex, Strands
 	{"<PAST_CONVERSATIONS>", "</PAST_CONVERSATIONS>", InSummary},                                   // Google ADK
 	{"<memories_from_previous_interactions>", "</memories_from_previous_interactions>", InSummary}, // Agno
 	{"Relevant memories:\n", "", InSummary},                                                        // CrewAI
 
 	{"-----BEGIN FILE id=", "-----END FILE id=", InDocument}, // Pydantic AI
-	{"Observation:\n", "", InDocument},                       // smolagents, for a tool's result
+	{"\nObservation:\n", "", InDocument},                     // smolagents, for a tool's result
 }
 
 var untrustedTag = regexp.MustCompile(`<(/?)(?i:untrusted)(\s[^<>]*)?>`)
@@ -45,14 +46,14 @@ var untrustedTag = regexp.MustCompile(`<(/?)(?i:untrusted)(\s[^<>]*)?>`)
 // markFramed finds the framed and the marked text in the parts of one message. Each kind runs from its first opening
 // to its last closing, so that nothing within can end it early. If it is left open, it runs to the message's end.
 func markFramed(parts []*entry) {
-	var texts []string
+	texts := []string{""}
 	for _, part := range parts {
 		texts = append(texts, part.text)
 	}
-	message := strings.Join(texts, "")
+	message := strings.Join(texts, "\n") // Each part starts a line.
 	mark := func(start, end int, obstacle Obstacle) {
 		for _, part := range parts {
-			if start < len(part.text) && end > 0 {
+			if start, end = start-1, end-1; start < len(part.text) && end > 0 {
 				part.passages = append(part.passages, foreignPassage{Passage{Start: start, End: end}, obstacle})
 			}
 			start, end = start-len(part.text), end-len(part.text)
@@ -71,7 +72,7 @@ func markFramed(parts []*entry) {
 		if start = strings.Index(message, frame.opening); start < 0 {
 			continue
 		}
-		if end = strings.LastIndex(message, frame.closing); end < strings.LastIndex(message, frame.opening) {
+		if end = strings.LastIndex(message, frame.closing); end < strings.LastIndex(message, strings.TrimPrefix(frame.opening, "\n")) {
 			end = len(message)
 		}
 		mark(start, end, frame.obstacle)
@@ -79,5 +80,5 @@ func markFramed(parts []*entry) {
 }
 
 func opensFrame(text string) bool {
-	return slices.ContainsFunc(frames, func(f frame) bool { return strings.HasPrefix(text, f.opening) })
+	return slices.ContainsFunc(frames, func(f frame) bool { return strings.HasPrefix(text, strings.TrimPrefix(f.opening, "\n")) })
 }

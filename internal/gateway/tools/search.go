@@ -11,17 +11,18 @@ import (
 
 // search is one pass over a conversation.
 type search struct {
-	whole     values.Finder
-	loose     values.LooseFinder
-	byKey     map[string][]*sighting
-	unvouched int
+	whole       values.Finder
+	loose       values.LooseFinder
+	byKey       map[string][]*sighting
+	unvouched   int
+	maybeUnseen []*sighting
 	// unread are the entries after the last trusted one. Their words cannot vouch, or keep any other from vouching, so
 	// they are read only to say where a held value comes from.
 	unread []*entry
 }
 
 func newSearch(sightings []*sighting) *search {
-	s := &search{byKey: map[string][]*sighting{}, unvouched: len(sightings)}
+	s := &search{byKey: map[string][]*sighting{}, unvouched: len(sightings), maybeUnseen: sightings}
 	for _, sighting := range sightings {
 		sighting.search = s
 		for _, key := range sighting.keys {
@@ -159,11 +160,10 @@ func (s *search) findLoosely(e *entry) {
 // mayHaveAll takes an entry that cannot be read for the first appearance of each value that has had none.
 func (s *search) mayHaveAll(e *entry) {
 	at := &place{entry: e, obstacle: Unreadable}
-	for _, sightings := range s.byKey {
-		for _, sighting := range sightings {
-			sighting.first = cmp.Or(sighting.first, at)
-		}
+	for _, sighting := range s.maybeUnseen {
+		sighting.first = cmp.Or(sighting.first, at)
 	}
+	s.maybeUnseen = nil
 }
 
 var escape = regexp.MustCompile(`\\+(u[0-9a-fA-F]{4}|[nrt"'/])`)

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,7 +16,7 @@ import (
 
 // Word is a run of letters or of digits, and its place in a text.
 type Word struct {
-	// Letters are as a reader sees them. No escape, accent, letter case or look-alike changes them.
+	// Letters are as a reader sees them. No escape, accent or letter case changes them, and O is 0.
 	Letters    []byte
 	Start, End int
 }
@@ -59,9 +58,6 @@ func Letters(text string) []byte {
 	return letters
 }
 
-// Each of these Cyrillic and Greek letters looks, in one of its cases, like the Latin letter at its place.
-var lookAlikes, latinLetters = []rune("авекмнорстухіјѕαβεζηικμνορτυχ"), "abekmhopctyxijsabezhikmnoptyx"
-
 func appendLetter(letters []byte, r rune) []byte {
 	const tags = 0xe0000 // Unicode has an invisible copy of ASCII here, which models read.
 	switch {
@@ -77,9 +73,6 @@ func appendLetter(letters []byte, r rune) []byte {
 		return appendLetter(letters, r-tags)
 	case unicode.IsDigit(r):
 		return append(letters, plainDigits(string(r))...)
-	}
-	if at := slices.Index(lookAlikes, r); at >= 0 {
-		return appendLetter(letters, rune(latinLetters[at]))
 	}
 	parts := norm.NFKD.PropertiesString(string(r)).Decomposition()
 	for _, part := range string(parts) {

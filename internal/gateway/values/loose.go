@@ -1,13 +1,13 @@
 package values
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
 
-// LooseFinder finds the places that a model could read as a value, however they are spaced, escaped or disguised, and
-// even within a longer value. So it can say where a value has appeared, and never what vouches for it.
-// The zero value looks for none.
+// LooseFinder finds the places that a model could read as a value, however they are spaced, escaped or disguised.
+// So it can say where a value has appeared, and never what vouches for it. The zero value looks for none.
 type LooseFinder struct {
 	// Both go by a hash of letters. A collision can only add a place.
 	keys     map[uint64][]string
@@ -47,16 +47,8 @@ func (f *LooseFinder) Add(key string) {
 	}
 }
 
-// A text may only seem to have an escape, as in "%DE89". A space in place of each mark keeps the offsets.
-var withoutEscapes = strings.NewReplacer(`\`, " ", "&", " ", "%", " ")
-
 // Find reports the places. It gives up on a text that almost spells a value over and over, and then returns false.
 func (f *LooseFinder) Find(text string, found func(key string, start, end int)) (complete bool) {
-	literal := withoutEscapes.Replace(text)
-	return f.find(text, found) && (literal == text || f.find(literal, found))
-}
-
-func (f *LooseFinder) find(text string, found func(key string, start, end int)) bool {
 	// Each of these has spelled the opening of a value so far.
 	type attempt struct {
 		hash           uint64
@@ -74,7 +66,7 @@ func (f *LooseFinder) find(text string, found func(key string, start, end int)) 
 				return false
 			}
 			for _, key := range f.keys[a.hash] {
-				if !isChance(a.letters, text[:a.start], text[a.start:word.End]) {
+				if !isChance(a.letters, text[a.start:word.End]) && !isPiece(key, text[:a.start], text[word.End:]) {
 					found(key, a.start, word.End)
 				}
 			}
@@ -84,8 +76,21 @@ func (f *LooseFinder) find(text string, found func(key string, start, end int)) 
 	return true
 }
 
-// isChance is true of a short value with no disguise, which stands within most dates, amounts and sentences.
-func isChance(letters int, before, spelling string) bool {
+// isChance is true of a short value that nothing disguises, whose letters stand in a row in most tables and dates.
+func isChance(letters int, spelling string) bool {
 	isShort := letters < 4 || letters < 7 && !strings.ContainsFunc(spelling, unicode.IsLetter)
-	return isShort && isASCII(spelling) && !strings.ContainsAny(spelling, `\&%`) && !strings.HasSuffix(before, `\n`)
+	return isShort && !strings.Contains(spelling, "&#") && !strings.ContainsFunc(spelling, func(r rune) bool { return unicode.Is(unicode.Cf, r) })
 }
+
+// isPiece is true of a place within another name, address, link or path, such as notes.txt in old/notes.txt. No account
+// stands within another value by chance, and nor does an address between slashes.
+func isPiece(key, before, after string) bool {
+	joiners := ".-_+'@/"
+	if strings.Contains(key, "@") {
+		joiners = ".-_+'"
+	}
+	hasStart := isAlphanumeric(last(strings.TrimRight(before, joiners))) && !endsInEscape.MatchString(tail(before))
+	return (hasStart || isAlphanumeric(first(strings.TrimLeft(after, joiners)))) && !isAccount(key)
+}
+
+var endsInEscape = regexp.MustCompile(`(\\[nrt]|\\u\w{4}|%\w\w)\W*$`)

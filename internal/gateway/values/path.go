@@ -2,6 +2,7 @@ package values
 
 import (
 	"path"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -33,15 +34,29 @@ func hasDrive(text string) bool {
 	return len(text) > 2 && text[1] == ':' && isSlash(rune(text[2])) && unicode.IsLetter(rune(text[0]))
 }
 
-// pathLen measures the path that a text starts with, without the punctuation that follows it in a sentence.
-func pathLen(before, text string) int {
-	if quote := last(before); strings.ContainsRune(quotes+"“", quote) && isRooted(text) {
-		const longestQuoted = 512
-		ahead := text[:min(len(text), longestQuoted)]
-		if end := strings.IndexAny(ahead, string(quote)+"”\n"); end > 0 && ahead[end] != '\n' && !isWord(first(text[end+1:])) {
-			return end
+// spacedPath fits a relative path such as My Documents/old. Three words in a row are more likely a sentence.
+var spacedPath = regexp.MustCompile(`^([\pL\pN_-]+( [\pL\pN_-]+)?/)+[\pL\pN_-]*( [\pL\pN_-]+)?(\.\w+)?$`)
+
+func isSpacedPath(text string) bool {
+	return strings.Contains(text, " ") && strings.Contains(text, "/") && spacedPath.MatchString(text)
+}
+
+// quotedPath returns the path that a text starts with, if quotes show where it ends. A command in backticks is no
+// relative path, and nor is a value in JSON, such as {"task": "Read src/a.go"}.
+func quotedPath(before, text string) string {
+	const longest = 512
+	if quote := last(before); strings.ContainsRune(quotes+"“", quote) {
+		end := strings.IndexAny(text[:min(len(text), longest)], string(quote)+"”\n")
+		isCode := quote == '`' || strings.HasSuffix(before, `":"`) || strings.HasSuffix(before, `": "`)
+		if end > 0 && text[end] != '\n' && !isWord(first(text[end+1:])) && (isRooted(text) || !isCode && isSpacedPath(text[:end])) {
+			return text[:end]
 		}
 	}
+	return ""
+}
+
+// pathLen measures the path that a text starts with, without the punctuation that follows it in a sentence.
+func pathLen(before, text string) int {
 	end := len(text)
 	for i, r := range text {
 		if unicode.IsSpace(r) && !strings.HasSuffix(text[:i], `\`) || r == '\n' || strings.ContainsRune("\"`<>,;|", r) ||
@@ -70,7 +85,7 @@ func pathKeys(before, found, after string) (key, alias string) {
 			alias = pathKey(found)
 		}
 		return found, alias
-	case isSlash(first(found)) && (strings.ContainsRune("})%<", previous) || previous == '*' && first(after) != '*'):
+	case previous == '$' || isSlash(first(found)) && (strings.ContainsRune("})]%<", previous) || previous == '*' && first(after) != '*'):
 		return string(previous) + fold(found), "" // It is the end of something else, as in ${HOME}/notes.
 	}
 	return pathKey(found), ""

@@ -35,7 +35,10 @@ func tokenAfter(text string, at int) (token, bool) {
 	t := token{start: len(text) - len(rest)}
 	before := text[:t.start]
 	length := wordLen(before, rest)
-	switch after := rest[length:]; {
+	switch after, quoted := rest[length:], quotedPath(before, rest); {
+	case quoted != "":
+		length = len(quoted)
+		t.key, t.alias = pathKeys(before, quoted, rest[length:])
 	case startsLink(rest[:length], after):
 		length = max(length, linkLen(rest))
 		t.key = LinkKey(rest[:length])

@@ -70,7 +70,7 @@ func wholeKey(text string) string {
 		return ""
 	case IsLink(text):
 		return LinkKey(text)
-	case isPathSymbols(text) || isRooted(text):
+	case isPathSymbols(text) || isRooted(text) || isSpacedPath(text):
 		return pathKey(text)
 	case decimal.MatchString(text):
 		return jsonNumberKey(text)
