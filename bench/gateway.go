@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	answering = scriptedmodel.Reply{Text: strings.Repeat("Your order is on its way. ", 20)}
+	answering = scriptedmodel.Reply{Text: "Order A-10442 has left, and $42.50 was charged. " + strings.Repeat("It is on its way to you. ", 18) + "Track it with 1Z999AA1."}
 	refunding = scriptedmodel.Calling("refund", `{"order_id":"A-LAST","reason":"It came broken."}`)
 )
 
