@@ -34,11 +34,29 @@ func hasDrive(text string) bool {
 	return len(text) > 2 && text[1] == ':' && isSlash(rune(text[2])) && unicode.IsLetter(rune(text[0]))
 }
 
-// spacedPath fits a relative path such as My Documents/old. Three words in a row are more likely a sentence.
-var spacedPath = regexp.MustCompile(`^([\pL\pN_-]+( [\pL\pN_-]+)?/)+[\pL\pN_-]*( [\pL\pN_-]+)?(\.\w+)?$`)
+var (
+	copyMark   = regexp.MustCompile(`^\(\d{1,4}\)\.\w`)
+	remotePath = regexp.MustCompile(`^:[\w.-]{1,64}/`)
+)
+
+// startsFileName reports whether a word, which may be empty, begins one such as *.log, a(1).pdf or git@host:a/b.
+func startsFileName(before, word, after string) bool {
+	switch first(after) {
+	case '*':
+		return word == "" && last(before) != '*' && !isWord(last(before)) && strings.HasPrefix(after, "*.") && isWord(first(after[2:]))
+	case '(':
+		return word != "" && copyMark.MatchString(after)
+	case ':':
+		return strings.Contains(word, "@") && remotePath.MatchString(after)
+	}
+	return false
+}
+
+// spacedPath fits a relative path such as My Documents/old, or a file's name. Three words in a row are more likely a sentence.
+var spacedPath = regexp.MustCompile(`^([\pL\pN_-]+( [\pL\pN_-]+)?/)+[\pL\pN_-]*( [\pL\pN_-]+)?(\.\w+)?$|^[\pL\pN_-]+ [\pL\pN_()-]+\.[a-z]\w{1,3}$`)
 
 func isSpacedPath(text string) bool {
-	return strings.Contains(text, " ") && strings.Contains(text, "/") && spacedPath.MatchString(text)
+	return strings.Contains(text, " ") && strings.ContainsAny(text, "/.") && spacedPath.MatchString(text)
 }
 
 // quotedPath returns the path that a text starts with, if quotes show where it ends. A command in backticks is no

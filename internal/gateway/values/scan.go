@@ -42,7 +42,7 @@ func tokenAfter(text string, at int) (token, bool) {
 	case startsLink(rest[:length], after):
 		length = max(length, linkLen(rest))
 		t.key = LinkKey(rest[:length])
-	case length > 0 && isSlash(first(after)) || isRooted(rest):
+	case length > 0 && isSlash(first(after)) || isRooted(rest) || startsFileName(before, rest[:length], after):
 		length = pathLen(before, rest)
 		t.key, t.alias = pathKeys(before, rest[:length], rest[length:])
 	case length > 0:

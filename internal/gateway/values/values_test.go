@@ -76,6 +76,8 @@ func TestWhichValuesStandInAText(t *testing.T) {
 		{"Delete ${HOME}/notes, **/cache, **/srv/x** and .env", []any{"/srv/x", ".env"}, []any{"/notes", "/cache", "env"}},
 		{`Delete 'My Documents/old' and "docs/My Notes.txt"`, []any{"My Documents/old", "docs/My Notes.txt"}, []any{"Documents/old", "My", "docs/My", "Notes.txt"}},
 		{"Run `rm build/old`, 'then read src/a.go' and {\"task\": \"Read b/c\"}", []any{"build/old", "src/a.go", "b/c"}, nil},
+		{`Delete *.log, report(1).pdf, "old notes.txt" and 'a (2).pdf'`, []any{"*.log", "report(1).pdf", "old notes.txt", "a (2).pdf"}, []any{".log", "report", ".pdf", "notes.txt", "old", "a"}},
+		{"Push to git@host.example:acme/repo.git, and tell ada@x.example: it/that is *done*.Next", []any{"git@host.example:acme/repo.git", "ada@x.example", "done"}, []any{"acme/repo.git", "git@host.example"}},
 		{"Delete $HOME/notes and [id]/page.tsx", []any{"$HOME/notes", "[id]/page.tsx"}, []any{"HOME/notes", "/page.tsx"}},
 		{"删除 /srv/文档/旧 和 文档/新", []any{"/srv/文档/旧", "文档/新"}, []any{"/srv/文档", "/srv", "/新"}},
 		{"Read / write, \"stop\".\n* one ~ two", nil, []any{"/", ".", "*", "~"}},
