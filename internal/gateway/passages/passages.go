@@ -53,12 +53,17 @@ func newPassage(text string, isArgument bool) Passage {
 	}
 	// A user may well write "the reservation ZFA04Y" after a reply began that way, so no cut has so few words.
 	earliest := strings.LastIndexFunc(p.text[:shortestCut+1], unicode.IsSpace)
+	var last cut
 	for key, end := range values.Unwordlike(p.text) {
 		if len(p.cuts) == mostCuts || end > cutsWithin {
 			break
 		}
 		if end = max(end, earliest); end >= shortest && !slices.ContainsFunc(p.cuts, func(c cut) bool { return c.key == key }) {
-			p.cuts = append(p.cuts, cut{key, end, values.Letters(p.text[:end])})
+			// The letters differ from the passage's if the value ends within an escape.
+			if more := values.Letters(p.text[last.end:end]); bytes.HasPrefix(p.letters[len(last.letters):], more) {
+				last = cut{key, end, p.letters[:len(last.letters)+len(more)]}
+				p.cuts = append(p.cuts, last)
+			}
 		}
 	}
 	return p

@@ -123,11 +123,18 @@ func Identifiers(text string) iter.Seq[Value] {
 func Unwordlike(text string) iter.Seq2[string, int] {
 	const marks = digits + "@/"
 	return func(yield func(string, int) bool) {
-		if !strings.ContainsAny(text, marks) {
-			return
-		}
-		for t := range tokens(text) {
-			if len(t.key) > 3 && strings.ContainsAny(t.key, marks) && !yield(t.key, t.end) {
+		// Every reply passes here, so the plain words between the marks are skipped.
+		for at, mark := 0, -1; ; {
+			if at > mark {
+				ahead := strings.IndexAny(text[at:], marks)
+				if ahead < 0 {
+					return
+				}
+				mark = at + ahead
+				at += strings.LastIndexAny(text[at:mark], " \n") + 1
+			}
+			t, _ := tokenAfter(text, at)
+			if at = t.end; len(t.key) > 3 && strings.ContainsAny(t.key, marks) && !yield(t.key, t.end) {
 				return
 			}
 		}
