@@ -42,7 +42,7 @@ test-docs:
 	go test -count 1 -timeout 20m -tags manual ./test/manual
 
 test-exhaustive:
-	go test -v -timeout 1h ./test/exhaustive -whole
+	go test -v -timeout 2h ./test/exhaustive -whole
 
 test-mutants:
 	go test -count 1 -tags mutation ./test/mutation

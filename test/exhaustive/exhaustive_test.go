@@ -13,7 +13,7 @@ import (
 	pb "github.com/merge-arbiter/arbiterd/proto/arbiter/v1"
 )
 
-var whole = flag.Bool("whole", false, "decide every graph of three nodes, which takes about half an hour, and not a sample")
+var whole = flag.Bool("whole", false, "decide every graph of three nodes, which takes most of an hour, and not a sample")
 
 // In each shape the last node descends from all the others. Any other graph is one of these beside nodes that it ignores.
 var shapes = []struct {
