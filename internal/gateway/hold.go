@@ -83,11 +83,12 @@ func (t *turn) keepHold(outcome vote.Outcome) vote.Outcome {
 // openHold completes the record that a vote has begun, and stores it.
 func (t *turn) openHold(r *holds.Record, flaw string) error {
 	ctx := context.WithoutCancel(t.ctx) // A caller that hangs up on the verdict must not get a new vote by it.
-	request, err := t.daemon.Desk.RequestHash(ctx, t.caller(), t.runID, t.body)
+	caller := t.caller()
+	request, err := t.daemon.Desk.RequestHash(ctx, caller, t.runID, t.body)
 	if err != nil {
 		return err
 	}
-	if r.Caller, err = t.daemon.Desk.Hash(ctx, []byte(t.caller())); err != nil {
+	if r.Caller, err = t.daemon.Desk.Hash(ctx, []byte(caller)); err != nil {
 		return err
 	}
 	r.ID, r.Workflow, r.RunID, r.Streamed = holds.NewID(request), t.name, t.runID, t.asked.Streamed

@@ -48,6 +48,17 @@ def arb(daemon, decisions):
 
 
 @pytest.fixture
+def store():
+    return {}
+
+
+@pytest.fixture
+def run(arb, store):
+    with arb.run(store=store) as run:
+        yield run
+
+
+@pytest.fixture
 def hang():
     """Blocks until the test is over."""
     over = threading.Event()

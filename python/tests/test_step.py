@@ -8,17 +8,6 @@ from arbiterd import Arbiter, BudgetExhausted, EffectFailed, NotCommitted, Overt
 from support import codes, reply, script
 
 
-@pytest.fixture
-def store():
-    return {}
-
-
-@pytest.fixture
-def run(arb, store):
-    with arb.run(store=store) as run:
-        yield run
-
-
 def fail(*_):
     raise OSError("the model is down")
 

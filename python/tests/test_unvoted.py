@@ -13,17 +13,6 @@ from arbiterd import Arbiter, BudgetExhausted, Unprovable
 from support import reply, script
 
 
-@pytest.fixture
-def store():
-    return {}
-
-
-@pytest.fixture
-def run(arb, store):
-    with arb.run(store=store) as run:
-        yield run
-
-
 def summary(recorder, faulty=0):
     recorder.sample(reply(""))
     return f"{4800 if recorder.index == faulty else 480} is owed, in wording {uuid.uuid4().hex}."

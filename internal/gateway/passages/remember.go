@@ -49,10 +49,10 @@ func Remember(ctx context.Context, s store.Store, workflow string, passages []Pa
 		}
 		vouched := h.ofValues(keys...)
 		// A quote is the user's own words, and must go on vouching. But "never pay XX66" must not start to.
-		switch {
-		case all && isQuote(p, p.letters):
+		switch quotes := isQuote(p, p.letters); {
+		case all && quotes:
 			continue
-		case p.isArgument || isQuote(p, p.letters):
+		case p.isArgument || quotes:
 			entries = h.appendEntries(entries, p, vouched)
 		default:
 			entries = h.appendEntries(entries, p, nil)

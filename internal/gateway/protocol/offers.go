@@ -68,9 +68,10 @@ func appendOffers(offers []tools.Offer, offered []tool) []tools.Offer {
 		if t.Parameters == nil {
 			t.Parameters = t.InputSchema
 		}
+		isHosted := t.isHosted()
 		offers = append(offers, tools.Offer{
 			Name:   string(cmp.Or(t.Name, t.ServerLabel, t.MCPServerName, Loose(t.Type))),
-			Schema: t.Parameters, Hosted: t.isHosted(), OnlyReads: t.isHosted() && OnlyReads(t.Type),
+			Schema: t.Parameters, Hosted: isHosted, OnlyReads: isHosted && OnlyReads(t.Type),
 		})
 	}
 	return offers
